@@ -1,0 +1,1 @@
+"""Boots a mote from its config."""

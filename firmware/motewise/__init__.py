@@ -1,0 +1,3 @@
+"""The core that runs on boards and in the simulator. Parts are imported one by one, as needed."""
+
+VERSION = "0.1.0"

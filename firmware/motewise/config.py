@@ -1,0 +1,67 @@
+"""A mote's settings, as the host tool writes them to a board and the simulator hands them over."""
+
+from binascii import crc32
+
+from motewise.grid import Grid
+from motewise.kernel import const
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+CONFIG_VERSION = const(1)
+MAX_FEATURES = const(8)
+MAX_CLASSES = const(32)
+
+
+def _whole(settings: "dict[str, Any]", key: str, default: int, low: int, high: int) -> int:
+    value = settings.get(key, default)
+    if not isinstance(value, int) or not low <= value <= high:
+        raise ValueError(
+            "%s must be a whole number from %d to %d, not %r" % (key, low, high, value)
+        )
+    return value
+
+
+def _choice(settings: "dict[str, Any]", key: str, *choices: str) -> str:
+    value = settings.get(key, choices[0])
+    if value not in choices:
+        raise ValueError("%s must be one of %s, not %r" % (key, ", ".join(choices), value))
+    return value
+
+
+class Config:
+    """Checked settings. Only `features` is required, and motes may share one Config.
+
+    A feature is {"name", "low", "high"}. The parts that have settings of their own (`verdict`,
+    `pens`, `device`) read and check the section of that name in `settings`.
+    """
+
+    def __init__(self, settings: "dict[str, Any]") -> None:
+        self.settings = settings
+        _whole(settings, "version", CONFIG_VERSION, 1, CONFIG_VERSION)
+        self.features: "list[dict[str, Any]]" = settings["features"]
+        self.dims = len(self.features)
+        if not 1 <= self.dims <= MAX_FEATURES:
+            raise ValueError("a mote takes 1 to %d features, not %d" % (MAX_FEATURES, self.dims))
+        for feature in self.features:
+            if not feature["low"] < feature["high"]:
+                raise ValueError("the range of %s must run from low to high" % feature["name"])
+        self.names: "list[str]" = [feature["name"] for feature in self.features]
+        self.grid = Grid([(feature["low"], feature["high"]) for feature in self.features])
+
+        self.mode = _choice(settings, "mode", "gossip", "alone", "pens")
+        self.power = _choice(settings, "power", "mains", "battery")
+        self.model = _choice(settings, "model", "gaussian", "kmeans")
+        self.schedule = _choice(settings, "schedule", "funnel", "diffuse")
+        self.classes = _whole(settings, "classes", 3, 1, MAX_CLASSES)
+        self.entries = _whole(settings, "entries", 32, 4, 256)
+        self.fleet_size = _whole(settings, "fleet_size", 0, 0, 131071)
+        self.round_ms = _whole(settings, "round_ms", 1000, 50, 60000)
+        self.epoch_ms = _whole(settings, "epoch_ms", 600000, 2 * self.round_ms, 7 * 86400000 // 2)
+        self.interval_ms = _whole(settings, "interval_ms", 60000, 1, 86400000)
+
+        # What neighbours must share. Five digits come out alike in single and double precision.
+        shared = ["%s %.4e %.4e" % (f["name"], f["low"], f["high"]) for f in self.features]
+        shared += [self.mode, self.schedule, str(self.classes)]
+        self.fingerprint = (crc32("\n".join(shared).encode()) & 0xFFFF).to_bytes(2, "big")

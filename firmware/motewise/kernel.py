@@ -1,0 +1,25 @@
+"""The names that let one kernel source compile under viper on boards and numba on CPython.
+
+A kernel is a function under `@micropython.viper` that works on integers and flat arrays:
+
+- Viper wraps at 32 bits on a board and not on a 64-bit host, so each kernel states its bounds.
+- A 64-bit port's `ptr32` does not extend signs. Store values from 0 up, or load one that lies
+  within 2**29 of zero as `((word + 0x20000000) & 0x3FFFFFFF) - 0x20000000`.
+- A kernel calls another through Python objects: pass arrays as `object` and cast them with
+  `ptr32()`, wrap the result in `int()`, and keep both below 2**30, from where ints allocate.
+- `const` folds only within its own file, so a row layout and its kernels share a file.
+"""
+
+import sys
+
+TYPE_CHECKING = False
+
+if TYPE_CHECKING or sys.implementation.name != "micropython":
+    from motewise._cpython import const, micropython, ptr8, ptr16, ptr32
+else:
+    import micropython
+    from micropython import const
+
+    ptr8 = ptr16 = ptr32 = None  # viper knows them by name
+
+__all__ = ("const", "micropython", "ptr8", "ptr16", "ptr32")
