@@ -2,24 +2,43 @@
 
 import importlib
 import pkgutil
+import signal
 import sys
+from typing import Annotated
 
 import typer
 
-from motewise_host import commands
+from motewise_host import commands, terminal
 from motewise_sim.errors import InputError, JobError
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 app = typer.Typer(
     help="Sensor boards that agree on one model of their site, with no server.",
     epilog="Example: motewise sim --report demo.html",
-    no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    # Plain help: drawing it with rich would take longer than all the rest.
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
 )
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"motewise {version('motewise')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _group() -> None:
+def _group(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, help="Show the version and exit."),
+    ] = False,
+) -> None:
     pass
 
 
@@ -27,9 +46,43 @@ for _module in pkgutil.iter_modules(commands.__path__):
     importlib.import_module(f"{commands.__name__}.{_module.name}").register(app)
 
 
-def main() -> None:
+def run(arguments: list[str]) -> tuple[int, str]:
+    """Run one command line. Returns its exit status and, if it failed, the cause."""
     try:
-        app()
-    except (InputError, JobError) as error:
-        print(f"motewise: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        status = app(arguments, prog_name="motewise", standalone_mode=False)
+    except typer.TyperException as error:
+        return BAD_INPUT, " ".join(error.format_message().split())
+    except InputError as error:
+        return BAD_INPUT, str(error)
+    except JobError as error:
+        return FAILED, str(error)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return FAILED, f"{place}{error.strerror or error}"
+    except MemoryError:
+        return FAILED, "out of memory"
+    except (KeyboardInterrupt, typer.Abort):
+        status = INTERRUPTED
+    except Exception as error:
+        # numba and DuckDB wrap a Ctrl-C that lands inside them in an error of their own.
+        if not _interrupted(error):
+            raise
+        status = INTERRUPTED
+    if status == INTERRUPTED:
+        return INTERRUPTED, "interrupted"
+    return (status if isinstance(status, int) else 0), ""
+
+
+def _interrupted(error: BaseException | None) -> bool:
+    while error and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
+def main() -> None:
+    # `kill` unwinds like Ctrl-C, so that unfinished files and child processes are cleared away.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status, cause = run(sys.argv[1:] or ["--help"])
+    if cause:
+        terminal.note(f"motewise: {cause}")
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""Self-contained HTML reports: the page kit, and one module per report."""

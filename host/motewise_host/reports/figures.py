@@ -1,0 +1,87 @@
+"""The look of every report's figures, and the parts that several of them draw."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Ellipse
+from numpy.typing import ArrayLike
+
+INK, FAINT, NO_CLASS = "#1f2933", "#d5dbe1", "#9aa5b1"
+# The first six stay apart under the common kinds of colour blindness.
+PALETTE = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
+    *("#6f4ba8", "#8c6d31", "#a3123a", "#7a9a01", "#1b3a6b", "#00a6b6"),
+)
+
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # a $ in a user's column name is a dollar
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "motewise",  # the same run gives the same file
+    "savefig.dpi": 150,
+    "font.size": 10,
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "axes.edgecolor": NO_CLASS,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 11,
+    "axes.titlelocation": "left",
+    "axes.formatter.useoffset": False,
+    "axes.axisbelow": True,
+    "grid.color": FAINT,
+    "xtick.color": NO_CLASS,
+    "ytick.color": NO_CLASS,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "legend.frameon": False,
+}
+
+
+def class_colour(class_id: int) -> str:
+    """The same colour for a class or cluster on every page; grey for none (-1)."""
+    return NO_CLASS if class_id < 0 else PALETTE[class_id % len(PALETTE)]
+
+
+def class_colours(class_ids: ArrayLike) -> list[str]:
+    return [class_colour(class_id) for class_id in np.asarray(class_ids).tolist()]
+
+
+def class_legend(figure: Figure, labels: dict[int, str]) -> None:
+    """A legend under the figure, from {class id: label}."""
+    dots = [Line2D([], [], marker="o", linestyle="", color=class_colour(i)) for i in labels]
+    figure.legend(dots, labels.values(), loc="outside lower center", ncols=min(len(dots), 6))
+
+
+def draw_ellipse(axes: Axes, mean: ArrayLike, covariance: ArrayLike, colour: str) -> None:
+    """The ellipse that holds 95% of a two-dimensional Gaussian, and its centre."""
+    x, y = np.asarray(mean)
+    variances, directions = np.linalg.eigh(np.asarray(covariance))
+    width, height = 2 * np.sqrt(-2 * np.log(0.05) * variances.clip(0))
+    angle = np.degrees(np.arctan2(directions[1, 0], directions[0, 0]))
+    axes.add_patch(Ellipse((x, y), width, height, angle=angle, fill=False, ec=colour, lw=1.8))
+    axes.plot(x, y, "o", color=colour, markeredgecolor="white", markersize=7)
+
+
+def draw_network(axes: Axes, places: ArrayLike, links: ArrayLike, class_ids: ArrayLike) -> None:
+    """Motes at `places` (n x 2), coloured by class, over `links` (pairs of indexes)."""
+    places = np.asarray(places, float)
+    ends = places[np.asarray(links, int).reshape(-1, 2)]
+    crowded = len(ends) + len(places) > 1500
+    lines = LineCollection(list(ends), colors=FAINT, linewidths=0.6, zorder=1, rasterized=crowded)
+    axes.add_collection(lines)
+    axes.scatter(
+        *places.T,
+        c=class_colours(class_ids),
+        s=float(np.clip(16000 / len(places), 1, 150)),
+        edgecolors="white",
+        linewidths=0 if len(places) > 1000 else 0.8,
+        zorder=2,
+        rasterized=crowded,
+    )
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.set_axis_off()

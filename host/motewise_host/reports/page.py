@@ -1,0 +1,113 @@
+"""One self-contained HTML page, from facts, text, tables and figures. All text is escaped.
+
+    page = Page("Site model", "52 motes agreed after 31 rounds.")
+    page.facts({"Motes": "52", "Rounds": "31"})
+    page.section("Classes", "One sentence on how to read it.")
+    page.table(["Class", "Share"], [[Swatch(0), "95%"]])
+    with page.figure("What the picture shows, for those who cannot see it.") as figure:
+        figure.subplots().plot(x, y, color=class_colour(0))
+    page.write(path)
+
+Shared parts of figures are in `figures`.
+"""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib
+from matplotlib.figure import Figure
+
+from motewise_host import terminal
+from motewise_host.reports.figures import STYLE, class_colour
+
+__all__ = ["Page", "Swatch", "class_colour"]
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("motewise_host.reports"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+@dataclass(frozen=True)
+class Swatch:
+    """A table cell with a dot in a class's colour, then `text` (by default the class's id)."""
+
+    class_id: int
+    text: str = ""
+
+    @property
+    def colour(self) -> str:
+        return class_colour(self.class_id)
+
+
+class Page:
+    def __init__(self, title: str, summary: str = "") -> None:
+        self.title = title
+        self.summary = summary
+        self._sections: list[dict[str, Any]] = []
+        self.section("")
+
+    def section(self, heading: str, text: str = "") -> None:
+        """Start a section; what is added from here on goes into it."""
+        self._sections.append({"heading": heading, "blocks": []})
+        if text:
+            self.text(text)
+
+    def text(self, text: str, warning: bool = False) -> None:
+        self._add("text", text=text, warning=warning)
+
+    def facts(self, facts: Mapping[str, object]) -> None:
+        """A row of headline figures, by label."""
+        self._add("facts", facts=facts)
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> None:
+        """Cells are shown as given. The first `left` columns are flush left, the rest right."""
+        self._add("table", header=header, rows=list(rows), left=left)
+
+    @contextmanager
+    def figure(
+        self, description: str, size: tuple[float, float] = (9, 5), caption: str = ""
+    ) -> Iterator[Figure]:
+        """A matplotlib figure to draw on, `size` in inches; `description` is its alt text.
+
+        It is embedded as SVG, so pass `rasterized=True` for thousands of marks.
+        """
+        with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+            # Text stays text in the SVG, so the browser finds the glyphs that matplotlib lacks.
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            figure = Figure(figsize=size, layout="constrained")
+            yield figure
+            for text in figure.findobj(matplotlib.text.Text):
+                # XML has no way to write a control character.
+                text.set_text("\n".join(map(terminal.harmless, text.get_text().split("\n"))))
+            picture = io.BytesIO()
+            blank = dict.fromkeys(["Date", "Creator", "Format", "Type"])
+            figure.savefig(picture, format="svg", metadata=blank)
+        svg = base64.b64encode(picture.getvalue()).decode()
+        self._add("figure", svg=svg, description=description, caption=caption)
+
+    def html(self) -> str:
+        return _TEMPLATES.get_template("page.html").render(
+            title=self.title,
+            summary=self.summary,
+            sections=[section for section in self._sections if section["blocks"]],
+            version=version("motewise"),
+        )
+
+    def write(self, path: Path) -> None:
+        with terminal.output_file(path, "wb") as file:
+            file.write(self.html().encode(errors="backslashreplace"))
+
+    def _add(self, kind: str, **content: object) -> None:
+        self._sections[-1]["blocks"].append({"kind": kind, **content})
