@@ -1,0 +1,84 @@
+"""Emulated Picos, and a small raw-REPL client for them."""
+
+import base64
+import socket
+import subprocess
+import time
+
+from motewise_sim.unix_port import cache_folder
+from support import ROOT
+
+
+def rig_file(name):
+    path = cache_folder() / "rig" / name
+    assert path.exists(), f"{path} is missing: run make test-boards"
+    return path
+
+
+class Pico:
+    def __init__(self, url):
+        self.url = url
+        self._socket = None
+        self._received = b""
+
+    def send(self, data):
+        if not self._socket:
+            self._socket = socket.create_connection(("127.0.0.1", int(self.url.split(":")[-1])))
+        self._socket.sendall(data)
+
+    def read_until(self, ending, timeout=120):
+        deadline = time.monotonic() + timeout
+        while ending not in self._received:
+            self._socket.settimeout(max(deadline - time.monotonic(), 0.001))
+            try:
+                data = self._socket.recv(65536)
+            except TimeoutError:
+                raise TimeoutError(f"no {ending!r} after {self._received[-2000:]!r}") from None
+            assert data, "the emulator has stopped"
+            self._received += data
+        before, _, self._received = self._received.partition(ending)
+        return before
+
+    def enter_raw_repl(self):
+        """Stop whatever runs, and start again with an empty heap."""
+        self.send(b"\r\x03\r\x01")
+        self.read_until(b"raw REPL; CTRL-B to exit\r\n>")
+        self.send(b"\x04")
+        self.read_until(b"raw REPL; CTRL-B to exit\r\n>")
+
+    def run(self, code, timeout=120):
+        """Run `code` in the raw REPL and return what it prints."""
+        self.send(code.encode() + b"\x04")
+        self.read_until(b"OK")
+        output = self.read_until(b"\x04", timeout).decode()
+        error = self.read_until(b"\x04>").decode()
+        assert not error, output[-2000:] + error
+        return output
+
+    def put(self, files):
+        self.run("import os; from binascii import a2b_base64 as d")
+        folders = {name[:i] for name in files for i, letter in enumerate(name) if letter == "/"}
+        for folder in sorted(folders):
+            self.run(f"try: os.mkdir({folder!r})\nexcept OSError: pass")
+        for name, content in files.items():
+            self.run(f"with open({name!r}, 'wb') as f: f.write(d({base64.b64encode(content)}))")
+
+    def close(self):
+        if self._socket:
+            self._socket.close()
+
+
+class Picos(list):
+    def __init__(self, count=1, ring=False):
+        command = ["node", ROOT / "boards/rig/picos.js", rig_file("pico.uf2").parent, str(count)]
+        self._process = subprocess.Popen(
+            command + ["--ring"] * ring, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
+        self.extend(Pico(self._process.stdout.readline().strip()) for _ in range(count))
+        assert all(pico.url for pico in self), "the emulator did not start"
+
+    def close(self):
+        for pico in self:
+            pico.close()
+        self._process.kill()
+        self._process.communicate()
