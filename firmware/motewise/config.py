@@ -61,7 +61,9 @@ class Config:
         self.epoch_ms = _whole(settings, "epoch_ms", 600000, 2 * self.round_ms, 7 * 86400000 // 2)
         self.interval_ms = _whole(settings, "interval_ms", 60000, 1, 86400000)
 
-        # What neighbours must share. Five digits come out alike in single and double precision.
-        shared = ["%s %.4e %.4e" % (f["name"], f["low"], f["high"]) for f in self.features]
-        shared += [self.mode, self.schedule, str(self.classes)]
-        self.fingerprint = (crc32("\n".join(shared).encode()) & 0xFFFF).to_bytes(2, "big")
+        # Five digits come out alike in single and double precision.
+        axes = "".join(["%s %.4e %.4e\n" % (f["name"], f["low"], f["high"]) for f in self.features])
+        rules = "%s %s %d %d" % (self.mode, self.schedule, self.classes, self.round_ms)
+        # A saved summary needs the same axes; a neighbour needs the same rules too.
+        self.summary_tag = crc32(axes.encode()).to_bytes(4, "big")
+        self.fingerprint = (crc32((axes + rules).encode()) & 0xFFFF).to_bytes(2, "big")

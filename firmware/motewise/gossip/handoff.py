@@ -1,0 +1,163 @@
+"""Moving weight from one pool to another, exactly once or not at all.
+
+A receiver opens an account for each neighbour that asks, and closes none until the epoch ends.
+The account holds the neighbour's latest transfer number and which of its parts have been merged.
+So a frame that is duplicated, delayed or replayed is always known for one, and costs no room.
+
+A sender takes weight out of its pool, numbers the transfer, and repeats its parts until all are
+confirmed. That weight goes to that receiver or nowhere. Each part holds whole components.
+"""
+
+from motewise.clock import Timer
+from motewise.gossip.call import pace
+from motewise.kernel import const
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
+    from motewise.mote import Mote
+
+DATA = const(5)  # kind, epoch[8], transfer[3], part, parts | _CONFIRM, components
+_RECEIPT = const(6)  # kind, epoch[8], transfer[3], bitmap of merged parts
+DATA_HEADER = const(14)
+ROOM = const(204)
+_CONFIRM = const(0x80)
+_BURST = const(2)  # ESP-NOW's default buffer holds two frames
+_MAX_ACCOUNTS = const(256)  # past it, neighbours are told to ask another
+_MAX_ANSWERS = const(32)  # in about a quarter round, however much is replayed at us
+
+
+def account_of(address: bytes) -> int:
+    """30 bits, which a board holds without allocating."""
+    return int.from_bytes(address, "big") >> 2
+
+
+class Ledger:
+    """The receiving side, and the keeper of the pool while long work is using it."""
+
+    def __init__(self, mote: "Mote") -> None:
+        self._mote = mote
+        self._epoch = b""
+        self._accounts: "dict[int, int]" = {}  # merged parts << 24 | transfer
+        self._job: "Iterator[object] | None" = None
+        self._window = self._answers = 0
+        mote.on(DATA, DATA_HEADER + 1, self._on_data)
+
+    def begin(self, epoch: bytes, seeding: "Iterator[object]") -> None:
+        mote = self._mote
+        if self.busy():
+            mote.jobs.remove(self._job)  # type: ignore[arg-type]
+        self._epoch = epoch
+        self._accounts.clear()
+        mote.pool.clear()
+        self.work(seeding)
+
+    def work(self, job: "Iterator[object]") -> None:
+        """Nothing is merged until `job` is done; senders try again."""
+        self._job = job
+        self._mote.jobs.append(job)
+
+    def busy(self) -> bool:
+        return self._job in self._mote.jobs
+
+    def has_room(self) -> bool:
+        return len(self._accounts) < _MAX_ACCOUNTS
+
+    def admit(self, sender: bytes) -> bool:
+        account = account_of(sender)
+        if account not in self._accounts and self.has_room():
+            self._accounts[account] = 0
+        return account in self._accounts
+
+    def has_heard_from(self, sender: bytes) -> bool:
+        return self._accounts[account_of(sender)] > 0
+
+    def may_answer(self) -> bool:
+        window = self._mote.clock.now >> 8
+        self._answers = self._answers + 1 if window == self._window else 1
+        self._window = window
+        return self._answers <= _MAX_ANSWERS
+
+    def _on_data(self, sender: bytes, message: bytes) -> None:
+        mote = self._mote
+        account = account_of(sender)
+        if message[1:9] != self._epoch:
+            mote.spread.trickle.reset()
+            return
+        if account not in self._accounts or self.busy():
+            return
+        transfer = int.from_bytes(message[9:12], "big")
+        part = message[12]
+        parts = message[13] & ~_CONFIRM
+        state = self._accounts[account]
+        if transfer < state & 0xFFFFFF or part >= parts:
+            return
+        merged = state >> 24 if transfer == state & 0xFFFFFF else 0
+        if not merged >> part & 1:
+            if not mote.pool.pour(message[DATA_HEADER:]):
+                return
+            merged |= 1 << part
+            self._accounts[account] = merged << 24 | transfer
+            mote.schedule.on_weight(sender, merged == (1 << parts) - 1)
+        if message[13] & _CONFIRM and self.may_answer():
+            bitmap = merged.to_bytes(16, "little").rstrip(b"\0")
+            mote.send(sender, bytes((_RECEIPT,)) + message[1:12] + bitmap)
+
+
+class Courier:
+    """The sending side: one transfer at a time, then `done(whether it arrived)`."""
+
+    def __init__(self, mote: "Mote", done: "Callable[[bool], object]") -> None:
+        self.parts: "list[tuple[int, bytes]]" = []  # not yet confirmed
+        self.tries = 0
+        self._mote = mote
+        self._done = done
+        self._transfer = 0
+        self._timer = Timer(mote.clock, self._send)
+        mote.on(_RECEIPT, 13, self._on_receipt)
+
+    def reset(self) -> None:
+        self._drop()
+        self._transfer = 0
+
+    def carry(self, to: bytes, payloads: "list[bytes]", patience: int) -> None:
+        self._transfer += 1
+        self._label = self._mote.epochs.current + self._transfer.to_bytes(3, "big")
+        self.to = to
+        self.parts = list(enumerate(payloads))
+        self.tries = self._misses = 0
+        self._total = len(payloads)
+        self._patience = patience
+        self._send()
+
+    def _drop(self) -> None:
+        self.parts = []
+        self._timer.cancel()
+
+    def _send(self) -> None:
+        if self._misses == self._patience:
+            self._drop()
+            self._done(False)
+        elif pace(self._mote, self._timer):
+            # After a miss, one frame is enough to learn from the receipt what arrived.
+            burst = self.parts[-1:] if self._misses else self.parts[:_BURST]
+            self._misses += 1
+            self.tries += 1
+            for part, payload in burst:
+                parts = self._total | (_CONFIRM if part == burst[-1][0] else 0)
+                header = bytes((DATA,)) + self._label + bytes((part, parts))
+                self._mote.send(self.to, header + payload)
+
+    def _on_receipt(self, sender: bytes, message: bytes) -> None:
+        if not self.parts or sender != self.to or message[1:12] != self._label:
+            return
+        merged = int.from_bytes(message[12:], "little")
+        left = [entry for entry in self.parts if not merged >> entry[0] & 1]
+        if not left:
+            self._drop()
+            self._done(True)
+        elif len(left) < len(self.parts):
+            self.parts = left
+            self._misses = 0
+            self._send()

@@ -1,0 +1,258 @@
+"""One mote as a state machine: readings, frames and ticks go in; frames and events come out.
+
+A driver (the device loop, the simulator, a test) calls `sense` and `receive` as things happen,
+and `step` after either and whenever the wait that `step` last returned is over. It then empties
+`outbox` onto its links and `events` into its log.
+
+The protocol is made of *services*: objects built with the mote, which then use
+
+- `mote.on(kind, size, handler)` to get messages of that first byte and at least that size, as
+  `handler(sender_address, message)`, and `mote.send(address, message)`;
+- `Timer(mote.clock, action)`, and `mote.crowded()` to hold requests back;
+- `mote.jobs.append(generator)` for long work, which gets one step per call of `step`;
+- `mote.epochs` for the epoch's tree (`current`, `parent`, `depth`), and its `listeners`;
+- `mote.log(name, **fields)`.
+"""
+
+from motewise.birch.tree import CFTree
+from motewise.clock import Clock
+from motewise.gossip.epochs import Epochs
+from motewise.gossip.spread import Spread
+from motewise.kernel import const
+from motewise.mixture.pool import QUANTA, Pool
+from motewise.rng import Rng
+from motewise.wire.frames import EVERYONE, MALFORMED, Framer, sender_id
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from array import array
+    from collections.abc import Callable, Iterator, Sequence
+    from typing import Any
+
+    from motewise.config import Config
+    from motewise.mixture.model import Model
+    from motewise.verdict import Judge
+    from motewise.wire.frames import Cipher
+
+_SAVE_VERSION = const(1)
+_MAX_OUTBOX = const(32)  # past it, frames are dropped as the air might drop them
+_MAX_EVENTS = const(32)  # past it, the oldest goes
+_MAX_NAMES = const(32)  # neighbours and strangers remembered, each; past it, only counted
+_CROWD = const(25)  # frames heard in 256 ms, from which requests wait
+
+
+class Mote:
+    def __init__(
+        self,
+        config: "Config",
+        mote_id: bytes,
+        boot: bytes,
+        cipher: "Cipher",
+        ticks_ms: int,
+        rule: "Any" = None,
+    ) -> None:
+        self.config = config
+        self.id = mote_id
+        self.framer = Framer(config.fingerprint, mote_id, boot, cipher)
+        self.address = self.framer.address
+        self.clock = Clock(ticks_ms, config.round_ms, Rng(int.from_bytes(boot[4:], "big")))
+        self.outbox: "list[bytes]" = []
+        self.events: "list[tuple[str, dict[str, Any]]]" = []
+        self.jobs: "list[Iterator[object]]" = []
+        self.refused: "dict[str, int]" = {}
+        self.last_frame = b""
+        self._handlers: "dict[int, tuple[int, Callable[[bytes, bytes], object]]]" = {}
+        self._neighbours: "dict[bytes, int]" = {}
+        self._strangers: "list[bytes]" = []
+        self._window = self._heard = self._heard_before = 0
+
+        self.tree = CFTree(config.dims, config.entries)
+        self.pool = Pool(config, rule)
+        self.model: "Model | None" = None
+        self._judge: "Judge | None" = None
+        self._point: "array[int] | None" = None
+        self.epochs = Epochs(self)
+        self.spread = Spread(self)
+        self.schedule = self._make_schedule()
+        if config.mode == "pens":
+            from motewise.pens.fleet import FleetPens
+
+            self.pens = FleetPens(self)
+
+    def _make_schedule(self) -> "Any":
+        if self.config.schedule == "diffuse":
+            from motewise.gossip.diffuse import Diffuse
+
+            return Diffuse(self)
+        from motewise.gossip.funnel import Funnel
+
+        return Funnel(self)
+
+    # Readings
+
+    @property
+    def judge(self) -> "Judge":
+        if self._judge is None:  # a simulated mote that only gossips never needs one
+            from motewise.verdict import Judge
+
+            self._judge = Judge(self.config, self.tree)
+            if self.model:
+                self._judge.adopt(self.model)
+        return self._judge
+
+    def sense(self, reading: "Sequence[float | None] | None", ticks_ms: int) -> "Judge":
+        """Judge and learn a reading in the user's units."""
+        if self._point is None:
+            from array import array
+
+            self._point = array("i", bytes(4 * self.config.dims))
+        self.config.grid.place(reading, self._point)
+        return self.observe(self._point, ticks_ms)
+
+    def observe(self, point: "array[int]", ticks_ms: int) -> "Judge":
+        judge = self.judge
+        judge.observe(point, ticks_ms)
+        return judge
+
+    def adopt(self, model: "Model") -> None:
+        self.model = model
+        if self._judge:
+            self._judge.adopt(model)
+
+    # Frames and time
+
+    def receive(self, frame: bytes, ticks_ms: int) -> bool:
+        """Take any bytes from a link. If this returns False, there is no need to `step`."""
+        window = ticks_ms >> 8
+        if window == self._window:
+            self._heard += 1
+        else:
+            self._heard_before = self._heard if window == self._window + 1 else 0
+            self._window = window
+            self._heard = 1
+        self.last_frame = frame
+        to = frame[3:7]
+        if to != EVERYONE and to != self.address:
+            return False  # most frames end here, before any decryption
+
+        message = self.framer.unwrap(frame)
+        if message is None:
+            return self._refuse(frame, self.framer.refusal)
+        sender = frame[11:15]
+        entry = self._handlers.get(message[0])
+        if entry is None or sender == self.address:  # some links echo our own broadcasts
+            return False
+        if len(message) < entry[0]:
+            return self._refuse(frame, MALFORMED)
+        clock = self.clock
+        clock.advance(ticks_ms)
+        name = frame[7:11]
+        if len(self._neighbours) < _MAX_NAMES or name in self._neighbours:
+            self._neighbours[name] = clock.uptime_ms
+        entry[1](sender, message)
+        return True
+
+    def step(self, ticks_ms: int) -> int:
+        """Do a bounded piece of what is due, and return the milliseconds until more is."""
+        self.clock.advance(ticks_ms)
+        if self.tree.busy:
+            self.tree.step()
+        elif self.jobs:
+            try:
+                next(self.jobs[0])
+            except StopIteration:
+                self.jobs.pop(0)
+        wait_ms = self.clock.fire()
+        return 0 if self.jobs or self.tree.busy else wait_ms
+
+    def _refuse(self, frame: bytes, reason: str) -> bool:
+        self.refused[reason] = self.refused.get(reason, 0) + 1
+        name = sender_id(frame)
+        if reason == MALFORMED or name in self._strangers or len(self._strangers) == _MAX_NAMES:
+            return False
+        self._strangers.append(name)
+        self.log("stranger", mote=name.hex(), reason=reason)
+        return True
+
+    # For services
+
+    def on(self, kind: int, size: int, handler: "Callable[[bytes, bytes], object]") -> None:
+        self._handlers[kind] = size, handler
+
+    def send(self, to: bytes, message: bytes) -> None:
+        if len(self.outbox) < _MAX_OUTBOX:
+            self.outbox.append(self.framer.wrap(to, message))
+
+    def crowded(self) -> bool:
+        """Whether more than about 100 frames a second are on the air."""
+        age = (self.clock.ticks_ms >> 8) - self._window
+        if age == 0 and self._heard_before > _CROWD:
+            return True
+        return 0 <= age <= 1 and self._heard > _CROWD
+
+    def log(self, event: str, **fields: "Any") -> None:
+        if len(self.events) == _MAX_EVENTS:
+            self.events.pop(0)
+        self.events.append((event, fields))
+
+    def forget_names(self) -> None:
+        """Make room in the tables of names, and let lasting strangers be named again."""
+        since = self.clock.uptime_ms - 2 * self.config.epoch_ms
+        self._neighbours = {name: at for name, at in self._neighbours.items() if at >= since}
+        self._strangers.clear()
+
+    # For drivers
+
+    def neighbours(self) -> "list[str]":
+        """The ids of up to 32 motes heard in the last two or three epochs."""
+        return sorted([name.hex() for name in self._neighbours])
+
+    def model_info(self) -> "dict[str, Any]":
+        """Where the model comes from. Only the fleet's size can tell that it is complete."""
+        if not self.model:
+            return {"epoch": 0, "motes": 0, "age_s": 0, "state": "none"}
+        motes = self.spread.motes(QUANTA)
+        return {
+            "epoch": int.from_bytes(self.spread.stamp[:4], "big"),
+            "motes": motes,
+            "age_s": self.spread.age_s(),
+            "state": "complete" if 0 < self.config.fleet_size <= motes else "settled",
+        }
+
+    def save(self) -> bytes:
+        """What is worth keeping through a reboot. No safety depends on how recent it is."""
+        parts = (
+            self.epochs.floor[:4],
+            bytes(self.tree.words),
+            self._judge.save() if self._judge else b"",
+            self.spread.stamp,
+            self.model.data if self.model else b"",
+        )
+        sized = [len(part).to_bytes(4, "big") + part for part in parts]
+        return b"".join([bytes((_SAVE_VERSION,)), self.config.summary_tag] + sized)
+
+    def restore(self, data: bytes, ticks_ms: int) -> bool:
+        """Take up what `save` gave. False if it is damaged or for other features or ranges."""
+        if data[:5] != bytes((_SAVE_VERSION,)) + self.config.summary_tag:
+            return False
+        parts = []
+        at = 5
+        while at < len(data):
+            end = at + 4 + int.from_bytes(data[at : at + 4], "big")
+            parts.append(data[at + 4 : end])
+            at = end
+        if at != len(data) or len(parts) != 5:
+            return False
+        number, words, judge, stamp, model = parts
+        from array import array
+
+        saved = array("i", words)
+        if len(saved) != len(self.tree.words):
+            return False
+        self.tree.words[:] = saved
+        self.clock.advance(ticks_ms)
+        self.epochs.floor = number + bytes(4)
+        self.spread.install(stamp, model, 0)
+        if judge:
+            self.judge.restore(judge)
+        return True
