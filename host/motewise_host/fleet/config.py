@@ -1,0 +1,110 @@
+"""Reads fleet.toml.
+
+config = Config(load(path).settings())      # what `sim` and `replay` need; no key is read
+"""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from motewise.device.identity import mote_id
+from motewise_host.fleet import wording
+from motewise_host.fleet.schema import FLEET_VERSION, MOTE_NAME, FleetFile
+from motewise_host.fleet.wording import Mistake
+from motewise_sim.errors import InputError
+
+MAX_FILE_BYTES = 1 << 20
+_CORE_KEYS = ("mode", "model", "schedule", "classes", "entries", "fleet_size", "power")
+_CORE_PERIODS = ("interval", "epoch", "round")
+
+
+@dataclass(frozen=True)
+class Fleet:
+    path: Path
+    file: FleetFile
+
+    def settings(self) -> dict[str, Any]:
+        """The fleet-wide settings, for `motewise.config.Config`. Keys not given are left out."""
+        file = self.file
+        features = [{"name": name} | dict(feature) for name, feature in file.features.items()]
+        given = {key: getattr(file, key) for key in _CORE_KEYS}
+        given |= {f"{key}_ms": getattr(file, key) for key in _CORE_PERIODS}
+        given |= {"verdict": dict(file.verdict) or None, "pens": dict(file.pens) or None}
+        return {"features": features} | {k: v for k, v in given.items() if v is not None}
+
+    def names(self) -> dict[str, str]:
+        """Each mote's name, by the id under which it appears on the radio and in the log."""
+        return {
+            mote_id(bytes.fromhex(mote.chip)).hex(): name
+            for name, mote in self.file.motes.items()
+            if mote.chip
+        }
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Put the file's name to any mistake found inside."""
+        try:
+            yield
+        except Mistake as mistake:
+            raise InputError(f"{self.path}: {mistake}") from None
+
+
+def load(path: Path) -> Fleet:
+    """A fleet whose settings the core accepts."""
+    from motewise.config import Config
+
+    fleet = read(path)
+    with fleet.blamed():
+        try:
+            Config(fleet.settings())
+        except ValueError as error:
+            raise wording.from_core(error) from None
+    return fleet
+
+
+def read(path: Path) -> Fleet:
+    """A fleet of the right shape: enough for its names, and quick, since no kernel is imported."""
+    path = Path(path)
+    if path.is_dir():
+        path /= "fleet.toml"
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise Mistake("", "is over 1 MB, so it is no fleet file")
+        return Fleet(path, _parse(tomllib.loads(content.decode("utf-8-sig"))))
+    except FileNotFoundError:
+        raise InputError(f"there is no {path}; `motewise init` writes one") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: is not UTF-8 text") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: is not valid TOML: {error}") from None
+    except Mistake as mistake:
+        raise InputError(f"{path}: {mistake}") from None
+
+
+def _parse(document: dict[str, Any]) -> FleetFile:
+    if (version := document.get("version", FLEET_VERSION)) != FLEET_VERSION:
+        raise Mistake("version", f"this motewise reads {FLEET_VERSION}, not {version!r}")
+    try:
+        file = FleetFile.model_validate(document)
+    except ValidationError as error:
+        raise wording.from_schema(error) from None
+    for name, feature in file.features.items():
+        if not feature.low < feature.high:
+            raise Mistake(f"features.{name}", "low must be below high")
+    owners: dict[str, str] = {}
+    for name, mote in file.motes.items():
+        if not re.fullmatch(MOTE_NAME, name):
+            raise Mistake(f"motes.{name}", "a name is up to 32 letters, digits, dots and dashes")
+        if mote.chip and (owner := owners.setdefault(mote.chip.lower(), name)) != name:
+            raise Mistake(f"motes.{name}.chip", f"is also the chip of {owner}; remove one")
+    return file

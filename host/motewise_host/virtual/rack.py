@@ -1,0 +1,58 @@
+"""Runs several virtual boards from one folder."""
+
+import select
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from motewise_host.virtual.board import VirtualBoard
+from motewise_sim import unix_port
+from motewise_sim.errors import InputError, JobError
+
+
+@contextmanager
+def plugged_in(count: int, home: Path) -> Iterator[list[VirtualBoard]]:
+    micropython = unix_port.executable().resolve()
+    _check_interpreter(micropython)
+    for link in (home / f"tty{number}" for number in range(count)):
+        if link.exists() and not link.is_symlink():
+            raise InputError(f"{link} is in the way; move it, or choose another --dir")
+    boards: list[VirtualBoard] = []
+    with ExitStack() as stack:
+        try:
+            home.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(home / ".lock", timeout=0))
+            stack.callback(lambda: [board.unplug() for board in boards])
+            boards.extend(VirtualBoard(micropython, home, number) for number in range(count))
+        except Timeout:
+            raise InputError(f"virtual boards are already running in {home}") from None
+        except OSError as error:
+            raise InputError(f"cannot start boards in {home}: {error.strerror}") from error
+        yield boards
+
+
+def serve(boards: list[VirtualBoard], on_unplugged: Callable[[VirtualBoard], None]) -> None:
+    """Carry bytes between ports and interpreters for as long as any board lives."""
+    while boards:
+        ends = [end for board in boards for end in (board.port, board.console)]
+        readable = set(select.select(ends, [], [])[0])
+        for board in list(boards):
+            if board.port in readable:
+                board.pass_input()
+            if board.console in readable and not board.pass_output():
+                boards.remove(board)
+                board.unplug()
+                on_unplugged(board)
+
+
+def _check_interpreter(micropython: Path) -> None:
+    """One that cannot start would look like endless soft resets."""
+    code = "import sys; print(sys.implementation.version >= (1, 27))"
+    try:
+        has_raw_repl = unix_port.run(code, interpreter=micropython).strip() == "True"
+    except OSError as error:
+        raise JobError(f"cannot run {micropython}: {error.strerror}") from error
+    if not has_raw_repl:
+        raise JobError(f"{micropython} has no raw REPL; virtual boards need MicroPython 1.27")
