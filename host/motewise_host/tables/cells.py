@@ -1,0 +1,83 @@
+"""What the text of one cell means."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+
+MISSING, NUMBER, TIME, TEXT = "missing", "number", "time", "text"
+
+_NO_VALUE = re.compile(
+    r"|[-–—?.]|-{2,}|n[./]?a\.?|<na>|nat|[-+]?(nan|inf|infinity)|null|none|nil|\\n|ovf|missing"
+    r"|unknown|unavailable|undefined|#(n/a|div/0!|value!|num!|ref!|null!|name\?)",
+    re.IGNORECASE,
+)
+
+
+def _number_pattern(mark: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"\d+|[1-9]\d\d?(?:[{thousands}' ’]\d{{3}})+"
+    return re.compile(rf"[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?")
+
+
+_NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?((?:[%°]|[^\W\d_])(?:[%°/²³]|[^\W\d_]){0,5}3?)")
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?"
+_DATE = r"\d{1,4}([-/.])\d\d?\1\d{1,4}|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9} \d\d?,? \d{4}"
+_TIME = re.compile(
+    rf"(?:{_DATE})|(?:(?:{_DATE}),?[t ]+)?{_CLOCK}(?: ?[ap]m)?(?: ?[-+][\d:]+|z| [a-z]{{3,4}})?",
+    re.IGNORECASE,
+)
+
+
+def _tidy(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).replace("−", "-").strip()
+
+
+@lru_cache(maxsize=2**16)
+def kind(cell: str) -> str:
+    """MISSING, NUMBER, TIME or TEXT; for a number with a unit, NUMBER, a space and the unit."""
+    text = _tidy(cell)
+    if any(pattern.fullmatch(text) for pattern in _NUMBERS.values()):
+        return NUMBER
+    if _NO_VALUE.fullmatch(text):
+        return MISSING
+    if _TIME.fullmatch(text):
+        return TIME
+    match = _WITH_UNIT.fullmatch(cell.strip())
+    return f"{NUMBER} {match[1]}" if match else TEXT
+
+
+def number(cell: str, mark: str = ".") -> float | None:
+    """The value under a decimal mark: NaN if it is missing, None if it is not a number."""
+    text = _tidy(cell)
+    if _NUMBERS[mark].fullmatch(text):
+        value = float(re.sub(rf"[^-+\deE{mark}]", "", text).replace(",", "."))
+        return value if math.isfinite(value) else math.nan
+    return math.nan if _NO_VALUE.fullmatch(text) else None
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that most cells prove, as 18,42 does and 1,842 does not. None if none does."""
+    lead = 0
+    for text in map(_tidy, cells):
+        lead += bool(_NUMBERS["."].fullmatch(text)) - bool(_NUMBERS[","].fullmatch(text))
+    return None if lead == 0 else "." if lead > 0 else ","
+
+
+def mote_name(cell: str) -> str:
+    """A mote's name, less what a spreadsheet adds to whole numbers: 7.0 and 7e+00 are 7."""
+    text = unicodedata.normalize("NFC", cell).strip()
+    if re.fullmatch(r"\d+[.,]0+|\d(?:[.,]\d+)?[eE]\+\d\d", text):
+        value = float(text.replace(",", "."))
+        if value.is_integer():
+            return str(int(value))
+    return text
+
+
+def mote_key(name: str) -> tuple[str, ...]:
+    """Equal for spellings of one mote (07 and 7, A and a), and sorts node2 before node10."""
+    if name.isdecimal():
+        return ("", name.lstrip("0").zfill(24), "")
+    parts = re.split(r"(\d+)", name.casefold())
+    return (*(p.zfill(24) if i % 2 else p for i, p in enumerate(parts)), name.casefold())

@@ -1,0 +1,342 @@
+"""Several files as one table, whole or in batches."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motewise_host import terminal
+from motewise_host.options import TableOptions
+from motewise_host.tables import cells, long_form
+from motewise_host.tables.columns import find_name, listing, split_names, words
+from motewise_host.tables.scan import Scan
+from motewise_sim.errors import InputError
+
+MAX_CELLS = 200_000_000
+_LOGGER_CODES = (9999, -9999, -999, -999.9, -99.99, 999.9, 99999, -127, 65535, -32768)
+
+
+@dataclass
+class Table:
+    """Every array has one row per data row, in input order.
+
+    Titles, headers, comments, totals and empty rows are not data rows.
+    """
+
+    features: list[str]
+    values: NDArray[np.float64]  # rows x features, NaN where a value is missing
+    files: NDArray[np.int32]  # the index of the row's file in `paths`
+    paths: list[Path]
+    mote_names: list[str] = field(default_factory=list)  # sorted, 2 before 10
+    motes: NDArray[np.int32] | None = None  # index into `mote_names`; -1 if the cell is empty
+    seconds: NDArray[np.float64] | None = None  # unix time, or the log's own; NaN if empty
+    repeats: NDArray[np.bool_] | None = None  # long form: the same reading as an earlier row
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def rows(self) -> int:
+        return len(self.values)
+
+    @property
+    def complete(self) -> NDArray[np.bool_]:
+        """Which rows have every feature, and a mote if there is a mote column."""
+        complete = ~np.isnan(self.values).any(axis=1)
+        return complete if self.motes is None else complete & (self.motes >= 0)
+
+    @property
+    def skipped(self) -> int:
+        return self.rows - int(self.complete.sum())
+
+    def match(self, name: str) -> str:
+        """The feature that a user means by `name`, as in `--range`."""
+        return self.features[find_name(name, self.features, "the table", "feature")]
+
+    def owners(self, count: int | None = None) -> tuple[list[str], NDArray[np.int32]]:
+        """The motes' names and each row's index into them (-1: nobody's).
+
+        Without a mote column, `count` (--motes) deals the rows into equal blocks, named from 1;
+        without that too, each file is one mote.
+        """
+        if self.motes is not None:
+            return self.mote_names, self.motes
+        if count is None:
+            stems = [path.name.removesuffix(".gz").rsplit(".", 1)[0] for path in self.paths]
+            if len(set(stems)) < len(stems):
+                stems = [str(n + 1) for n in range(len(stems))]
+            return stems, self.files
+        if not 1 <= count <= self.rows:
+            raise InputError(f"--motes must be from 1 to the {self.rows:,} rows, not {count:,}")
+        sizes = self.rows // count + (np.arange(count) < self.rows % count)
+        return [str(n + 1) for n in range(count)], np.repeat(np.arange(count, dtype="i4"), sizes)
+
+    def by_mote(self, count: int | None = None) -> dict[str, NDArray[np.float64]]:
+        """The complete readings of each mote that has any, in input order. See `owners`."""
+        names, owners = self.owners(count)
+        usable = self.complete if self.repeats is None else self.complete & ~self.repeats
+        rows = np.flatnonzero(usable)
+        rows = rows[np.argsort(owners[rows], kind="stable")]
+        ends = np.cumsum(np.bincount(owners[rows], minlength=len(names)))
+        blocks = np.split(self.values[rows], ends[:-1])
+        return {name: block for name, block in zip(names, blocks, strict=True) if len(block)}
+
+    def report(self) -> None:
+        """Tell the user on stderr what was chosen for them and what is missing."""
+        for note in self.notes:
+            terminal.note(note)
+
+
+def read_table(
+    options: TableOptions,
+    *,
+    motes: bool = False,
+    times: bool = False,
+    max_features: int | None = None,
+) -> Table:
+    """Read DATA... whole, with progress on a terminal. At least one row is complete.
+
+    `motes`: read --mote-column, or else a column with a name like mote_id, into `Table.motes`.
+    `times`: read --time-column, or else the column (or date,time pair) that holds times, into
+    `Table.seconds`. Either stays None if the table has no such column.
+    """
+    motes = motes or bool(options.mote_column)
+    paths = _paths(options)
+    mote_codes, sensor_codes = _Codes(cells.mote_name), _Codes(str.strip)
+    values: list[NDArray[np.float64]] = []
+    seconds, sizes, notes, faults = [], [], [], {}
+    with terminal.progress("Reading", len(paths)) as update:
+        for number, scan in enumerate(_scans(options, motes, times)):
+            if number == 0:
+                first = scan
+                _check_count(scan.names, max_features, options, scan.path)
+            readings = []
+            for rows in scan:
+                values.append(rows.values)
+                mote_codes.add(rows.motes)
+                sensor_codes.add(rows.sensors)
+                readings.append(rows.times)
+                if sum(block.size for block in values) > MAX_CELLS:
+                    raise InputError(f"the table has more than {MAX_CELLS:,} values, the limit")
+                update(number + rows.share_read)
+            sizes.append(sum(map(len, values)) - sum(sizes))
+            if scan.time:
+                seconds.append(
+                    scan.time.seconds([*map(np.concatenate, zip(*readings, strict=True))])
+                )
+            notes += scan.notes
+            faults.update({name.strip(): fault for name, fault in scan.words.items()})
+
+    files = np.repeat(np.arange(len(paths), dtype=np.int32), sizes)
+    table = Table(first.names, np.concatenate(values), files, paths, notes=notes)
+    if first.mote is not None:
+        table.mote_names, table.motes = mote_codes.finish()
+    if seconds:
+        table.seconds = np.concatenate(seconds)
+    if first.roles.sensor is not None:
+        _widen(table, first, options, sensor_codes, faults)
+        _check_count(table.features, max_features, options, first.path)
+    if not motes:
+        table.mote_names, table.motes = [], None
+
+    chosen = [] if options.features else [f"Features: {listing(table.features)}."]
+    if motes and first.mote is not None and not options.mote_column:
+        chosen.append(f"Motes: {first.layout.names[first.mote]}.")
+    if times and first.time and not options.time_column:
+        chosen.append(f"Times: {first.time.name}.")
+    table.notes += [" ".join(chosen)] if chosen else []
+    table.notes += _suspect_codes(table.features, table.values)
+    gaps = np.isnan(table.values).sum(axis=0)
+    table.notes += _skips(paths, table.features, gaps, table.skipped, table.rows)
+    return table
+
+
+class TableStream:
+    """A table of any size, as batches like `Table.values`. Each iteration reads it afresh.
+
+    `features` is known at once; `rows` and `skipped` after a whole pass. `share_read` (0 to 1)
+    follows the pass under way, for a progress bar.
+    """
+
+    def __init__(self, options: TableOptions) -> None:
+        self._options = options
+        self._paths = _paths(options)
+        self.rows = self.skipped = 0
+        self.share_read = 0.0
+        self.notes: list[str] = []
+        # A pipe can be read only once, and a long-form log is joined across all its rows.
+        self._whole: Table | None = None
+        if all(path.is_file() for path in self._paths):
+            scan = next(_scans(options))
+            self.features = scan.names
+            if scan.roles.sensor is None:
+                return
+        self._whole = whole = read_table(options)
+        self.features, self.notes = whole.features, whole.notes
+        self.rows, self.skipped = whole.rows, whole.skipped
+
+    def __iter__(self) -> Iterator[NDArray[np.float64]]:
+        if self._whole:
+            self.share_read = 1.0
+            yield self._whole.values
+            return
+        rows = skipped = 0
+        gaps = np.zeros(len(self.features), int)
+        notes = [] if self._options.features else [f"Features: {listing(self.features)}."]
+        for number, scan in enumerate(_scans(self._options)):
+            for batch in scan:
+                missing = np.isnan(batch.values)
+                rows += len(missing)
+                if missing.any():
+                    skipped += int(missing.any(axis=1).sum())
+                    gaps += missing.sum(axis=0)
+                if not self.rows and rows == len(missing):
+                    self._suspects = _suspect_codes(self.features, batch.values)
+                self.share_read = (number + batch.share_read) / len(self._paths)
+                if len(missing):
+                    yield batch.values
+            notes += scan.notes
+        if self.rows and rows != self.rows:
+            raise InputError(f"{_named(self._paths)} changed while it was being read")
+        self.rows, self.skipped = rows, skipped
+        self.notes = (
+            notes + self._suspects + _skips(self._paths, self.features, gaps, skipped, rows)
+        )
+
+    def report(self) -> None:
+        """As `Table.report`; call it after a pass."""
+        for note in self.notes:
+            terminal.note(note)
+
+
+def stream_table(options: TableOptions) -> TableStream:
+    """`for batch in stream_table(options)`, as often as needed, in bounded memory."""
+    return TableStream(options)
+
+
+def _paths(options: TableOptions) -> list[Path]:
+    if not options.data:
+        raise InputError("no DATA: name one or more table files")
+    return [Path(path) for path in options.data]
+
+
+def _named(paths: list[Path]) -> str:
+    return listing([str(path) for path in paths], 2) if len(paths) > 1 else str(paths[0])
+
+
+def _scans(options: TableOptions, motes: bool = False, times: bool = False) -> Iterator[Scan]:
+    """The first file settles the features; the others must have them, in any order."""
+    features = None if options.features is None else split_names(options.features, "--features")
+    head, *others = _paths(options)
+    first = Scan(head, options, features, motes, times)
+    for owner, _, _ in (code.rpartition("=") for code in options.missing or ()):
+        if owner and words(owner) not in map(words, first.layout.names):
+            raise InputError(f"--missing: {head} has no column {owner!r}")
+    yield first
+    for path in others:
+        scan = Scan(path, options, features or first.names, motes, times)
+        if not (first.layout.named or features) and scan.layout.width != first.layout.width:
+            raise InputError(
+                f"{path} has {scan.layout.width} columns, but {head} has {first.layout.width}"
+            )
+        for role, own, settled in (
+            ("motes", scan.mote, first.mote),
+            ("times", scan.time, first.time),
+            ("sensors", scan.roles.sensor, first.roles.sensor),
+        ):
+            if (own is None) != (settled is None):
+                raise InputError(f"only one of {head} and {path} has a column of {role}")
+        yield scan
+
+
+class _Codes:
+    """Numbers the distinct names in a column, batch by batch."""
+
+    def __init__(self, tidy: Callable[[str], str]) -> None:
+        self._tidy = tidy
+        self._seen: dict[str, int] = {}
+        self._batches: list[NDArray[np.int32]] = []
+
+    def add(self, texts: list[str]) -> None:
+        for text in dict.fromkeys(texts):
+            self._seen.setdefault(text, len(self._seen))
+        self._batches.append(np.fromiter(map(self._seen.__getitem__, texts), "i4", len(texts)))
+
+    def finish(self) -> tuple[list[str], NDArray[np.int32]]:
+        """The names in order, and each row's index into them; -1 where there is no name."""
+        names = [self._tidy(text) for text in self._seen]
+        keys = [cells.mote_key(name) for name in names]
+        spelling = {key: name for key, name in zip(keys[::-1], names[::-1], strict=True) if name}
+        rank = {key: n for n, key in enumerate(sorted(spelling))}
+        codes = np.array([rank.get(key, -1) for key in keys], np.int32)
+        return [spelling[key] for key in rank], codes[np.concatenate(self._batches)]
+
+
+def _widen(
+    table: Table, scan: Scan, options: TableOptions, codes: _Codes, faults: dict[str, str]
+) -> None:
+    """Give a long-form log a column for each chosen sensor."""
+    assert scan.roles.sensor is not None
+    column = scan.layout.names[scan.roles.sensor]
+    names, sensors = codes.finish()
+    values = table.values[:, 0]
+    if options.features:
+        wanted = split_names(options.features, "--features")
+        chosen = [find_name(name, names, scan.path, "sensor") for name in wanted]
+    else:
+        chosen = [n for n in np.unique(sensors[~np.isnan(values)]).tolist() if n >= 0]
+        if len(chosen) > 1 and table.motes is None and not options.sensor_column:
+            raise InputError(
+                f"{scan.path} has a row per sensor ({listing([names[n] for n in chosen], 6)}):"
+                f" pick those that make one reading with --features, or make each a mote with"
+                f" --mote-column {column}"
+            )
+    for name in [names[n] for n in chosen] or names:
+        if name in faults:
+            raise InputError(faults[name])
+    if not chosen:
+        raise InputError(f"{scan.path} has no sensor with a value")
+    motes = np.zeros(table.rows, np.int32) if table.motes is None else table.motes
+    seconds = np.arange(table.rows, dtype=float) if table.seconds is None else table.seconds
+    table.features = [names[n] for n in chosen]
+    table.values, table.repeats = long_form.spread(values, sensors, chosen, motes, seconds)
+
+
+def _check_count(features: list[str], most: int | None, options: TableOptions, path: Path) -> None:
+    if most is None or len(features) <= most:
+        return
+    if options.features:
+        raise InputError(f"--features names {len(features)} columns; a mote takes at most {most}")
+    raise InputError(
+        f"{path} has {len(features)} columns of readings and a mote takes at most {most}:"
+        f" pick some with --features from {listing(features, 40)}"
+    )
+
+
+def _suspect_codes(features: list[str], values: NDArray[np.float64]) -> list[str]:
+    """A warning for each feature whose extreme is a value that loggers write for `no value`."""
+    notes = []
+    for name, column in zip(features, values.T, strict=True):
+        for extreme in {np.fmin.reduce(column, initial=0), np.fmax.reduce(column, initial=0)}:
+            if extreme in _LOGGER_CODES:
+                count = terminal.counted(int((column == extreme).sum()), "row")
+                notes.append(
+                    f"Warning: {name} is {extreme:g} in {count}. If the logger writes that for"
+                    f" no value, add --missing={extreme:g}."
+                )
+    return notes
+
+
+def _skips(
+    paths: list[Path], features: list[str], gaps: NDArray[np.int_], skipped: int, rows: int
+) -> list[str]:
+    if not rows:
+        raise InputError(f"{_named(paths)} has no data rows")
+    worst = [n for n in np.argsort(-gaps, kind="stable") if gaps[n]]
+    causes = listing([f"{features[n]} in {gaps[n]:,}" for n in worst], 4) or "the mote"
+    if skipped == rows:
+        raise InputError(
+            f"no row of {_named(paths)} has every feature (missing: {causes});"
+            " pick others with --features"
+        )
+    return [f"{skipped:,} of {rows:,} rows lack a value: {causes}."] if skipped else []
