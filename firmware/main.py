@@ -1,1 +1,5 @@
 """Boots a mote from its config."""
+
+from motewise.device.supervisor import run
+
+run()

@@ -1,0 +1,52 @@
+"""ESP-NOW. Every frame is a broadcast, so there is one peer however many neighbours there are."""
+
+import network
+from espnow import ESPNow
+
+from motewise.device.links.link import Link
+from motewise.kernel import const
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+_EVERYONE = b"\xff\xff\xff\xff\xff\xff"
+_BUFFER_BYTES = const(4224)  # sixteen full frames; the default holds two
+
+
+class Driver(Link):
+    """With `shared`, a UDP link on the same board runs the Wi-Fi, on its access point's channel."""
+
+    def open(self) -> "Iterator[int]":
+        self._wifi = wifi = network.WLAN(network.STA_IF)
+        if self.settings["shared"]:
+            while not wifi.isconnected():
+                yield 500
+        else:
+            wifi.active(False)  # a soft reset leaves it as it was
+            yield 0
+            wifi.active(True)
+            wifi.config(channel=self.settings["channel"])
+            wifi.config(pm=wifi.PM_NONE)
+        self.check()
+        self.stream = radio = ESPNow()
+        radio.config(rxbuf=_BUFFER_BYTES)  # counts only before active()
+        radio.active(True)
+        radio.add_peer(_EVERYONE)
+
+    def close(self) -> None:
+        ESPNow().active(False)
+        if not self.settings["shared"]:
+            network.WLAN(network.STA_IF).active(False)
+
+    def check(self) -> None:
+        channel = self._wifi.config("channel")
+        if channel != self.settings["channel"]:
+            raise OSError("the radio is on channel %d" % channel)
+
+    def read(self) -> "bytes | None":
+        return self.stream.recv(0)[1]
+
+    def write(self, frame: bytes) -> None:
+        # Waiting for it to leave keeps the driver's queue empty; a full one blocks for 2 s.
+        self.stream.send(_EVERYONE, frame)

@@ -1,0 +1,222 @@
+"""The device loop: one mote, its sensors, its links and its serial port.
+
+Besides the mote, the loop runs *tasks*: generators that do a short piece of work and yield the
+milliseconds until their next. A turn takes one frame from each link and runs one task or one step
+of the mote, so that links are drained and the watchdog fed between any two pieces of work.
+"""
+
+import select
+import sys
+from time import ticks_add, ticks_diff, ticks_ms  # type: ignore[attr-defined]
+
+from motewise.clock import TICKS_MASK
+from motewise.device.console import cause_of, say
+from motewise.device.reports import say_health, say_model
+from motewise.kernel import const
+from motewise.verdict import VERDICTS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
+
+    from machine import Pin
+
+    from motewise.device.checkpoint import Checkpoints
+    from motewise.device.links.link import Link
+    from motewise.device.sampler import Reading, Sensor
+    from motewise.device.watchdog import Watchdog
+    from motewise.mote import Mote
+
+    OnVerdict = Callable[[str, int, bool], object]
+
+_LONGEST_WAIT_MS = const(2000)
+_QUICK_CHECKPOINTS = const(16)  # per boot; after these, the flash's life sets the pace
+_CHECKPOINT_PACE_MS = const(300000)
+
+
+class Node:
+    def __init__(
+        self, mote: "Mote", device: "dict[str, Any]", store: "Checkpoints", watchdog: "Watchdog"
+    ) -> None:
+        self.mote = mote
+        self.config = mote.config
+        self.address = mote.address
+        self.device = device
+        self.store = store
+        self.watchdog = watchdog
+        self.info: "list[tuple[str, object]]" = []  # the boot line
+        self.sensors: "list[Sensor]" = []
+        self.constants: "Reading" = [None] * mote.config.dims
+        self.links: "list[Link]" = []
+        self.alarm_pin: "Pin | None" = None
+        self.on_verdict: "OnVerdict | None" = None
+        self.host: "Any" = None
+        self.readings = 0
+        self.changing = False  # if Ctrl-C comes now, the summary may be half updated
+        self.shown_model: object = None
+        self.poller: "Any" = select.poll()
+        self.poller.register(sys.stdin, 1)  # POLLIN
+        self._tasks: "list[list[Any]]" = []  # [when due, generator]
+        self._saving: "Iterator[int] | None" = None
+        self._showing: "Iterator[int] | None" = None
+        self._stepped = False
+
+    def start(self, task: "Iterator[int]") -> "Iterator[int]":
+        self._tasks.append([ticks_ms(), task])
+        return task
+
+    def cancel(self, task: "Iterator[int] | None") -> None:
+        self._tasks = [entry for entry in self._tasks if entry[1] is not task]
+
+    def now(self) -> int:
+        return ticks_ms() & TICKS_MASK  # the unix port's do not wrap by themselves
+
+    def turn(self) -> int:
+        """Do a little of what is due, and return the milliseconds until more is."""
+        self.watchdog.feed()
+        mote = self.mote
+        wait_ms = _LONGEST_WAIT_MS
+        busy = False
+        for link in self.links:
+            frame = link.receive()
+            if frame:
+                mote.receive(frame, self.now())
+                wait_ms = 0
+                self._stepped = False
+            busy = busy or link.busy()
+
+        if self._stepped and self._run_task():
+            self._stepped = False
+            wait_ms = 0
+        else:
+            self.changing = True
+            wait_ms = min(wait_ms, mote.step(self.now()))
+            self.changing = False
+            self._stepped = True
+
+        if mote.outbox and not busy:
+            frame = mote.outbox.pop(0)
+            for link in self.links:
+                link.send(frame)
+        if mote.outbox:
+            wait_ms = min(wait_ms, 2 if busy else 0)
+        if mote.events:
+            self._tell(*mote.events.pop(0))
+            wait_ms = 0
+        if mote.model is not self.shown_model and not self._showing:
+            self._showing = self.start(self._show_model())
+        now = ticks_ms()
+        for entry in self._tasks:
+            wait_ms = min(wait_ms, ticks_diff(entry[0], now))
+        return max(wait_ms, 0)
+
+    def wait(self, wait_ms: int) -> None:
+        """Sleep until then, or until a link or the host has something."""
+        for ready in self.poller.ipoll(wait_ms):
+            if ready[0] is sys.stdin:
+                if not self.host:
+                    from motewise.device.host import Host
+
+                    self.host = Host(self)
+                self.host.read()
+                break
+
+    def _run_task(self) -> bool:
+        now = ticks_ms()
+        for index, entry in enumerate(self._tasks):
+            if ticks_diff(entry[0], now) <= 0:
+                self._tasks.append(self._tasks.pop(index))  # the others go first next time
+                wait_ms = next(entry[1], None)
+                if wait_ms is None:
+                    self.cancel(entry[1])
+                else:
+                    entry[0] = ticks_add(ticks_ms(), wait_ms)
+                return True
+        return False
+
+    def _tell(self, event: str, fields: "dict[str, Any]") -> None:
+        if "mote" in fields:  # on the serial line, that key names the board that speaks
+            fields["from"] = fields.pop("mote")
+        if event == "epoch":
+            fields["epoch"] = fields.pop("number")
+        if event != "model":  # the loop prints all of the model
+            say(event, **fields)
+
+    def _show_model(self) -> "Iterator[int]":
+        self.shown_model = self.mote.model
+        yield from say_model(self.mote)
+        self._showing = None
+
+    def sample(self) -> "Iterator[int]":
+        interval_ms = self.config.interval_ms
+        due = ticks_ms()
+        while True:
+            reading = self.constants[:]
+            for sensor in self.sensors:
+                yield from sensor.fill(reading)
+            self._judge(reading)
+            due = ticks_add(due, interval_ms)
+            wait_ms = ticks_diff(due, ticks_ms())
+            if wait_ms < 0:  # readings that were missed are not made up in a burst
+                wait_ms %= interval_ms
+                due = ticks_add(ticks_ms(), wait_ms)
+            yield wait_ms
+
+    def _judge(self, reading: "Reading") -> None:
+        self.changing = True
+        judge = self.mote.sense(reading, self.now())
+        self.changing = False
+        verdict = VERDICTS[judge.verdict]
+        self.readings += 1
+        if self.alarm_pin:
+            self.alarm_pin.value(judge.alarm)
+        say(
+            "reading",
+            ("seq", self.readings),
+            ("values", zip(self.config.names, reading)),
+            ("class", None if judge.class_id < 0 else judge.class_id),
+            ("verdict", verdict),
+            ("score", judge.score),
+            ("alarm", int(judge.alarm)),
+        )
+        if self.on_verdict:
+            try:
+                self.on_verdict(verdict, judge.class_id, bool(judge.alarm))
+            except Exception as error:
+                say("error", where="on_verdict", cause=cause_of(error))
+
+    def report(self) -> "Iterator[int]":
+        while True:
+            yield self.device["report_ms"]
+            say_health(self.mote)
+
+    def keep_saving(self) -> "Iterator[int]":
+        period_ms = self.device["checkpoint_ms"]
+        for _ in range(_QUICK_CHECKPOINTS):
+            yield period_ms
+            self.save()
+        while True:
+            yield max(period_ms, _CHECKPOINT_PACE_MS)
+            self.save()
+
+    def save(self) -> "Iterator[int]":
+        """Start a checkpoint in place of any that is under way. A caller may run it to its end."""
+        if self._saving:
+            self.cancel(self._saving)
+            self._saving.close()  # type: ignore[attr-defined]
+        self._saving = self.start(self._save())
+        return self._saving
+
+    def _save(self) -> "Iterator[int]":
+        tree = self.mote.tree
+        while tree.busy:
+            tree.step()
+            yield 0
+        state = self.mote.save()
+        try:
+            yield from self.store.write(state)
+            say("checkpoint", bytes=len(state), weight=tree.weight)
+        except OSError as error:
+            say("error", where="checkpoint", cause=cause_of(error))
+        self._saving = None

@@ -1,0 +1,51 @@
+"""What the firmware says of itself and its model."""
+
+import gc
+import sys
+from binascii import crc32
+
+from motewise.device.console import as_json, begin_long_line, end_long_line, say
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from motewise.mote import Mote
+
+
+def say_health(mote: "Mote") -> None:
+    neighbours = mote.neighbours()
+    say("neighbours", count=len(neighbours), neighbours=neighbours, refused=mote.refused)
+    gc.collect()
+    say("memory", free=gc.mem_free(), used=gc.mem_alloc())  # type: ignore[attr-defined]
+
+
+def say_model(mote: "Mote") -> "Iterator[int]":
+    """In steps of one row, as the largest model takes seconds to print."""
+    model = mote.model
+    if not model:
+        return
+    grid = mote.config.grid
+    axes = range(mote.config.dims)
+    info = mote.model_info()
+    info["digest"] = crc32(model.data).to_bytes(4, "big").hex()
+    classes = model.classes()
+    yield 0
+    begin_long_line("model", sorted(info.items()))
+    write = sys.stdout.write
+    write(',"classes":[')
+    for index, (class_id, weight, mean, triangle) in enumerate(classes):
+        write('%s{"id":%d,"share":%.4f' % ("," if index else "", class_id, weight / model.weight))
+        write(',"mean":' + as_json([grid.value(axis, mean[axis] / 256) for axis in axes]))
+        for row in axes:
+            yield 0
+            cells = [
+                triangle[max(row, column) * (max(row, column) + 1) // 2 + min(row, column)]
+                * grid.steps[row]
+                * grid.steps[column]
+                for column in axes
+            ]
+            write(("," if row else ',"covariance":[') + as_json(cells))
+        write("]}")
+    write("]}")
+    end_long_line()

@@ -1,0 +1,45 @@
+"""Gathers one reading from the sensors.
+
+A driver is a generator, `measure(settings)`: it yields the milliseconds that it must wait and
+returns its outputs. Drivers set their hardware up each time, so a sensor that was unplugged or
+lost power works again as soon as it is back.
+"""
+
+from motewise.device.console import cause_of, say
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Generator, Sequence
+    from typing import Any
+
+    Settings = dict[str, Any]
+    Measurement = Generator[int, None, Sequence[Any]]
+    Reading = list[float | None]
+
+
+class Sensor:
+    def __init__(
+        self,
+        measure: "Callable[[Settings], Measurement]",
+        settings: "Settings",
+        wiring: "list[tuple[int, int, float, float]]",
+    ) -> None:
+        """Each item of `wiring` is (output, feature, scale, offset)."""
+        self._measure = measure
+        self._settings = settings
+        self._wiring = wiring
+        self._cause = ""
+
+    def fill(self, reading: "Reading") -> "Generator[int, None, None]":
+        """A feature stays None if the driver fails. A lasting fault is logged once."""
+        try:
+            outputs = yield from self._measure(self._settings)
+            for output, feature, scale, offset in self._wiring:
+                if outputs[output] is not None:
+                    reading[feature] = float(outputs[output]) * scale + offset
+            self._cause = ""
+        except Exception as error:
+            cause = "%s: %s" % (self._settings["kind"], cause_of(error))
+            if cause != self._cause:
+                say("error", where="sensor", cause=cause)
+            self._cause = cause

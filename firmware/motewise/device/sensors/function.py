@@ -1,0 +1,14 @@
+"""The user's own function, which returns a number for each feature, or None for a missing one."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from motewise.device.sampler import Measurement, Settings
+
+
+def measure(settings: "Settings") -> "Measurement":
+    yield 0
+    read = settings.get("function", "read")
+    if isinstance(read, str):
+        read = getattr(__import__(settings["module"], None, None, (read,)), read)
+    values = read()
+    return (values,) if isinstance(values, (int, float)) else values

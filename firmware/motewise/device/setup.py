@@ -1,0 +1,231 @@
+"""Builds the node from the board's files. It runs once, and its code is then given back."""
+
+import json
+import os
+import sys
+import time
+from hashlib import sha256
+
+import machine
+
+from motewise import VERSION
+from motewise.clock import TICKS_MASK
+from motewise.config import Config
+from motewise.device import console
+from motewise.device.checkpoint import Checkpoints
+from motewise.device.identity import mote_id
+from motewise.device.node import Node
+from motewise.device.sampler import Sensor
+from motewise.kernel import const
+from motewise.mote import Mote
+from motewise.wire.ccm import Ccm
+from motewise.wire.frames import BOOT_BYTES
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from motewise.device.links.link import Link
+    from motewise.device.watchdog import Watchdog
+
+    Settings = dict[str, Any]
+
+_LINE_FORMAT = const(1)
+_A_DAY_MS = const(86400000)
+
+# Each sensor's outputs (None: whatever features are left), and the settings that it must have.
+SENSORS = {
+    "bme280": (("temperature", "humidity", "pressure"), ("sda", "scl")),
+    "bmp280": (("temperature", "pressure"), ("sda", "scl")),
+    "sht3x": (("temperature", "humidity"), ("sda", "scl")),
+    "ds18b20": (("temperature",), ("pin",)),
+    "dht22": (("temperature", "humidity"), ("pin",)),
+    "adc": (("voltage",), ("pin",)),
+    "chip": (("chip_temperature",), ()),
+    "synthetic": (None, ()),
+    "function": (None, ()),
+}
+_LINKS = {"espnow": (), "udp": ("ssid",), "uart": ("id", "tx", "rx"), "loopback": ()}
+
+
+def build(
+    watchdog: "Watchdog", read: "Callable[[], Any] | None", restore: bool, cause: str
+) -> Node:
+    """`cause` is that of the failure, if any, which this start follows."""
+    chip = _chip_id()
+    own_id = mote_id(chip)
+    console.mote_id = own_id.hex()
+    console.age()
+    console.uptime_ms = 0
+    settings = _read_json("motewise.json")
+    _require(settings, "motewise.json", ("features",))
+    config = Config(settings)
+    device = settings.setdefault("device", {})
+    for name, default in (("checkpoint_ms", 900000), ("report_ms", 60000)):
+        period = device.setdefault(name, default)
+        if not isinstance(period, int) or not 100 <= period <= _A_DAY_MS:
+            raise ValueError("%s must be a whole number from 100 to %d" % (name, _A_DAY_MS))
+    if device.get("watchdog", True) and sys.platform in ("rp2", "esp32"):
+        watchdog.start()
+    links = [] if config.mode == "alone" else device.get("links", [])
+    key, seed, password = _secrets() if links else (bytes(16), b"", "")
+
+    store = Checkpoints()
+    state = store.load()
+    # An ESP32's generator is weak while its radio is off, so more than it goes into the nonce.
+    moment = "%d %d" % (store.sequence, time.ticks_us())  # type: ignore[attr-defined]
+    boot = sha256(seed + chip + os.urandom(32) + moment.encode()).digest()[:BOOT_BYTES]
+    now = time.ticks_ms() & TICKS_MASK  # type: ignore[attr-defined]
+    mote = Mote(config, own_id, boot, Ccm(key), now)
+    refused = state and not (restore and mote.restore(state, now))
+    alarm = mote.judge.alarm  # this also makes the judge, while the heap is still in one piece
+    watchdog.feed()
+
+    node = Node(mote, device, store, watchdog)
+    sensors = [{"kind": "function", "function": read}] if read else device.get("sensors", [])
+    _wire_sensors(node, sensors)
+    node.links = [_link(node, link, links, key, password) for link in links]
+    if device.get("alarm_pin") is not None:
+        node.alarm_pin = machine.Pin(device["alarm_pin"], machine.Pin.OUT, value=alarm)
+    for task in (node.sample(), node.report(), node.keep_saving()):
+        node.start(task)
+    for link in node.links:
+        node.start(link.keep())
+
+    node.info = [
+        ("format", _LINE_FORMAT),
+        ("version", VERSION),
+        ("chip", chip.hex()),
+        ("name", device.get("name", "")),
+        ("boot", mote.address.hex()),
+        ("platform", sys.platform),
+        ("config", config.fingerprint.hex()),
+        ("mode", config.mode),
+        ("power", config.power),
+        ("features", config.names),
+        ("interval_ms", config.interval_ms),
+        ("epoch_ms", config.epoch_ms),
+        ("reset", "error" if cause else _reset_cause()),
+        ("restored", mote.tree.weight),
+        ("last_error", cause or _read_text("motewise.error")),
+    ]
+    console.say("boot", *node.info)
+    if refused:
+        why = "it is for another config" if restore else "the mote kept failing with it"
+        console.say("error", where="checkpoint", cause="not restored: " + why)
+    return node
+
+
+def _read_text(path: str) -> "str | None":
+    try:
+        with open(path) as file:
+            return file.read()
+    except (OSError, UnicodeError):
+        return None
+
+
+def _read_json(path: str) -> "Settings":
+    try:
+        content = json.loads(_read_text(path) or "")
+    except ValueError:
+        content = None
+    if not isinstance(content, dict):
+        raise ValueError(path + " is missing or damaged: run motewise flash")
+    return content
+
+
+def _require(settings: "Settings", owner: str, keys: "tuple[str, ...]") -> None:
+    for key in keys:
+        if key not in settings:
+            raise ValueError("%s needs %s" % (owner, key))
+
+
+def _secrets() -> "tuple[bytes, bytes, str]":
+    secrets = _read_json("motewise.key")
+    _require(secrets, "motewise.key", ("version", "key", "seed"))
+    key, seed = bytes.fromhex(secrets["key"]), bytes.fromhex(secrets["seed"])
+    if secrets["version"] != 1 or len(key) != 16 or len(seed) < 16:
+        raise ValueError("motewise.key needs version 1, a key of 16 bytes and a seed of 16 or more")
+    return key, seed, secrets.get("wifi_password", "")
+
+
+def _chip_id() -> bytes:
+    if hasattr(machine, "unique_id"):
+        return machine.unique_id()
+    text = _read_text("chip.id")
+    if not text:
+        text = os.urandom(8).hex()
+        with open("chip.id", "w") as file:
+            file.write(text)
+    return bytes.fromhex(text.strip())
+
+
+def _reset_cause() -> str:
+    cause = machine.reset_cause() if hasattr(machine, "reset_cause") else None
+    if cause is None:
+        return "other"
+    return {machine.PWRON_RESET: "power", machine.WDT_RESET: "watchdog"}.get(cause, "other")
+
+
+def _driver(family: str, kind: str) -> "Any":
+    return __import__("motewise.device.%s.%s" % (family, kind), None, None, ("",))
+
+
+def _kind(settings: "Settings", what: str, known: "dict[str, Any]") -> str:
+    kind = settings.get("kind")
+    if kind not in known:
+        raise ValueError("a %s is one of %s, not %r" % (what, ", ".join(sorted(known)), kind))
+    return kind
+
+
+def _wire_sensors(node: Node, sensors: "list[Settings]") -> None:
+    """Give each feature its source: the position, or else the first sensor that has it."""
+    config = node.config
+    left = list(config.names)
+    for name, value in node.device.get("position", {}).items():
+        if name in left:
+            left.remove(name)
+            node.constants[config.names.index(name)] = float(value)
+
+    named = [(s.get("features") or SENSORS[_kind(s, "sensor", SENSORS)][0], s) for s in sensors]
+    for outputs, settings in [n for n in named if n[0]] + [n for n in named if not n[0]]:
+        kind = _kind(settings, "sensor", SENSORS)
+        _require(settings, kind, SENSORS[kind][1])
+        if kind == "function" and not callable(settings.get("function")):
+            _require(settings, kind, ("module",))
+        outputs = outputs or left[:]
+        wiring = []
+        for output, name in enumerate(outputs):
+            if name in left:
+                left.remove(name)
+                trim = node.device.get("calibration", {}).get(name, {})
+                scale, offset = float(trim.get("scale", 1)), float(trim.get("offset", 0))
+                wiring.append((output, config.names.index(name), scale, offset))
+        if kind == "synthetic":
+            settings.setdefault("zone", node.mote.id[0] % 3)
+            ranges = {f["name"]: (f["low"], f["high"]) for f in config.features}
+            settings["ranges"] = [ranges.get(name, (0, 1)) for name in outputs]
+        if wiring:
+            driver = _driver("sensors", "bme280" if kind == "bmp280" else kind)
+            node.sensors.append(Sensor(driver.measure, settings, wiring))
+    if left:
+        raise ValueError("no sensor gives " + ", ".join(left))
+
+
+def _link(
+    node: Node, settings: "Settings", links: "list[Settings]", key: bytes, password: str
+) -> "Link":
+    kind = _kind(settings, "link", _LINKS)
+    _require(settings, kind, _LINKS[kind])
+    if kind == "espnow":
+        settings.setdefault("channel", 1)
+        settings["shared"] = any(link.get("kind") == "udp" for link in links)
+    elif kind == "udp":
+        settings.setdefault("port", 47474)
+        settings["password"] = password
+    elif kind == "uart":
+        settings.setdefault("baud", 115200)
+    else:  # below Linux's ephemeral ports
+        settings.setdefault("port", 20000 + int.from_bytes(sha256(key).digest()[:2], "big") % 12000)
+    return _driver("links", kind).Driver(node, settings)

@@ -1,0 +1,60 @@
+"""Keeps a mote running, whatever fails. `run` is all that a main.py needs."""
+
+import gc
+import sys
+
+from motewise.device.console import end_long_line
+from motewise.device.watchdog import Watchdog
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from motewise.device.node import Node, OnVerdict
+
+
+def run(read: "Callable[[], Any] | None" = None, on_verdict: "OnVerdict | None" = None) -> None:
+    """Run the mote of motewise.json until Ctrl-C.
+
+    `read()` takes the place of the config's sensors: it returns a number or None for each feature.
+    `on_verdict(verdict, class_id, alarm)` is called after each reading.
+    """
+    watchdog = Watchdog()
+    node = None
+    failures = 0
+    cause = ""
+    try:
+        while True:
+            try:
+                node = start(watchdog, read, failures < 3, cause)
+                node.on_verdict = on_verdict
+                while True:
+                    node.wait(node.turn())
+            except Exception as error:
+                # First free what can be freed, as the error may be for lack of memory.
+                ran = node is not None
+                for link in node.links if node else ():
+                    link.stop()
+                node = link = None  # type: ignore[assignment]
+                gc.collect()
+                end_long_line()
+                from motewise.device.recovery import recover
+
+                failures, cause = recover(error, ran, failures, watchdog)
+    except KeyboardInterrupt:
+        watchdog.stop()
+        end_long_line()
+        from motewise.device.recovery import stop
+
+        stop(node)
+
+
+def start(
+    watchdog: Watchdog, read: "Callable[[], Any] | None", restore: bool, cause: str
+) -> "Node":
+    from motewise.device.setup import build
+
+    node = build(watchdog, read, restore, cause)
+    del sys.modules["motewise.device"].setup, sys.modules["motewise.device.setup"]
+    return node
