@@ -8,6 +8,9 @@ A kernel is a function under `@micropython.viper` that works on integers and fla
 - A kernel calls another through Python objects: pass arrays as `object` and cast them with
   `ptr32()`, wrap the result in `int()`, and keep both below 2**30, from where ints allocate.
 - `const` folds only within its own file, so a row layout and its kernels share a file.
+
+A `@routine` is integer code that runs too seldom to deserve viper's bulk. It stays bytecode on a
+board, where it indexes arrays directly, and numba compiles it so that kernels can call it.
 """
 
 import sys
@@ -15,11 +18,28 @@ import sys
 TYPE_CHECKING = False
 
 if TYPE_CHECKING or sys.implementation.name != "micropython":
-    from motewise._cpython import const, micropython, ptr8, ptr16, ptr32
+    from motewise._cpython import (
+        const,
+        micropython,
+        on_demand,
+        ptr8,
+        ptr16,
+        ptr32,
+        routine,
+        word_pointer,
+    )
 else:
     import micropython
     from micropython import const
 
-    ptr8 = ptr16 = ptr32 = None  # viper knows them by name
+    ptr8 = ptr16 = ptr32 = word_pointer = None  # viper knows them by name
 
-__all__ = ("const", "micropython", "ptr8", "ptr16", "ptr32")
+    def routine(function: object) -> object:
+        return function
+
+    def on_demand(module: str, name: str) -> object:
+        """Stands for a function of a module that is not imported until the first call."""
+        return lambda *arguments: getattr(__import__(module, None, None, (name,)), name)(*arguments)
+
+
+__all__ = ("const", "micropython", "on_demand", "ptr8", "ptr16", "ptr32", "routine", "word_pointer")

@@ -1,0 +1,315 @@
+"""The CF tree's layout, and how a feature finds its place in it.
+
+    | header | scratch | probe | entries ... | nodes ... |
+
+Entries, the probe (the point being learned) and nodes are features (feature.py), named by their
+offsets. An entry never moves, and is vacant while its weight is 0. A node sums up all below it,
+though the root's feature is not kept up. Around the feature lie its links:
+
+    | is leaf | parent | size | feature | children, with room for one too many |
+
+Inserting never splits: it leaves the node CROWDED, for a step of its own.
+"""
+
+from motewise.birch.feature import add, add_one, closest, copy, gap, joint_spread
+from motewise.kernel import const, micropython, on_demand, routine
+from motewise.kernel import word_pointer as ptr32
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from array import array
+
+# The header goes on from feature.py's words, which are repeated here for `const` to fold them.
+_DIMS = const(0)
+_MOMENTS = const(1)
+_FAR = const(2)
+_SCRATCH = const(3)
+_CENTRE = const(2)
+_BIAS = const(1 << 29)
+# Settings
+NODE_MOMENTS = const(4)
+CHILDREN = const(5)  # from a node to its list of children
+ENTRY_WORDS = const(6)
+NODE_WORDS = const(7)
+PROBE = const(8)
+NODES = const(9)  # where the entries end
+BRANCHING = const(10)  # B, and after it L
+MAX_ENTRIES = const(12)
+MAX_WEIGHT = const(13)
+DISTANCE = const(14)
+ON_DIAMETER = const(15)
+REFINE = const(16)
+# State
+THRESHOLD = const(17)  # squared
+COUNT = const(18)
+WEIGHT = const(19)
+ROOT = const(20)
+VACANT = const(21)  # no entry before this one is vacant
+SPARE_NODE = const(22)  # the first of a list, linked by PARENT
+CROWDED = const(23)
+REBUILD_AT = const(24)  # the next entry to put back, or 0
+KEEP = const(25)  # what that rebuild keeps of each weight
+HEADER_WORDS = const(26)
+
+# Before a node
+IS_LEAF = const(3)
+PARENT = const(2)
+SIZE = const(1)
+
+SAMPLE = const(24)  # pairs that `rank` always has room for
+
+_distance = on_demand("motewise.birch.distances", "distance")
+_closest_by = on_demand("motewise.birch.distances", "closest_by")
+
+
+def plan(
+    dims: int, entries: int, branching: int, leaf_size: int, distance: int, refine: bool, wide: bool
+) -> "list[int]":
+    """The settings of a header, and after them the length of the whole array."""
+    header = [0] * (THRESHOLD + 1)
+    most = max(branching, leaf_size)
+    header[_DIMS] = dims
+    header[_MOMENTS] = moments = 1 if wide else dims * (dims + 1) // 2
+    header[_FAR] = (1 << (61 if wide else 29)) - 1
+    header[_SCRATCH] = HEADER_WORDS
+    header[NODE_MOMENTS] = moments if distance in (2, 3) else 0
+    header[CHILDREN] = _CENTRE + 2 * (dims + header[NODE_MOMENTS])
+    header[ENTRY_WORDS] = _CENTRE + 2 * (dims + moments)
+    header[NODE_WORDS] = IS_LEAF + header[CHILDREN] + most + 1
+    header[PROBE] = HEADER_WORDS + max(dims, 2 * SAMPLE, (6 if refine else 2) * most + 2)
+    header[NODES] = header[PROBE] + (entries + 2) * header[ENTRY_WORDS]
+    header[BRANCHING] = branching
+    header[BRANCHING + 1] = leaf_size
+    header[MAX_ENTRIES] = entries
+    header[MAX_WEIGHT] = (1 << 31) - 1 if wide else 1 << 29
+    header[DISTANCE] = distance
+    header[REFINE] = refine
+    count = level = max(1, (entries + 1) // _least_size(leaf_size))
+    while level > 1:
+        level = max(1, level // _least_size(branching))
+        count += level
+    header[-1] = header[NODES] + count * header[NODE_WORDS]
+    return header
+
+
+@routine
+def clear(w: "array[int]") -> None:
+    for at in range(THRESHOLD, len(w)):
+        w[at] = 0
+    probe = w[PROBE]
+    w[probe] = 1
+    w[VACANT] = probe + w[ENTRY_WORDS]
+    for moment in range(w[_MOMENTS]):
+        w[probe + _CENTRE + 2 * (w[_DIMS] + moment)] = _BIAS
+    uproot(w)
+
+
+@micropython.viper
+def nearest(words: object, coordinates: object, result: object) -> int:
+    """See CFTree.nearest. Unlike a descent, a scan is exact and needs no nodes."""
+    w = ptr32(words)
+    point = ptr32(coordinates)
+    dims = w[_DIMS]
+    best = 0
+    least = w[_FAR] << 2 | 3
+    entry = w[PROBE] + w[ENTRY_WORDS]
+    while entry < w[NODES]:
+        if w[entry]:
+            total = 0
+            axis = 0
+            while axis < dims and total < least:
+                step = w[entry + _CENTRE + axis] - point[axis]
+                total += step * step
+                axis += 1
+            if total < least:
+                least = total
+                best = entry
+        entry += w[ENTRY_WORDS]
+    if best == 0:
+        return -1
+    out = ptr32(result)
+    out[0] = w[best]
+    axis = 0
+    while axis < dims:
+        out[1 + axis] = w[best + _CENTRE + axis]
+        out[1 + dims + axis] = w[best + _CENTRE + 2 * dims + axis * (axis + 3)] - _BIAS
+        axis += 1
+    return least if least < w[_FAR] else w[_FAR]
+
+
+@micropython.viper
+def joint_size(words: object, a: int, b: int) -> int:
+    """The least threshold under which two entries may merge.
+
+    Beyond the paper, their centres must also be as close as those of two points that may merge.
+    Otherwise a heavy entry would swallow any stray, which hardly changes its radius.
+    """
+    w = ptr32(words)
+    apart = int(gap(words, a, b))
+    if w[ON_DIAMETER]:
+        size = int(_distance(words, 3, a, b))
+    else:
+        size = int(joint_spread(words, a, b, apart))
+        if apart < w[_FAR]:
+            apart = apart + 3 >> 2
+    return size if size > apart else apart
+
+
+@micropython.viper
+def insert(words: object, row: int, threshold: int) -> int:
+    """Take `row` down to the closest leaf. Return 0 if an entry absorbed it, or else the leaf."""
+    w = ptr32(words)
+    node = w[ROOT]
+    while w[node - SIZE]:
+        if w[DISTANCE]:
+            child = int(_closest_by(words, w[DISTANCE], node + w[CHILDREN], w[node - SIZE], row))
+        else:
+            child = int(closest(words, node + w[CHILDREN], w[node - SIZE], row))
+        at_leaf = w[node - IS_LEAF]
+        moments = w[NODE_MOMENTS]
+        if at_leaf:
+            if int(joint_size(words, child, row)) > threshold:
+                break
+            moments = w[_MOMENTS]
+        if w[row] == 1:
+            add_one(words, child, row, moments)
+        else:
+            add(words, child, row, moments)
+        if at_leaf:
+            return 0
+        node = child
+    return node
+
+
+@micropython.viper
+def learn(words: object, points: object, at: int) -> int:
+    """Insert the point that starts at points[at]. Return 0 if an entry absorbed it."""
+    w = ptr32(words)
+    point = ptr32(points)
+    probe = w[PROBE]
+    axis = 0
+    while axis < w[_DIMS]:
+        w[probe + _CENTRE + axis] = point[at + axis]
+        axis += 1
+    w[WEIGHT] += 1
+    leaf = int(insert(words, probe, w[THRESHOLD]))
+    if leaf:
+        open_entry(words, leaf, probe)
+    return leaf
+
+
+@routine
+def open_entry(w: "array[int]", leaf: int, row: int) -> None:
+    entry = w[VACANT]
+    while w[entry]:
+        entry += w[ENTRY_WORDS]
+    w[VACANT] = entry
+    copy(w, entry, row, w[_MOMENTS])
+    w[COUNT] += 1
+    attach(w, leaf, entry)
+
+
+@routine
+def attach(w: "array[int]", node: int, child: int) -> None:
+    size = w[node - SIZE]
+    w[node + w[CHILDREN] + size] = child
+    w[node - SIZE] = size + 1
+    if child > w[NODES]:
+        w[child - PARENT] = node
+    if size == w[BRANCHING + w[node - IS_LEAF]]:
+        w[CROWDED] = node
+
+
+@routine
+def new_node(w: "array[int]", is_leaf: int) -> int:
+    node = w[SPARE_NODE]
+    w[SPARE_NODE] = w[node - PARENT]
+    w[node - IS_LEAF] = is_leaf
+    w[node - PARENT] = w[node - SIZE] = 0
+    return node
+
+
+@routine
+def free_node(w: "array[int]", node: int) -> None:
+    w[node - SIZE] = 0
+    w[node - PARENT] = w[SPARE_NODE]
+    w[SPARE_NODE] = node
+
+
+@routine
+def uproot(w: "array[int]") -> None:
+    """Drop all nodes but an empty root. The entries stay."""
+    w[SPARE_NODE] = w[CROWDED] = 0
+    node = len(w) - w[NODE_WORDS] + IS_LEAF
+    while node > w[NODES]:
+        free_node(w, node)
+        node -= w[NODE_WORDS]
+    w[ROOT] = new_node(w, 1)
+
+
+@routine
+def _least_size(most: int) -> int:
+    """How full a split leaves each half at least. This is what bounds the number of nodes."""
+    return max(2, (most + 1) * 3 >> 3)
+
+
+@routine
+def rank(w: "array[int]", count: int, key: int, value: int) -> None:
+    """Add to the `count` pairs (key, value) in the scratch words, which are sorted by key."""
+    at = w[_SCRATCH] + 2 * count
+    while at > w[_SCRATCH] and w[at - 2] > key:
+        w[at] = w[at - 2]
+        w[at + 1] = w[at - 1]
+        at -= 2
+    w[at] = key
+    w[at + 1] = value
+
+
+@routine
+def sum_up(w: "array[int]", node: int) -> None:
+    first = node + w[CHILDREN]
+    copy(w, node, w[first], w[NODE_MOMENTS])
+    for at in range(first + 1, first + w[node - SIZE]):
+        add(w, node, w[at], w[NODE_MOMENTS])
+
+
+@routine
+def deal(w: "array[int]", first: int, count: int, left: int, right: int) -> None:
+    """Share out the rows listed from `first` on between two nodes, around the farthest pair."""
+    widest = -1
+    west = east = 0
+    for i in range(first, first + count):
+        for j in range(first, i):
+            apart = gap(w, w[i], w[j])
+            if apart > widest:
+                widest = apart
+                west = w[j]
+                east = w[i]
+    cut = 0
+    for i in range(count):
+        row = w[first + i]
+        lean = gap(w, row, west) - gap(w, row, east)
+        rank(w, i, lean + w[_FAR], row)
+        if lean < 0:
+            cut += 1
+    most = w[BRANCHING + w[left - IS_LEAF]]
+    least = max(_least_size(most), count - most)
+    cut = min(max(cut, least), count - least)
+    w[left - SIZE] = w[right - SIZE] = 0
+    for i in range(count):
+        attach(w, left if i < cut else right, w[w[_SCRATCH] + 2 * i + 1])
+    sum_up(w, left)
+    sum_up(w, right)
+
+
+@routine
+def split(w: "array[int]", node: int) -> int:
+    """Split the crowded node and return its new sibling. Its parent may now be crowded."""
+    w[CROWDED] = 0
+    if node == w[ROOT]:
+        w[ROOT] = new_node(w, 0)
+        attach(w, w[ROOT], node)
+    sibling = new_node(w, w[node - IS_LEAF])
+    deal(w, node + w[CHILDREN], w[node - SIZE], node, sibling)
+    attach(w, w[node - PARENT], sibling)
+    return sibling
