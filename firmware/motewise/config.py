@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 CONFIG_VERSION = const(1)
 MAX_FEATURES = const(8)
 MAX_CLASSES = const(32)
+MAX_EPOCH_MS = const(172800000)
 
 
 def _whole(settings: "dict[str, Any]", key: str, default: int, low: int, high: int) -> int:
@@ -58,7 +59,7 @@ class Config:
         self.entries = _whole(settings, "entries", 32, 4, 256)
         self.fleet_size = _whole(settings, "fleet_size", 0, 0, 131071)
         self.round_ms = _whole(settings, "round_ms", 1000, 50, 60000)
-        self.epoch_ms = _whole(settings, "epoch_ms", 600000, 2 * self.round_ms, 7 * 86400000 // 2)
+        self.epoch_ms = _whole(settings, "epoch_ms", 600000, 2 * self.round_ms, MAX_EPOCH_MS)
         self.interval_ms = _whole(settings, "interval_ms", 60000, 1, 86400000)
 
         # Five digits come out alike in single and double precision.

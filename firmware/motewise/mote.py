@@ -61,6 +61,7 @@ class Mote:
         self.jobs: "list[Iterator[object]]" = []
         self.refused: "dict[str, int]" = {}
         self.last_frame = b""
+        self.urgent = False  # a reading has given the next step work to do
         self._handlers: "dict[int, tuple[int, Callable[[bytes, bytes], object]]]" = {}
         self._neighbours: "dict[bytes, int]" = {}
         self._strangers: "list[bytes]" = []

@@ -123,7 +123,7 @@ class Courier:
 
     def carry(self, to: bytes, payloads: "list[bytes]", patience: int) -> None:
         self._transfer += 1
-        self._label = self._mote.epochs.current + self._transfer.to_bytes(3, "big")
+        self.label = self._mote.epochs.current + self._transfer.to_bytes(3, "big")
         self.to = to
         self.parts = list(enumerate(payloads))
         self.tries = self._misses = 0
@@ -146,11 +146,11 @@ class Courier:
             self.tries += 1
             for part, payload in burst:
                 parts = self._total | (_CONFIRM if part == burst[-1][0] else 0)
-                header = bytes((DATA,)) + self._label + bytes((part, parts))
+                header = bytes((DATA,)) + self.label + bytes((part, parts))
                 self._mote.send(self.to, header + payload)
 
     def _on_receipt(self, sender: bytes, message: bytes) -> None:
-        if not self.parts or sender != self.to or message[1:12] != self._label:
+        if not self.parts or sender != self.to or message[1:12] != self.label:
             return
         merged = int.from_bytes(message[12:], "little")
         left = [entry for entry in self.parts if not merged >> entry[0] & 1]

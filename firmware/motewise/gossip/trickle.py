@@ -30,9 +30,10 @@ class Trickle:
         if slow:
             self._begin()
 
-    def stop(self) -> None:
+    def rest(self) -> None:
+        """As after a long time of agreement."""
         self._level = _DOUBLINGS
-        self._timer.cancel()
+        self._begin()
 
     def _begin(self) -> None:
         """Step 2: pick t in the second half of the interval."""

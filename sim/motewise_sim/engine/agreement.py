@@ -1,0 +1,106 @@
+"""How near a network is to one model of all its motes."""
+
+from motewise.mixture.pool import QUANTA
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .world import World
+
+# Under diffuse, models never become the same bytes. They agree within:
+SHARE_TOLERANCE = 5  # thousandths of the site's weight, in each class's share
+MEAN_TOLERANCE = 32  # grid steps (0.2% of a feature's range), in each class's mean
+
+
+def largest_group(world: "World", both_ways: bool) -> "list[int]":
+    """The most live motes that can reach each other. `both_ways` says that all links are."""
+    live = [index for index in range(world.size) if world.motes[index]]
+    neighbours = world.air.neighbours
+    unseen = set(live)
+    largest: "list[int]" = []
+    for first in live:
+        if first not in unseen:
+            continue
+        unseen.remove(first)
+        group = [first]
+        at = 0
+        while at < len(group) and unseen:
+            index = group[at]
+            at += 1
+            for other in neighbours(index):
+                if other in unseen and (both_ways or index in neighbours(other)):
+                    unseen.remove(other)
+                    group.append(other)
+        if len(group) > len(largest):
+            largest = group
+    return sorted(largest)
+
+
+def _classes(mote: "Any") -> "list[tuple[int, list[int]]]":
+    """Each class's share in millionths, and its mean in 256ths of a step."""
+    total = mote.model.weight
+    return [(weight * 1000000 // total, mean) for _, weight, mean, _ in mote.model.classes()]
+
+
+def gaps(motes: "list[Any]") -> "tuple[int, int]":
+    """The largest differences between two motes in a class's share (millionths) and mean (steps).
+
+    Classes are matched by their nearest mean to those of the first mote, not by their ids.
+    """
+    distinct = list({mote.model.data: mote for mote in motes if mote.model}.values())
+    if not all([mote.model for mote in motes]):
+        return (1000000, 0) if distinct else (0, 0)
+    anchors = [mean for _, mean in _classes(motes[0])]
+    shares: "list[list[int]]" = [[] for _ in anchors]
+    means: "list[list[list[int]]]" = [[] for _ in anchors]
+    for mote in distinct:
+        for column in shares:
+            column.append(0)
+        for share, mean in _classes(mote):
+            distances = [sum([(a - b) ** 2 for a, b in zip(mean, anchor)]) for anchor in anchors]
+            nearest = distances.index(min(distances))
+            shares[nearest][-1] += share
+            means[nearest].append(mean)
+    axes = [axis for column in means for axis in zip(*column)]
+    return (
+        max([max(column) - min(column) for column in shares]),
+        max([max(axis) - min(axis) for axis in axes]) >> 8,
+    )
+
+
+class Agreement:
+    """The state of one group of live motes, at one moment."""
+
+    def __init__(self, world: "World", group: "list[int]") -> None:
+        self._world = world
+        self._counting = [index for index in group if world.motes[index].tree.count]
+        self.motes = [world.motes[index] for index in group]
+        self.epoch = max([mote.epochs.current for mote in self.motes])
+        self.joined = sum([mote.epochs.current == self.epoch for mote in self.motes])
+        self.best = max(self.motes, key=lambda mote: mote.spread.stamp)
+        stamp = self.best.spread.stamp
+        self.holders = 0
+        if self.best.model:
+            self.holders = sum([mote.spread.stamp == stamp for mote in self.motes])
+
+    def coverage(self) -> "tuple[int, int]":
+        """How much of the group's weight is in the model, and how much there is."""
+        audit = self._world.audit
+        whole = len(self._counting) * QUANTA
+        if not self.best.model:
+            return 0, whole
+        if self._world.config.schedule == "funnel":
+            covered = set(audit.covers.get(self.best.spread.stamp, ()))
+            return QUANTA * sum([index in covered for index in self._counting]), whole
+        counted = audit.counted(self.epoch)
+        missing = QUANTA * sum([index not in counted for index in self._counting])
+        held = sum([m.pool.weight for m in self.motes if m.epochs.current == self.epoch])
+        return min(whole - missing, held + audit.in_flight(self.epoch)), whole
+
+    def is_complete(self) -> bool:
+        """Under funnel: one model on every mote, and every mote in it."""
+        if self.holders < len(self.motes):
+            return False
+        covered, whole = self.coverage()
+        return covered == whole

@@ -1,0 +1,146 @@
+"""Checks, from outside the core, that weight is conserved at every step and never counted twice.
+
+It believes nothing that a mote says of itself. It weighs each pool after each call, and every
+change must be one of three things: a mote's own weight, once an epoch over all its reboots; a
+transfer leaving, whose parts weigh what left; or a part arriving, for the first time. Under the
+funnel schedule it also follows whose weight is where, and so knows whom each model covers.
+"""
+
+from motewise.gossip.handoff import DATA, DATA_HEADER
+from motewise.mixture.pool import QUANTA, payload_weight
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from motewise.mote import Mote
+
+    from .world import World
+
+
+class Violation(AssertionError):
+    pass
+
+
+class _Transfer:
+    def __init__(self, parts: "dict[int, int]", owners: "list[int]") -> None:
+        self.parts = parts  # the weight of each that has not arrived
+        self.owners = owners
+
+
+class _Book:
+    """One epoch's accounts."""
+
+    def __init__(self) -> None:
+        self.counted: "set[int]" = set()
+        self.transfers: "dict[bytes, _Transfer]" = {}  # by sender's address and number
+
+
+class Audit:
+    def __init__(self, world: "World") -> None:
+        size = world.size
+        self.covers: "dict[bytes, list[int]]" = {}  # a model's stamp: the motes it counts
+        self._world = world
+        self._follows = world.config.schedule == "funnel"
+        self._books: "dict[bytes, _Book]" = {}
+        self._prune_at = 8
+        self._epochs = [b""] * size
+        self._weights = [0] * size
+        self._stamps = [b""] * size
+        self._owners: "list[list[int]]" = [[] for _ in range(size)]
+
+    def booted(self, index: int, mote: "Mote") -> None:
+        self._epochs[index] = mote.epochs.current
+        self._weights[index] = 0
+        self._stamps[index] = mote.spread.stamp
+
+    def look(self, index: int, mote: "Any", frame: "bytes | None") -> None:
+        """Call after each `step`, and each `receive` of `frame`."""
+        if mote.epochs.current is not self._epochs[index]:
+            self._entered(index, mote.epochs.current)
+        change = mote.pool.weight - self._weights[index]
+        if change:
+            self._weights[index] += change
+            book = self._books[self._epochs[index]]
+            if change < 0:
+                self._left(book, index, mote, -change)
+            elif frame is None:
+                self._seeded(book, index, mote, change)
+            else:
+                self._arrived(book, index, mote, frame, change)
+        if mote.spread.stamp is not self._stamps[index]:
+            self._stamps[index] = mote.spread.stamp
+            if self._follows and mote.spread.stamp[4:8] == mote.address:
+                self._published(index, mote)
+
+    def in_flight(self, epoch: bytes) -> int:
+        transfers = self._books[epoch].transfers.values()
+        return sum([sum(transfer.parts.values()) for transfer in transfers])
+
+    def counted(self, epoch: bytes) -> "set[int]":
+        return self._books[epoch].counted
+
+    def _fail(self, index: int, fault: str) -> None:
+        world = self._world
+        raise Violation(f"mote {index} at {world.now} ms: {fault}; replay with seed {world.seed}")
+
+    def _entered(self, index: int, epoch: bytes) -> None:
+        if epoch < self._epochs[index]:
+            self._fail(index, "went back to an earlier epoch")
+        self._epochs[index] = epoch
+        self._weights[index] = 0
+        self._owners[index] = []
+        if epoch not in self._books:
+            self._books[epoch] = _Book()
+            if len(self._books) > self._prune_at:
+                self._prune()
+
+    def _prune(self) -> None:
+        """Keep a long run's memory flat. No mote can enter an epoch that none is in."""
+        self._books = {e: self._books[e] for e in set(self._epochs) if e in self._books}
+        self.covers = {s: self.covers[s] for s in set(self._stamps) if s in self.covers}
+        self._prune_at = 2 * len(self._books) + 8
+
+    def _seeded(self, book: _Book, index: int, mote: "Any", weight: int) -> None:
+        if weight != QUANTA:
+            self._fail(index, f"added {weight} quanta from nowhere")
+        owner = index
+        if owner in book.counted:
+            self._fail(index, f"counted mote {owner} twice in one epoch")
+        book.counted.add(owner)
+        self._owners[index].append(owner)
+
+    def _left(self, book: _Book, index: int, mote: "Any", weight: int) -> None:
+        courier = mote.schedule.courier
+        dims = mote.config.dims
+        parts = {part: payload_weight(payload, dims) for part, payload in courier.parts}
+        if sum(parts.values()) != weight:
+            self._fail(index, f"lost {weight} quanta and sent {sum(parts.values())}")
+        book.transfers[mote.address + courier.label[8:]] = _Transfer(parts, self._owners[index])
+        self._owners[index] = []
+
+    def _arrived(self, book: _Book, index: int, mote: "Any", frame: bytes, weight: int) -> None:
+        message = mote.framer.unwrap(frame)
+        key = frame[11:15] + message[9:12]
+        transfer = book.transfers.get(key)
+        if message[0] != DATA or not transfer or message[12] not in transfer.parts:
+            return self._fail(index, "merged weight that was not on its way: counted twice")
+        sent = transfer.parts.pop(message[12])
+        if weight != sent or sent != payload_weight(message[DATA_HEADER:], mote.config.dims):
+            self._fail(index, f"gained {weight} quanta from a part of {sent}")
+        if not transfer.parts:
+            del book.transfers[key]
+            if self._follows:
+                few, many = self._owners[index], transfer.owners
+                if len(few) > len(many):
+                    few, many = many, few
+                many.extend(few)
+                self._owners[index] = many
+        return None
+
+    def _published(self, index: int, mote: "Any") -> None:
+        stamp = mote.spread.stamp
+        if stamp[:8] == mote.epochs.current:
+            if mote.model.weight != self._weights[index]:
+                self._fail(index, "read out another weight than its pool holds")
+            self.covers[stamp] = self._owners[index][:]

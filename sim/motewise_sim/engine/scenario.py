@@ -1,0 +1,167 @@
+"""One run of `motewise sim`, from plain data to plain data, so that either runtime can do it."""
+
+from array import array
+
+from motewise.config import Config
+
+from .agreement import MEAN_TOLERANCE, SHARE_TOLERANCE, Agreement, gaps, largest_group
+from .world import World
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+SETTLED_MS = 86400000  # how long a fleet that is not started cold has been up
+_SAMPLE = 16  # motes that must agree under diffuse before all are asked
+
+
+class Scenario:
+    """`plan` holds `settings`, `radio`, `seed`, `max_rounds`, `starter` (-1: a cold start),
+    `both_ways`, `late` (motes that are down at first) and `faults`: [ms, what, motes], where
+    `what` is crash, boot (blank), restore (from its checkpoint), split, heal or calm.
+
+    `tables` holds Air's `spans` and `links`, the grid `points`, and `rows`, where each mote's begin.
+    """
+
+    def __init__(
+        self, plan: "dict[str, Any]", tables: "dict[str, array[int]]", rules: "Any" = None
+    ) -> None:
+        self.plan = plan
+        self.tables = tables
+        self.rules = rules
+        self.config = Config(plan["settings"])
+        self.world = World(
+            self.config, tables["spans"], tables["links"], plan["radio"], plan["seed"]
+        )
+        self.group: "list[int]" = []
+        self._checkpoints: "dict[int, bytes]" = {}
+        self._faults_left = len(plan["faults"])
+        self._next_read_out = 0
+
+    def start(self) -> None:
+        """Each mote summarises its rows, and the epoch begins."""
+        world = self.world
+        cold = self.plan["starter"] < 0
+        late = set(self.plan["late"])
+        up = [index for index in range(world.size) if index not in late]
+        for index in up:
+            self._boot(index)
+        if not cold:
+            world.now = SETTLED_MS
+            for index in up:
+                mote = world.motes[index]
+                mote.clock.advance(world.ticks(index))
+                mote.epochs.rest()
+                mote.spread.trickle.rest()
+            world.motes[self.plan["starter"]].epochs.start()
+        self.began = world.now
+        for index in up:
+            world.serve(index)
+        for time_ms, what, motes in self.plan["faults"]:
+            world.at(self.began + time_ms, self._fault, what, motes)
+
+    def _boot(self, index: int, checkpoint: bytes = b"") -> None:
+        rule = self.rules[index % len(self.rules)] if self.rules else None
+        mote = self.world.boot(index, rule=rule)
+        if not mote.restore(checkpoint, self.world.ticks(index)):
+            first, end = self.tables["rows"][index : index + 2]
+            dims = self.config.dims
+            mote.tree.learn_many(self.tables["points"][first * dims : end * dims], end - first)
+
+    def _fault(self, what: str, motes: "list[int]") -> None:
+        world = self.world
+        self._faults_left -= 1
+        self.group = []
+        if what == "calm":
+            world.set_radio({})
+        for index in motes:
+            if what == "crash":
+                if world.motes[index]:
+                    self._checkpoints[index] = world.motes[index].save()
+                world.kill(index)
+            elif what in ("split", "heal"):
+                world.move(index, 2 if what == "split" else 1)
+            else:
+                self._boot(index, self._checkpoints.get(index, b"") if what == "restore" else b"")
+                world.serve(index)
+
+    def _agreement(self) -> Agreement:
+        self.group = self.group or largest_group(self.world, self.plan["both_ways"])
+        return Agreement(self.world, self.group)
+
+    def _read_out(self, group: "list[int]") -> "tuple[int, int]":
+        for index in group:
+            mote = self.world.motes[index]
+            mote.epochs.ledger.work(mote.schedule.read_out())
+            self.world.serve(index)
+        return gaps([self.world.motes[index] for index in group])
+
+    def _has_diffused(self, state: Agreement, rounds: int) -> "tuple[bool, int]":
+        """Whether all agree within the tolerances, and the gap in shares as far as it was seen."""
+        self._next_read_out = rounds + 1 + rounds // 16
+        for group in self.group[:: 1 + len(self.group) // _SAMPLE], self.group:
+            share_gap, mean_gap = self._read_out(group)
+            if share_gap > SHARE_TOLERANCE * 1000 or mean_gap > MEAN_TOLERANCE:
+                return False, share_gap
+        counted = self.world.audit.counted(state.epoch)
+        everyone = all([i in counted or not self.world.motes[i].tree.count for i in self.group])
+        return everyone and state.joined == len(self.group), share_gap
+
+    def run(self, progress: "Callable[[int, float], object] | None" = None) -> "dict[str, Any]":
+        world = self.world
+        funnel = self.config.schedule == "funnel"
+        curve = []  # round; motes: live, in the newest epoch, agreeing in millionths
+        since = None  # the round, frames and bytes from which the motes have agreed
+        rounds = 0
+        while rounds < self.plan["max_rounds"] and (since is None or self._faults_left):
+            rounds += 1
+            world.run(self.began + rounds * self.config.round_ms)
+            if not funnel and rounds < self._next_read_out:
+                continue
+            state = self._agreement()
+            if funnel:
+                agreed, agreeing = state.is_complete(), state.holders * 1000000 // len(self.group)
+            else:
+                agreed, gap = self._has_diffused(state, rounds)
+                agreeing = 1000000 - gap
+            curve.append((rounds, len(self.group), state.joined, agreeing))
+            since = (since or (rounds, world.frames_sent, world.bytes_sent)) if agreed else None
+            if progress:
+                progress(rounds, (state.joined / len(self.group) + agreeing / 1000000) / 2)
+        if not funnel and since is None:
+            self._agreement()
+            self._read_out(self.group)
+        return self._result(since, rounds, curve)
+
+    def _result(self, since: "Any", rounds: int, curve: "list[Any]") -> "dict[str, Any]":
+        world = self.world
+        state = self._agreement()
+        best = state.best
+        return {
+            "converged": since is not None,
+            "cost": since or (rounds, world.frames_sent, world.bytes_sent),
+            "frames_received": world.frames_received,
+            "coverage": state.coverage(),
+            "share_gap": gaps(state.motes)[0],
+            "model": best.model.data.hex() if best.model else "",
+            "epoch": best.model_info()["epoch"],
+            "group": self.group,
+            "dead": [index for index in range(world.size) if not world.motes[index]],
+            "curve": curve,
+            "digest": world.digest(),
+        }
+
+
+def run_files(folder: str) -> None:
+    """The unix port's entry: the plan and tables come from files, and the result is printed."""
+    import json
+
+    tables = {}
+    for name in "spans", "links", "points", "rows":
+        with open(f"{folder}/{name}", "rb") as table:
+            tables[name] = array("i", table.read())
+    with open(f"{folder}/plan") as plan:
+        scenario = Scenario(json.load(plan), tables)
+    scenario.start()
+    print(json.dumps(scenario.run()))

@@ -1,0 +1,324 @@
+"""`simulate`: motes summarise their readings and gossip until they agree."""
+
+import gc
+import json
+import tempfile
+import time
+from array import array
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from motewise.config import MAX_EPOCH_MS, MAX_FEATURES, Config
+from motewise.grid import GRID_TOP, MISSING
+from motewise.mixture.model import Model
+from motewise_sim import fire, topology as topologies, unix_port
+from motewise_sim.classes import Class, choose_ranges, describe, robust_mean, to_grid
+from motewise_sim.engine.scenario import SETTLED_MS, Scenario
+from motewise_sim.errors import InputError
+from motewise_sim.faults import Faults
+from motewise_sim.topology import Link, Network, Positions, to_words
+
+RUNTIMES = ("cpython", "micropython")
+_DIFFUSE_ROUNDS = 20_000
+
+Progress = Callable[[int, float], object]  # the round, and how far along the run is, 0 to 1
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """A run's result. The fields down to `digest` are `motewise sim --json`'s keys."""
+
+    motes: int
+    readings: int
+    skipped: int  # rows with a missing feature, or one outside its range
+    features: list[str]
+    unreachable: list[Any]
+    converged: bool
+    rounds: int
+    frames_per_mote: float
+    bytes_per_mote: float
+    frames_received: int
+    coverage: float
+    disagreement: float
+    classes: list[Class]
+    robust_mean: list[float]
+    digest: str
+
+    out_of_range: int  # how many of `skipped` were outside a range
+    epochs: int  # the final model's number: more than 1 if there were repairs
+    dead: list[Any]
+    config: Config = field(repr=False)
+    names: list[Any] = field(repr=False)  # of the network's motes, in its order
+    network: Network = field(repr=False)
+    rows: NDArray[np.float64] = field(repr=False)  # the readings that were learned
+    owners: NDArray[np.int64] = field(repr=False)  # each row's mote, as an index into `names`
+    # Rows of: round, share of motes in the newest epoch, agreement. Agreement is the share of
+    # motes that hold the newest model or, under diffuse, 1 minus the disagreement.
+    curve: NDArray[np.float64] = field(repr=False)
+    seconds: dict[str, float] = field(repr=False, compare=False)  # spent on each stage
+
+    def summary(self) -> dict[str, Any]:
+        """The result as plain data."""
+        keys = list(self.__dataclass_fields__)
+        plain = {key: getattr(self, key) for key in keys[: keys.index("dead") + 1]}
+        plain["classes"] = [vars(each) for each in self.classes]
+        return json.loads(json.dumps(plain, default=lambda value: value.tolist()))
+
+
+def simulate(
+    readings_by_mote: Mapping[Any, ArrayLike] | Iterable[ArrayLike] | None = None,
+    k: int | None = None,
+    *,
+    model: str | None = None,
+    schedule: str | None = None,
+    topology: str | None = None,
+    links: Iterable[Link] | None = None,
+    positions: Positions | None = None,
+    features: Sequence[str] | None = None,
+    ranges: Mapping[str, tuple[float, float]] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    motes: int | None = None,
+    seed: int = 0,
+    max_rounds: int | None = None,
+    cold: bool = False,
+    seal: bool = False,
+    runtime: str = "cpython",
+    rule: Any = None,
+    progress: Progress | None = None,
+    **faults: Any,
+) -> Simulation:
+    """Run a network until its motes agree on `k` classes (default 3).
+
+    `readings_by_mote` maps each mote's name to its readings, a row each and a column per feature;
+    a list of them numbers the motes from 0. Without it, `motes` motes watch a built-in fire.
+    `settings` are a Config's, as fleet.toml gives them; `k`, `model`, `schedule` and `ranges`
+    override them. `links` are (sender, receiver, probability) and `positions` map names to (x, y).
+    `rule` is a merge rule for all motes, or a list that they take from in turn. `seal` does
+    sealing's arithmetic as well as counting its bytes. Further keywords are those of `Faults`.
+    """
+    clock = time.perf_counter()
+    weather = Faults(**faults)
+    _check_options(seed, max_rounds, runtime, rule)
+    if readings_by_mote is None:
+        names = list(range(_checked_size(fire.MOTES if motes is None else motes)))
+        network, kept = topologies.connect(names, topology, links, positions, seed)
+        burning = fire.readings(network.positions, seed)
+        rows, features = burning.reshape(-1, len(fire.FEATURES)), fire.FEATURES
+        owners = np.repeat(kept, burning.shape[1])
+    else:
+        names, rows, owners, columns = _gather(readings_by_mote)
+        features = features or columns
+    config = make_config(
+        rows, features, ranges, settings, classes=k, model=model, schedule=schedule
+    )
+
+    points = to_grid(rows, config)
+    usable = (points <= GRID_TOP).all(axis=1)
+    missing = int((points == MISSING).any(axis=1).sum())
+    present = np.unique(owners[usable])
+    if not len(present):
+        raise InputError(f"none of the {len(rows):,} rows has every feature, within its range")
+    if readings_by_mote is not None:
+        network, kept = topologies.connect(
+            [names[index] for index in present], topology, links, positions, seed
+        )
+        kept = present[kept].tolist()
+    left_out = [names[index] for index in np.setdiff1d(np.arange(len(names)), kept)]
+    learned = usable & np.isin(owners, kept)
+    owners = np.searchsorted(kept, owners[learned])
+    names = [names[index] for index in kept]
+
+    plan = make_plan(config, network, weather, seed, cold, seal, max_rounds)
+    tables = network.tables()
+    tables["points"] = to_words(points[learned])
+    tables["rows"] = to_words(np.searchsorted(owners, np.arange(network.size + 1)))
+    seconds = {"prepare": time.perf_counter() - clock}
+    if runtime == "micropython":
+        raw = run_on_unix_port(plan, tables)
+    else:
+        raw = _run(plan, tables, rule, progress, seconds)
+
+    found = Model.parse(bytes.fromhex(raw["model"]), config)
+    classes = describe(found, config) if found else []
+    rounds, frames, sent_bytes = raw["cost"]
+    cut_off = set(range(network.size)) - set(raw["group"]) - set(raw["dead"])
+    curve = np.array(raw["curve"], float)
+    return Simulation(
+        motes=network.size,
+        readings=int(learned.sum()),
+        skipped=int((~usable).sum()),
+        features=config.names,
+        unreachable=left_out + [names[index] for index in sorted(cut_off)],
+        converged=raw["converged"],
+        rounds=rounds,
+        frames_per_mote=frames / network.size,
+        bytes_per_mote=sent_bytes / network.size,
+        frames_received=raw["frames_received"],
+        coverage=raw["coverage"][0] / raw["coverage"][1],
+        disagreement=raw["share_gap"] / 1e6,
+        classes=classes,
+        robust_mean=list(robust_mean(classes)) if classes else [],
+        digest=raw["digest"],
+        out_of_range=int((~usable).sum()) - missing,
+        epochs=raw["epoch"],
+        dead=[names[index] for index in raw["dead"]],
+        config=config,
+        names=names,
+        network=network,
+        rows=rows[learned],
+        owners=owners,
+        curve=np.column_stack([curve[:, 0], curve[:, 2] / curve[:, 1], curve[:, 3] / 1e6]),
+        seconds=seconds,
+    )
+
+
+def _checked_size(size: int) -> int:
+    topologies.check_size(size)
+    return size
+
+
+def _check_options(seed: int, max_rounds: int | None, runtime: str, rule: Any) -> None:
+    if seed < 0:
+        raise InputError(f"the seed must be 0 or more, not {seed}")
+    if max_rounds is not None and max_rounds < 1:
+        raise InputError(f"max rounds must be 1 or more, not {max_rounds}")
+    if runtime not in RUNTIMES:
+        raise InputError(f"runtime must be one of {', '.join(RUNTIMES)}, not {runtime!r}")
+    if rule is not None and runtime != "cpython":
+        raise InputError("a rule of your own can be simulated on the cpython runtime only")
+
+
+def _gather(
+    readings_by_mote: Mapping[Any, ArrayLike] | Iterable[ArrayLike],
+) -> tuple[list[Any], NDArray[np.float64], NDArray[np.int64], list[str] | None]:
+    """The motes' names, all rows in their order, each row's mote, and any DataFrame's columns."""
+    if not isinstance(readings_by_mote, Mapping):
+        readings_by_mote = dict(enumerate(readings_by_mote))
+    topologies.check_size(len(readings_by_mote))
+    columns = getattr(next(iter(readings_by_mote.values())), "columns", None)
+    blocks: list[NDArray[np.float64]] = []
+    width = 0
+    for name, readings in readings_by_mote.items():
+        try:
+            block = np.asarray(readings if columns is None else readings[columns], float)  # type: ignore[index]
+        except (ValueError, TypeError, KeyError, IndexError) as error:
+            raise InputError(
+                f"mote {name}: its readings are not rows of numbers: {error}"
+            ) from None
+        block = block.reshape(-1, 1) if block.ndim < 2 else block
+        if block.ndim > 2 or (block.size and width and block.shape[1] != width):
+            raise InputError(f"mote {name}: readings shaped {block.shape} do not match the others'")
+        width = width or (block.shape[1] if block.size else 0)
+        blocks.append(block)
+    if not width:
+        raise InputError("no mote has a reading")
+    blocks = [block.reshape(-1, width) for block in blocks]
+    owners = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
+    labels = None if columns is None else [str(column) for column in columns]
+    return list(readings_by_mote), np.concatenate(blocks), owners, labels
+
+
+def make_config(
+    rows: NDArray[np.float64],
+    features: Sequence[str] | None,
+    ranges: Mapping[str, tuple[float, float]] | None,
+    settings: Mapping[str, Any] | None,
+    **overrides: Any,
+) -> Config:
+    """The motes' Config: `settings`, with ranges from the rows where none is given."""
+    width = rows.shape[1]
+    if width > MAX_FEATURES:
+        raise InputError(f"motes take at most {MAX_FEATURES} features, not {width}; pick some")
+    chosen = dict(settings or {}) | {key: to for key, to in overrides.items() if to is not None}
+    known = {feature["name"].casefold(): feature for feature in chosen.get("features", ())}
+    if features is None:
+        named = [feature["name"] for feature in known.values()]
+        features = named if len(named) == width else [f"x{axis + 1}" for axis in range(width)]
+    if len(features) != width:
+        raise InputError(f"{len(features)} features are named, but a reading has {width}")
+    spelling = {name.casefold(): name for name in features}
+    given = {spelling[key]: (f["low"], f["high"]) for key, f in known.items() if key in spelling}
+    for name, span in (ranges or {}).items():
+        if name.casefold() not in spelling:
+            raise InputError(f"a range is given for {name}; the features are {', '.join(features)}")
+        given[spelling[name.casefold()]] = span
+    chosen["features"] = [
+        known.get(feature["name"].casefold(), {}) | feature
+        for feature in choose_ranges(rows, list(features), given)
+    ]
+    try:
+        return Config(chosen)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def make_plan(
+    config: Config,
+    network: Network,
+    faults: Faults,
+    seed: int,
+    cold: bool = False,
+    seal: bool = False,
+    max_rounds: int | None = None,
+) -> dict[str, Any]:
+    """What the engine's Scenario runs."""
+    sink = int(np.random.default_rng([seed, 4]).integers(network.size))
+    # About as long as a clean epoch takes: out, back and out again. Faults fall within it.
+    span = 12 + 2 * int(network.hops_from(sink).max())
+    # One epoch is measured, so the next routine one must leave it time even at heavy loss.
+    period = max(600, 12 * span)
+    funnel = config.schedule == "funnel"
+    epoch_ms = min(period * config.round_ms, MAX_EPOCH_MS) if funnel else MAX_EPOCH_MS
+    late, events = faults.schedule(network, sink, span * config.round_ms, config.round_ms, seed)
+    mode = {"mode": "gossip", "power": "mains", "epoch_ms": epoch_ms}
+    return {
+        "settings": config.settings | mode,
+        "radio": faults.radio(0 if cold else SETTLED_MS, seal),
+        "seed": seed,
+        "max_rounds": max_rounds or (5 * period if funnel else _DIFFUSE_ROUNDS),
+        "starter": -1 if cold else sink,
+        "both_ways": network.is_symmetric(),
+        "late": late,
+        "faults": events,
+    }
+
+
+def _run(
+    plan: dict[str, Any],
+    tables: dict[str, "array[int]"],
+    rule: Any,
+    progress: Progress | None,
+    seconds: dict[str, float],
+) -> dict[str, Any]:
+    rules = rule if rule is None or isinstance(rule, list | tuple) else [rule]
+    collecting = gc.isenabled()
+    gc.disable()  # a run makes no cycles to speak of, and each pass would visit every mote
+    try:
+        clock = time.perf_counter()
+        scenario = Scenario(plan, tables, rules)
+        scenario.start()
+        seconds["learn"] = time.perf_counter() - clock
+        raw = scenario.run(progress)
+        seconds["gossip"] = time.perf_counter() - clock - seconds["learn"]
+    finally:
+        if collecting:
+            gc.enable()
+    return raw
+
+
+def run_on_unix_port(
+    plan: dict[str, Any], tables: dict[str, "array[int]"], interpreter: Path | None = None
+) -> dict[str, Any]:
+    motes = len(tables["rows"])
+    heap_mb = 32 + motes // 8 + sum(len(table) for table in tables.values()) // 50_000
+    with tempfile.TemporaryDirectory() as folder:
+        for name, table in tables.items():
+            Path(folder, name).write_bytes(table)
+        Path(folder, "plan").write_text(json.dumps(plan))
+        code = "import sys, engine.scenario; engine.scenario.run_files(sys.argv[1])"
+        return json.loads(unix_port.run(code, folder, heap=f"{heap_mb}M", interpreter=interpreter))
