@@ -1,0 +1,13 @@
+.PHONY: firmware rig test-boards
+
+# One folder for each architecture, each of them also a package for mip.
+firmware: .venv/.product
+	$(BIN)/python -m motewise_host.bundle build/firmware
+	$(BIN)/python -m motewise_host.bundle --sources > package.json
+
+# The 32-bit interpreter and the Pico emulator. Only what is missing is built.
+rig:
+	boards/rig/build $(MOTEWISE_CACHE)/rig
+
+test-boards: .venv/.dev rig
+	$(BIN)/pytest -q -n auto -m boards

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+from motewise.device.catalog import OUTPUTS, REQUIRED
 from motewise_host.shipped import shipped
 from motewise_sim.errors import InputError
 
@@ -57,30 +58,33 @@ class Sensor:
         return {"kind": self.kind} | {key: board.pins[role] for key, role in self.pins.items()}
 
 
-def _celsius(low: float, high: float, name: str = "temperature") -> Output:
-    return Output(name, low, high, "°C")
+def _sensor(kind: str, options: tuple[str, ...] = (), min_interval_ms: int = 1) -> Sensor:
+    outputs = tuple(Output(*output) for output in OUTPUTS[kind])
+    roles = {"pin": "adc" if kind == "adc" else "data"}
+    pins = {key: roles.get(key, key) for key in REQUIRED.get(kind, ())}
+    return Sensor(kind, outputs, pins, options, min_interval_ms)
 
 
-_HUMIDITY = Output("humidity", 0, 100, "%")
-_PRESSURE = Output("pressure", 300, 1100, "hPa")
-_I2C = {"sda": "sda", "scl": "scl"}
+# The synthetic sensor fills any features; these are the ones that a new fleet starts with.
+_MADE_UP = (
+    Output("temperature", -10, 50, "°C"),
+    Output("humidity", 0, 100, "%"),
+    Output("pressure", 300, 1100, "hPa"),
+    Output("light", 0, 2000, "lx"),
+)
 
 SENSORS = {
     sensor.kind: sensor
     for sensor in (
-        Sensor("bme280", (_celsius(-40, 85), _HUMIDITY, _PRESSURE), _I2C, ("address",), 20),
-        Sensor("bmp280", (_celsius(-40, 85), _PRESSURE), _I2C, ("address",), 20),
-        Sensor("sht3x", (_celsius(-40, 125), _HUMIDITY), _I2C, ("address",), 20),
-        Sensor("ds18b20", (_celsius(-55, 125),), {"pin": "data"}, ("rom",), 800),
-        Sensor("dht22", (_celsius(-40, 80), _HUMIDITY), {"pin": "data"}, (), 2000),
-        Sensor("adc", (Output("voltage", 0, 3.3, "V"),), {"pin": "adc"}),
-        Sensor("chip", (_celsius(-40, 125, "chip_temperature"),)),
-        Sensor(
-            "synthetic",
-            (_celsius(-10, 50), _HUMIDITY, _PRESSURE, Output("light", 0, 2000, "lx")),
-            options=("zone", "fault_after"),
-        ),
-        Sensor("function", (), options=("module", "function")),
+        _sensor("bme280", ("address",), 20),
+        _sensor("bmp280", ("address",), 20),
+        _sensor("sht3x", ("address",), 20),
+        _sensor("ds18b20", ("rom",), 800),
+        _sensor("dht22", (), 2000),
+        _sensor("adc"),
+        _sensor("chip"),
+        Sensor("synthetic", _MADE_UP, options=("zone", "fault_after")),
+        _sensor("function", ("module", "function")),
     )
 }
 

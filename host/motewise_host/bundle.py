@@ -1,7 +1,10 @@
 """Compiles the firmware into the files that go onto a board."""
 
 import hashlib
+import json
+import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.metadata import version
@@ -10,6 +13,7 @@ from pathlib import Path
 import mpy_cross
 
 import motewise
+from motewise_host.boards import profiles
 from motewise_host.shipped import shipped
 from motewise_sim.errors import JobError
 from motewise_sim.unix_port import cache_folder
@@ -78,3 +82,26 @@ def _compile(name: str, arch: str) -> bytes:
     unfinished.write_bytes(code)
     unfinished.replace(cached)
     return code
+
+
+def mip_package(names: list[str], folder: str) -> str:
+    """A package.json for those modules, which lie in `folder` beside it."""
+    urls = ",\n".join(f"    {json.dumps([name, f'{folder}/{name}'])}" for name in names)
+    return f'{{\n  "version": "{motewise.VERSION}",\n  "urls": [\n{urls}\n  ]\n}}\n'
+
+
+def write_all(folder: Path) -> None:
+    """The bundle for each board's architecture, in a folder of that name."""
+    for arch in sorted({board.arch for board in profiles().values()}):
+        files = build(arch)
+        modules = [name.removeprefix("lib/") for name in files if name.startswith("lib/")]
+        shutil.rmtree(folder / arch / "lib" / "motewise", ignore_errors=True)
+        write(files | {"package.json": mip_package(modules, "lib").encode()}, folder / arch)
+        print(f"{folder / arch}: {len(files)} files, {sum(map(len, files.values())):,} bytes")
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "--sources":
+        print(mip_package(sources(), "firmware"), end="")
+    else:
+        write_all(Path(sys.argv[1]))

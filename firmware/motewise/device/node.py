@@ -13,7 +13,7 @@ from motewise.clock import TICKS_MASK
 from motewise.device.console import cause_of, say
 from motewise.device.reports import say_health, say_model
 from motewise.kernel import const
-from motewise.verdict import VERDICTS
+from motewise.verdict.judge import VERDICTS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

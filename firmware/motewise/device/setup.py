@@ -12,6 +12,7 @@ from motewise import VERSION
 from motewise.clock import TICKS_MASK
 from motewise.config import Config
 from motewise.device import console
+from motewise.device.catalog import LINKS, OUTPUTS, REQUIRED
 from motewise.device.checkpoint import Checkpoints
 from motewise.device.identity import mote_id
 from motewise.device.node import Node
@@ -23,7 +24,7 @@ from motewise.wire.frames import BOOT_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Collection
     from typing import Any
 
     from motewise.device.links.link import Link
@@ -33,20 +34,6 @@ if TYPE_CHECKING:
 
 _LINE_FORMAT = const(1)
 _A_DAY_MS = const(86400000)
-
-# Each sensor's outputs (None: whatever features are left), and the settings that it must have.
-SENSORS = {
-    "bme280": (("temperature", "humidity", "pressure"), ("sda", "scl")),
-    "bmp280": (("temperature", "pressure"), ("sda", "scl")),
-    "sht3x": (("temperature", "humidity"), ("sda", "scl")),
-    "ds18b20": (("temperature",), ("pin",)),
-    "dht22": (("temperature", "humidity"), ("pin",)),
-    "adc": (("voltage",), ("pin",)),
-    "chip": (("chip_temperature",), ()),
-    "synthetic": (None, ()),
-    "function": (None, ()),
-}
-_LINKS = {"espnow": (), "udp": ("ssid",), "uart": ("id", "tx", "rx"), "loopback": ()}
 
 
 def build(
@@ -172,10 +159,11 @@ def _driver(family: str, kind: str) -> "Any":
     return __import__("motewise.device.%s.%s" % (family, kind), None, None, ("",))
 
 
-def _kind(settings: "Settings", what: str, known: "dict[str, Any]") -> str:
-    kind = settings.get("kind")
+def _kind(settings: "Settings", what: str, known: "Collection[str]") -> str:
+    kind = settings.get("kind", "")
     if kind not in known:
         raise ValueError("a %s is one of %s, not %r" % (what, ", ".join(sorted(known)), kind))
+    _require(settings, kind, REQUIRED.get(kind, ()))
     return kind
 
 
@@ -188,13 +176,15 @@ def _wire_sensors(node: Node, sensors: "list[Settings]") -> None:
             left.remove(name)
             node.constants[config.names.index(name)] = float(value)
 
-    named = [(s.get("features") or SENSORS[_kind(s, "sensor", SENSORS)][0], s) for s in sensors]
-    for outputs, settings in [n for n in named if n[0]] + [n for n in named if not n[0]]:
-        kind = _kind(settings, "sensor", SENSORS)
-        _require(settings, kind, SENSORS[kind][1])
+    for settings in sensors:
+        usual = [output[0] for output in OUTPUTS[_kind(settings, "sensor", OUTPUTS)]]
+        settings["features"] = settings.get("features") or usual
+    named = [settings for settings in sensors if settings["features"]]
+    for settings in named + [settings for settings in sensors if not settings["features"]]:
+        kind = settings["kind"]
         if kind == "function" and not callable(settings.get("function")):
             _require(settings, kind, ("module",))
-        outputs = outputs or left[:]
+        outputs = settings.pop("features") or left[:]
         wiring = []
         for output, name in enumerate(outputs):
             if name in left:
@@ -216,8 +206,7 @@ def _wire_sensors(node: Node, sensors: "list[Settings]") -> None:
 def _link(
     node: Node, settings: "Settings", links: "list[Settings]", key: bytes, password: str
 ) -> "Link":
-    kind = _kind(settings, "link", _LINKS)
-    _require(settings, kind, _LINKS[kind])
+    kind = _kind(settings, "link", LINKS)
     if kind == "espnow":
         settings.setdefault("channel", 1)
         settings["shared"] = any(link.get("kind") == "udp" for link in links)

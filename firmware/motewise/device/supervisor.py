@@ -56,5 +56,7 @@ def start(
     from motewise.device.setup import build
 
     node = build(watchdog, read, restore, cause)
-    del sys.modules["motewise.device"].setup, sys.modules["motewise.device.setup"]
+    for name in ("setup", "catalog", "identity"):  # they have done their work
+        del sys.modules["motewise.device." + name]
+        delattr(sys.modules["motewise.device"], name)
     return node
