@@ -34,7 +34,7 @@ _AMOUNT = r"(\d{1,15}\.?\d*|\.\d+)\s*"
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
     """Show typer the fields of each dataclass parameter, and hand the command the dataclass."""
     groups: dict[str, Any] = {}
-    spread = []
+    spread: list[inspect.Parameter] = []
     for parameter in inspect.signature(command, eval_str=True).parameters.values():
         if dataclasses.is_dataclass(parameter.annotation):
             groups[parameter.name] = parameter.annotation

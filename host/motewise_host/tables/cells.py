@@ -16,14 +16,19 @@ _NO_VALUE = re.compile(
 
 
 def _number_pattern(mark: str, thousands: str) -> re.Pattern[str]:
-    whole = rf"\d+|[1-9]\d\d?(?:[{thousands}' ’]\d{{3}})+"
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{thousands}' ’]\d{{3}})+"
     return re.compile(rf"[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?")
 
 
 _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+# (1.5) and 1.5- mark a column as one of numbers, and are then refused rather than guessed at.
+_ODDLY_SIGNED = re.compile(r"\(\d[\d.,]*\)|\d[\d.,]*-")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?((?:[%°]|[^\W\d_])(?:[%°/²³]|[^\W\d_]){0,5}3?)")
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?"
-_DATE = r"\d{1,4}([-/.])\d\d?\1\d{1,4}|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9} \d\d?,? \d{4}"
+_DATE = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
+    r"|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9} \d\d?,? \d{4}"
+)
 _TIME = re.compile(
     rf"(?:{_DATE})|(?:(?:{_DATE}),?[t ]+)?{_CLOCK}(?: ?[ap]m)?(?: ?[-+][\d:]+|z| [a-z]{{3,4}})?",
     re.IGNORECASE,
@@ -38,7 +43,7 @@ def _tidy(cell: str) -> str:
 def kind(cell: str) -> str:
     """MISSING, NUMBER, TIME or TEXT; for a number with a unit, NUMBER, a space and the unit."""
     text = _tidy(cell)
-    if any(pattern.fullmatch(text) for pattern in _NUMBERS.values()):
+    if any(pattern.fullmatch(text) for pattern in (*_NUMBERS.values(), _ODDLY_SIGNED)):
         return NUMBER
     if _NO_VALUE.fullmatch(text):
         return MISSING

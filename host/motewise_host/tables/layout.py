@@ -229,7 +229,9 @@ def _header_cells(row: list[str], separator: str) -> list[str]:
 def _is_units(row: list[str], valued: list[int]) -> bool:
     """Whether a row under the header gives units or draws a line, and is no faulty reading."""
     under = [row[i] for i in valued if i < len(row) and row[i]]
-    if all(re.fullmatch(r"[\[(].*[\])]|.*[°%].*|[-=:]{2,}", cell) for cell in under):
+    if not any(row) or all(re.fullmatch(r"[-=:]*", cell) for cell in row):
+        return True
+    if under and all(re.fullmatch(r"[\[(].*[\])]|\D*[°%]\D*", cell) for cell in under):
         return True
     return len(valued) > 1 and any(cells.kind(cell) == TEXT for cell in under)
 
@@ -259,7 +261,7 @@ def _name_columns(layout: Layout, columns: str | None) -> None:
             raise InputError(f"--columns gives {len(names)} names, but {layout.path} has {used}")
     elif len(names) == used - 1 and layout.kinds[:2] == [TIME, TIME]:
         names.insert(0, "date")
-    elif len(names) == used - 1 and layout.column(0)[:2] == ["1", "2"]:
+    elif 0 < len(names) == used - 1 and layout.column(0)[:2] == ["1", "2"]:
         names.insert(0, "row")  # R writes no name over its row names
     elif 0 < len(layout.header) < used or (names and len(names) < used - 1):
         layout.notes.append(

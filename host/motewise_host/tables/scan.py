@@ -239,7 +239,7 @@ class Scan:
 
     def _fault(self, n: int, text: str, mark: str | None) -> str:
         cell = f"{text.strip()[:40]!r} in {self.names[n]}"
-        if cells.kind(text) != cells.NUMBER:
+        if cells.number(text, ".") is None and cells.number(text, ",") is None:
             return f"{cell} is not a number (if it stands for no value, name it with --missing)"
         if mark is None:
             return f"{cell} could hold a decimal comma or thousands; give --decimal comma or point"
@@ -283,11 +283,8 @@ class Scan:
 
 def _missing_codes(options: list[str] | None, name: str) -> tuple[list[float], set[str]]:
     """The numbers and the words that `--missing` gives for one column."""
-    numbers, texts = [], set()
+    texts: set[str] = set()
     for owner, _, codes in (option.rpartition("=") for option in options or ()):
         if not owner or columns.words(owner) == columns.words(name):
             texts.update(code.strip().casefold() for code in codes.split(","))
-    for text in texts:
-        if (value := cells.number(text)) is not None:
-            numbers.append(value)
-    return numbers, texts
+    return [value for value in map(cells.number, texts) if value is not None], texts

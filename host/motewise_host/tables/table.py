@@ -42,7 +42,7 @@ class Table:
     @property
     def complete(self) -> NDArray[np.bool_]:
         """Which rows have every feature, and a mote if there is a mote column."""
-        complete = ~np.isnan(self.values).any(axis=1)
+        complete = np.asarray(~np.isnan(self.values).any(axis=1))
         return complete if self.motes is None else complete & (self.motes >= 0)
 
     @property
@@ -104,7 +104,8 @@ def read_table(
     paths = _paths(options)
     mote_codes, sensor_codes = _Codes(cells.mote_name), _Codes(str.strip)
     values: list[NDArray[np.float64]] = []
-    seconds, sizes, notes, faults = [], [], [], {}
+    sizes: list[int] = []
+    seconds, notes, faults = [], [], {}
     with terminal.progress("Reading", len(paths)) as update:
         for number, scan in enumerate(_scans(options, motes, times)):
             if number == 0:

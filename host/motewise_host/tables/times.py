@@ -58,6 +58,8 @@ class TimeReader:
         if self.is_number:
             return [f"try_cast(replace({self.text}, ',', '.') AS DOUBLE)"]
         if "%" in self.format:
+            if re.search("%[^-aAbBdfgHIjmMnpSyYzZ%]", self.format):
+                raise InputError(f"--time-format {self.format} is not a strptime pattern")
             return [f"epoch(try_strptime({self.text}, {literal(self.format)}))"]
         if self.is_clock:
             return [self._spelled([""], "")]
@@ -87,9 +89,9 @@ class TimeReader:
     def seconds(self, readings: list[NDArray[np.float64]]) -> NDArray[np.float64]:
         """From each expression's results over the whole file."""
         seconds = min(readings, key=lambda reading: np.isnan(reading).sum())
-        if len(readings) == 2 and not np.array_equal(*readings, equal_nan=True):
+        if len(readings) == 2 and not np.array_equal(readings[0], readings[1], equal_nan=True):
             gaps = [np.isnan(reading) for reading in readings]
-            if np.array_equal(*gaps):
+            if np.array_equal(gaps[0], gaps[1]):
                 raise InputError(
                     f"{self.path}: {self.example!r} in {self.name} could be day or month first;"
                     " give --time-format day-first or --time-format month-first"
@@ -100,6 +102,7 @@ class TimeReader:
         if not known.any():
             raise InputError(f"{self.path} has no times in {self.name}")
         if self.is_clock:
+            seconds = seconds % DAY
             midnights = np.diff(seconds[known], prepend=0) < -DAY / 2
             seconds[known] += DAY * np.cumsum(midnights)
         if not self.is_number:
