@@ -4,6 +4,10 @@ A driver (the device loop, the simulator, a test) calls `sense` and `receive` as
 and `step` after either and whenever the wait that `step` last returned is over. It then empties
 `outbox` onto its links and `events` into its log.
 
+In the field, a driver also calls `attend` while a host listens, and `command` for it; sets
+`battery_mv`; and keeps the radio on only while `listening`. A battery mote's `leaf` can `suspend`
+and `resume` around a deep sleep. These parts are imported when they are first needed.
+
 The protocol is made of *services*: objects built with the mote, which then use
 
 - `mote.on(kind, size, handler)` to get messages of that first byte and at least that size, as
@@ -14,8 +18,10 @@ The protocol is made of *services*: objects built with the mote, which then use
 - `mote.log(name, **fields)`.
 """
 
+from array import array
+
 from motewise.birch.tree import CFTree
-from motewise.clock import Clock
+from motewise.clock import NEVER, Clock
 from motewise.gossip.epochs import Epochs
 from motewise.gossip.spread import Spread
 from motewise.kernel import const
@@ -25,7 +31,6 @@ from motewise.wire.frames import EVERYONE, MALFORMED, Framer, sender_id
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from array import array
     from collections.abc import Callable, Iterator, Sequence
     from typing import Any
 
@@ -39,6 +44,7 @@ _MAX_OUTBOX = const(32)  # past it, frames are dropped as the air might drop the
 _MAX_EVENTS = const(32)  # past it, the oldest goes
 _MAX_NAMES = const(32)  # neighbours and strangers remembered, each; past it, only counted
 _CROWD = const(25)  # frames heard in 256 ms, from which requests wait
+_FIELD_SERVICES = {16: "relay", 17: "relay", 20: "commands", 24: "lodging"}  # by first message
 
 
 class Mote:
@@ -61,7 +67,8 @@ class Mote:
         self.jobs: "list[Iterator[object]]" = []
         self.refused: "dict[str, int]" = {}
         self.last_frame = b""
-        self.urgent = False  # a reading has given the next step work to do
+        self.tries = self.replies = 0  # recent requests, and how many were answered
+        self.services: "dict[str, Any]" = {}
         self._handlers: "dict[int, tuple[int, Callable[[bytes, bytes], object]]]" = {}
         self._neighbours: "dict[bytes, int]" = {}
         self._strangers: "list[bytes]" = []
@@ -71,9 +78,19 @@ class Mote:
         self.pool = Pool(config, rule)
         self.model: "Model | None" = None
         self._judge: "Judge | None" = None
-        self._point: "array[int] | None" = None
+        self.point: "array[int] | None" = None  # the last reading
+        self.alarm = 0
+        self.urgent = False  # the alarm has changed, and the next step will tell
+        self.alarm_listeners: "list[Callable[[], object]]" = []
+        self.battery_mv = 0
+        self.leaf: "Any" = None
         self.epochs = Epochs(self)
         self.spread = Spread(self)
+        if config.power == "battery":
+            from motewise.field.leaf import Leaf
+
+            self.leaf = Leaf(self)
+            return
         self.schedule = self._make_schedule()
         if config.mode == "pens":
             from motewise.pens.fleet import FleetPens
@@ -103,16 +120,17 @@ class Mote:
 
     def sense(self, reading: "Sequence[float | None] | None", ticks_ms: int) -> "Judge":
         """Judge and learn a reading in the user's units."""
-        if self._point is None:
-            from array import array
-
-            self._point = array("i", bytes(4 * self.config.dims))
-        self.config.grid.place(reading, self._point)
-        return self.observe(self._point, ticks_ms)
+        point = self.point or array("i", bytes(4 * self.config.dims))
+        self.config.grid.place(reading, point)
+        return self.observe(point, ticks_ms)
 
     def observe(self, point: "array[int]", ticks_ms: int) -> "Judge":
         judge = self.judge
         judge.observe(point, ticks_ms)
+        self.point = point
+        if judge.alarm != self.alarm:
+            self.alarm = judge.alarm
+            self.urgent = True
         return judge
 
     def adopt(self, model: "Model") -> None:
@@ -141,6 +159,9 @@ class Mote:
             return self._refuse(frame, self.framer.refusal)
         sender = frame[11:15]
         entry = self._handlers.get(message[0])
+        if entry is None and message[0] in _FIELD_SERVICES and not self.leaf:
+            self.service(_FIELD_SERVICES[message[0]])
+            entry = self._handlers[message[0]]
         if entry is None or sender == self.address:  # some links echo our own broadcasts
             return False
         if len(message) < entry[0]:
@@ -156,15 +177,21 @@ class Mote:
     def step(self, ticks_ms: int) -> int:
         """Do a bounded piece of what is due, and return the milliseconds until more is."""
         self.clock.advance(ticks_ms)
-        if self.tree.busy:
+        if self.urgent:
+            self.urgent = False
+            for listener in self.alarm_listeners:
+                listener()
+        if self.point and self.tree.busy:  # only a reading can leave the tree with work
             self.tree.step()
-        elif self.jobs:
+            self.clock.fire()
+            return 0
+        if self.jobs:
             try:
                 next(self.jobs[0])
             except StopIteration:
                 self.jobs.pop(0)
         wait_ms = self.clock.fire()
-        return 0 if self.jobs or self.tree.busy else wait_ms
+        return 0 if self.jobs else wait_ms
 
     def _refuse(self, frame: bytes, reason: str) -> bool:
         self.refused[reason] = self.refused.get(reason, 0) + 1
@@ -179,6 +206,23 @@ class Mote:
 
     def on(self, kind: int, size: int, handler: "Callable[[bytes, bytes], object]") -> None:
         self._handlers[kind] = size, handler
+
+    def service(self, name: str) -> "Any":
+        if name not in self.services:
+            module = __import__("motewise.field." + name, None, None, (name,))
+            self.services[name] = getattr(module, name[0].upper() + name[1:])(self)
+        return self.services[name]
+
+    def stand_down(self) -> None:
+        """Stop every service so far: no more messages for them, and no timers."""
+        self._handlers.clear()
+        self.clock.deadlines[:] = [NEVER] * len(self.clock.deadlines)
+
+    def count_try(self) -> None:
+        self.tries += 1
+        if self.tries == 64:
+            self.tries = 32
+            self.replies >>= 1
 
     def send(self, to: bytes, message: bytes) -> None:
         if len(self.outbox) < _MAX_OUTBOX:
@@ -203,6 +247,23 @@ class Mote:
         self._strangers.clear()
 
     # For drivers
+
+    @property
+    def listening(self) -> bool:
+        return not self.leaf or self.leaf.visiting
+
+    def attend(self, ticks_ms: int) -> None:
+        """A host listens here: other motes' records come as `status` events for the next 35 s."""
+        self.clock.advance(ticks_ms)
+        if not self.leaf:
+            self.service("relay").route.attach()
+
+    def command(self, name: str, target: bytes, ticks_ms: int) -> None:
+        """Have the mote of that id `identify` or `relearn`; it logs a `command` event."""
+        self.clock.advance(ticks_ms)
+        if self.leaf and target != self.id:
+            raise ValueError("a battery mote cannot pass commands on")
+        self.service("commands").give(name, target)
 
     def neighbours(self) -> "list[str]":
         """The ids of up to 32 motes heard in the last two or three epochs."""
@@ -245,8 +306,6 @@ class Mote:
         if at != len(data) or len(parts) != 5:
             return False
         number, words, judge, stamp, model = parts
-        from array import array
-
         saved = array("i", words)
         if len(saved) != len(self.tree.words):
             return False

@@ -38,6 +38,7 @@ def pace(mote: "Mote", timer: Timer) -> bool:
         timer.after(2 * _RETRY, 14 * _RETRY)
         return False
     timer.after(_RETRY, 2 * _RETRY)
+    mote.count_try()
     return True
 
 
@@ -86,6 +87,7 @@ class Call:
         asked = now - ((now - echo) & CLOCK_MASK)
         if epoch != self.epoch or asked < self._since:
             return
+        self._mote.replies += 1
         self._since = asked + 1  # a duplicate is not a second answer
         self._tries_left = self._patience
         self._wanted -= 1

@@ -154,6 +154,7 @@ class Courier:
             return
         merged = int.from_bytes(message[12:], "little")
         left = [entry for entry in self.parts if not merged >> entry[0] & 1]
+        self._mote.replies += len(left) < len(self.parts)
         if not left:
             self._drop()
             self._done(True)

@@ -46,7 +46,7 @@ def _hearers(state: ptr32, links: ptr32, out: ptr32, sender: int, now: int, airt
     for link in range(state[own + _FIRST_LINK], state[own + _END_LINK]):
         hearer = links[link] >> 12
         row = _HEADER + hearer * _ROW
-        if hearer == sender or state[row + _SIDE] != side:
+        if hearer == sender or state[row + _SIDE] != side or not side:
             continue
         chance = (links[link] & 0xFFF) << 4
         if burst:

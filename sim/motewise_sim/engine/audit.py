@@ -59,7 +59,7 @@ class Audit:
         if mote.epochs.current is not self._epochs[index]:
             self._entered(index, mote.epochs.current)
         change = mote.pool.weight - self._weights[index]
-        if change:
+        if change and not mote.leaf and not (change > 0 and frame is None and mote.jobs):
             self._weights[index] += change
             book = self._books[self._epochs[index]]
             if change < 0:
@@ -102,13 +102,17 @@ class Audit:
         self._prune_at = 2 * len(self._books) + 8
 
     def _seeded(self, book: _Book, index: int, mote: "Any", weight: int) -> None:
-        if weight != QUANTA:
-            self._fail(index, f"added {weight} quanta from nowhere")
-        owner = index
-        if owner in book.counted:
-            self._fail(index, f"counted mote {owner} twice in one epoch")
-        book.counted.add(owner)
-        self._owners[index].append(owner)
+        lodging = mote.services.get("lodging")
+        owners = [int.from_bytes(leaf, "big") for leaf in lodging.counted] if lodging else []
+        if weight > QUANTA * len(owners):
+            owners.append(index)
+        if weight != QUANTA * len(owners):
+            self._fail(index, f"added {weight} quanta for {len(owners)} motes")
+        for owner in owners:
+            if owner in book.counted:
+                self._fail(index, f"counted mote {owner} twice in one epoch")
+            book.counted.add(owner)
+        self._owners[index].extend(owners)
 
     def _left(self, book: _Book, index: int, mote: "Any", weight: int) -> None:
         courier = mote.schedule.courier

@@ -67,6 +67,8 @@ class World:
         self._actions: "dict[int, tuple[Callable[..., object], tuple[Any, ...]]]" = {}
         self._token = size
         self._boots = 0
+        self.radio_ms = [0] * size  # how long each battery mote has had its radio on
+        self._on_since: "dict[int, int]" = {}
         self._wakes = [-1] * size
         self._free_at = [0] * size
         self._offsets = [0] * size
@@ -104,7 +106,8 @@ class World:
         mote = Mote(config or self.config, name, entropy[:9], self.cipher, self.ticks(index), rule)
         self.motes[index] = mote
         self.audit.booted(index, mote)
-        self.air.place(index, self._sides[index])
+        self._on_since.pop(index, None)
+        self.air.place(index, self._sides[index] if mote.listening else 0)
         return mote
 
     def kill(self, index: int) -> None:
@@ -115,7 +118,7 @@ class World:
     def move(self, index: int, side: int) -> None:
         """Motes hear only those on their own side, which is 1 at first."""
         self._sides[index] = side
-        if self.motes[index]:
+        if self.motes[index] and self.motes[index].listening:
             self.air.place(index, side)
 
     def ticks(self, index: int) -> int:
@@ -146,6 +149,8 @@ class World:
         if not now < self._wakes[index] <= wake:  # waking early costs less than a second event
             self._wakes[index] = wake
             heappush(self._events, wake << _TOKEN_BITS | index)
+        if mote.leaf:
+            self._switch_radio(index, mote.listening)
         if mote.outbox:
             self._transmit(index, mote.outbox)
         if mote.events:
@@ -153,6 +158,14 @@ class World:
                 for name, fields in mote.events:
                     self.on_event(index, name, fields)
             mote.events.clear()
+
+    def _switch_radio(self, index: int, on: bool) -> None:
+        if on != (index in self._on_since):
+            self.air.place(index, self._sides[index] if on else 0)
+            if on:
+                self._on_since[index] = self.now
+            else:
+                self.radio_ms[index] += self.now - self._on_since.pop(index)
 
     # Frames
 
@@ -199,7 +212,7 @@ class World:
 
     def deliver(self, index: int, frame: bytes) -> None:
         mote = self.motes[index]
-        if mote:
+        if mote and mote.listening:
             self.frames_received += 1
             if mote.receive(frame, self.ticks(index)):
                 self.audit.look(index, mote, frame)

@@ -1,0 +1,112 @@
+"""`identify` and `relearn`: flooded to all motes, and carried out once by the one they name.
+
+A command is good only in the epoch that it names, is taken once by its issuer's serial, and is not
+carried out by a mote that booted after it was given. So a recording does nothing.
+"""
+
+from struct import pack, unpack
+
+from motewise.clock import ROUND, Timer
+from motewise.kernel import const
+from motewise.wire.frames import EVERYONE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from motewise.mote import Mote
+
+_COMMAND = const(20)
+_FORMAT = ">B8s4sIIB4s"  # kind, epoch, issuer, serial, the epoch's age then, action, target
+ACTIONS = ("identify", "relearn")
+_WINDOW = const(24)  # serials remembered behind an issuer's latest; earlier ones are refused
+_MAX_ISSUERS = const(16)  # in two epochs; past it, new ones are refused
+_MAX_FLOODS = const(8)  # past it, the oldest is repeated no more
+_REPEATS = const(4)
+_REISSUE = const(30)  # rounds, within which a new epoch makes the issuer say it again
+
+
+def carry_out(mote: "Mote", action: int) -> None:
+    """The driver blinks when it sees the event."""
+    if ACTIONS[action] == "relearn":
+        mote.judge.forget()
+    mote.log("command", command=ACTIONS[action], target=mote.id.hex())
+
+
+class Commands:
+    def __init__(self, mote: "Mote") -> None:
+        self._mote = mote
+        self._serial = 0
+        self._taken: "dict[bytes, tuple[int, int, bytes]]" = {}  # latest, bitmap behind it, epoch
+        self._floods: "list[tuple[int, bytes]]" = []  # repeats left, message
+        self._given: "list[tuple[int, int, int, bytes]]" = []  # time, serial, action, target
+        self._last_epoch = mote.epochs.current
+        self._timer = Timer(mote.clock, self._flood)
+        mote.on(_COMMAND, 26, self._on_command)
+        mote.epochs.listeners.append(self._on_epoch)
+
+    def give(self, name: str, target: bytes) -> None:
+        mote = self._mote
+        action = ACTIONS.index(name)
+        if target == mote.id:
+            carry_out(mote, action)
+            return
+        self._serial += 1
+        self._given = self._given[1 - _MAX_FLOODS :] + [
+            (mote.clock.now, self._serial, action, target)
+        ]
+        self._issue(self._serial, action, target)
+
+    def _issue(self, serial: int, action: int, target: bytes) -> None:
+        mote = self._mote
+        epochs = mote.epochs
+        age = mote.clock.now - epochs.born & 0xFFFFFFFF
+        fields = epochs.current, mote.address, serial, age, action, target
+        self._pass_on(pack(_FORMAT, _COMMAND, *fields), action, target)
+
+    def _on_epoch(self) -> None:
+        self._floods = []
+        self._taken = {k: v for k, v in self._taken.items() if v[2] == self._last_epoch}
+        self._last_epoch = self._mote.epochs.current
+        for time, serial, action, target in self._given:
+            if self._mote.clock.now - time < _REISSUE * ROUND:
+                self._issue(serial, action, target)
+
+    def _is_new(self, issuer: bytes, serial: int) -> bool:
+        if issuer not in self._taken and len(self._taken) == _MAX_ISSUERS:
+            return False
+        latest, bitmap, _ = self._taken.get(issuer, (0, 0, b""))
+        if serial > latest:
+            bitmap = bitmap << min(serial - latest, _WINDOW) & (1 << _WINDOW) - 1
+            latest = serial
+        behind = latest - serial
+        new = behind < _WINDOW and not bitmap >> behind & 1
+        self._taken[issuer] = latest, bitmap | 1 << behind if new else bitmap, self._last_epoch
+        return new
+
+    def _on_command(self, sender: bytes, message: bytes) -> None:
+        mote = self._mote
+        epochs = mote.epochs
+        _, epoch, issuer, serial, age, action, target = unpack(_FORMAT, message[:26])
+        if epoch != epochs.current or action >= len(ACTIONS) or issuer == mote.address:
+            return
+        if not self._is_new(issuer, serial):
+            return
+        if target != mote.id:
+            self._pass_on(message[:26], action, target)
+        elif epochs.began_after(min(0, 2 * ROUND - age * 7 // 8)):
+            carry_out(mote, action)
+            mote.service("relay").report(2 + action)
+
+    def _pass_on(self, message: bytes, action: int, target: bytes) -> None:
+        if "lodging" in self._mote.services:
+            self._mote.services["lodging"].leave_word(target, action)
+        self._floods = self._floods[1 - _MAX_FLOODS :] + [(_REPEATS, message)]
+        self._timer.within(0, ROUND // 2)
+
+    def _flood(self) -> None:
+        if self._floods and not self._mote.crowded():
+            left, message = self._floods.pop(0)
+            self._mote.send(EVERYONE, message)
+            if left > 1:
+                self._floods.append((left - 1, message))
+        if self._floods:
+            self._timer.after(ROUND // 2 // len(self._floods), ROUND // len(self._floods))

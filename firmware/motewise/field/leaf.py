@@ -1,0 +1,228 @@
+"""A battery mote's whole protocol. It is never a parent or a sink, and its radio is mostly off.
+
+Once an epoch, and when its alarm changes, it visits a neighbour that is awake: it lodges its
+summary (lodging.py), hands over a status record, and takes the model. `visiting` tells the driver
+when the radio must be on.
+"""
+
+from struct import pack, unpack
+
+from motewise.clock import ROUND, Timer
+from motewise.field.commands import ACTIONS, carry_out
+from motewise.field.record import ALARM, MAX_HOPS, RECEIPT, RECORDS, ROUTINE, Recorder
+from motewise.field.visit import (
+    DEPOSIT,
+    DEPOSIT_FORMAT,
+    DEPOSIT_HEADER,
+    FETCH,
+    HELLO,
+    OFFER,
+    OFFER_FORMAT,
+    STORED,
+)
+from motewise.gossip.spread import MODEL, NO_STAMP
+from motewise.kernel import const
+from motewise.mixture.packing import component_bits
+from motewise.wire.frames import EVERYONE, MAX_MESSAGE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Generator, Iterator
+
+    from motewise.mote import Mote
+
+    # Yields (to, message, tries, test of a reply), and is sent the reply's sender and message.
+    Request = tuple[bytes, bytes, int, Callable[[bytes], bool]]
+    Talk = Generator[Request, tuple[bytes, bytes] | None, bool]
+
+_REPLY_MS = const(120)  # a neighbour's longest step, and the way there and back
+_TRIES = const(12)  # a change of host costs an epoch or two of being counted, so be patient
+_SEARCHES = const(5)
+_FIRST_VISIT = const(40)  # rounds after boot, when the neighbours have an epoch
+_MAX_BACK_OFF = const(5)  # doublings, from an eighth of an epoch to four epochs
+_STATE = ">B4s4sIQQQQBBBHH"
+
+
+class Leaf:
+    def __init__(self, mote: "Mote") -> None:
+        self.visiting = False
+        self._mote = mote
+        self._recorder = Recorder(mote)
+        self._lease = mote.epochs.period * 3 // 2
+        self._host = EVERYONE
+        self._host_until = 0  # when the lease at our host has surely ended
+        # And those at any other. An earlier life may have left one just before this boot.
+        self._others_until = self._lease * 9 // 8
+        self._failures = 0
+        self._why = ROUTINE
+        self._summary = b""
+        self._request: "Request | None" = None
+        mote.stand_down()
+        self._next = Timer(mote.clock, self._prepare)
+        self._retry = Timer(mote.clock, self._ask)
+        self._plan(min(_FIRST_VISIT * ROUND, mote.epochs.period))
+        for kind, size in (OFFER, 22), (STORED, 6), (RECEIPT, 5), (MODEL, 28):
+            mote.on(kind, size, self._on_reply)
+        mote.alarm_listeners.append(self._on_alarm)
+
+    def _plan(self, delay: int) -> None:
+        # Early by a random bit, so that leaves switched on together drift apart.
+        self._due = self._mote.clock.now + delay - self._mote.clock.rng.below(delay // 16)
+        self._next.after(self._due - self._mote.clock.now)
+
+    def _on_alarm(self) -> None:
+        self._why = ALARM
+        if not self.visiting:
+            self._next.after(0)
+
+    def _prepare(self) -> None:
+        if not self._mote.jobs:
+            self._mote.jobs.append(self._summarise())
+
+    def _summarise(self) -> "Iterator[object]":
+        """Pack the tree into one frame before the radio goes on."""
+        mote = self._mote
+        pool = mote.pool
+        room = MAX_MESSAGE - DEPOSIT_HEADER
+        yield from pool.add_tree(mote.tree)
+        pool.rows.reduce(8 * (room - 1) // (14 + component_bits(mote.config.dims)))
+        self._summary = b"".join(pool.take(room))
+        self.visiting = True
+        self._talk = self._visit()
+        self._advance(None)
+
+    # A visit is a generator of requests; these three methods send each until it has its reply.
+
+    def _advance(self, reply: "tuple[bytes, bytes] | None") -> None:
+        try:
+            self._request = self._talk.send(reply)
+        except StopIteration as end:
+            self._finish(end.value)
+        else:
+            self._tries = self._request[2]
+            self._ask()
+
+    def _ask(self) -> None:
+        if not self._tries:
+            self._advance(None)
+        elif self._request:
+            self._tries -= 1
+            self._mote.count_try()
+            self._mote.send(self._request[0], self._request[1])
+            self._retry.after(self._mote.clock.span(_REPLY_MS) + 1)
+
+    def _on_reply(self, sender: bytes, message: bytes) -> None:
+        request = self._request
+        if request and request[0] in (sender, EVERYONE) and request[3](message):
+            self._mote.replies += 1
+            self._advance((sender, message))
+
+    def _finish(self, heard: bool) -> None:
+        self.visiting = False
+        self._request = None
+        self._retry.cancel()
+        period = self._mote.epochs.period
+        if heard:
+            if self._failures:
+                self._mote.log("found", failed_visits=self._failures)
+            self._failures = 0
+            self._plan(period if self._why == ROUTINE else period // 64)
+        else:
+            longest = _MAX_BACK_OFF if self._why == ROUTINE else 2
+            self._plan(period // 8 << min(self._failures, longest))
+            self._failures = min(self._failures + 1, 255)
+            self._mote.log("alone", failed_visits=self._failures)
+
+    def _hello(self, to: bytes, tries: int) -> "Request":
+        mote = self._mote
+        challenge = (mote.clock.uptime_ms & 0xFFFFFFFF).to_bytes(4, "big")
+        wanted = bytes((OFFER,)) + challenge
+        return to, bytes((HELLO,)) + challenge + mote.id, tries, lambda m: m[:5] == wanted
+
+    def _visit(self) -> "Talk":
+        mote = self._mote
+        offer = None
+        if self._host != EVERYONE:
+            offer = yield self._hello(self._host, _TRIES)
+        for _ in range(2):
+            if not offer:
+                found = yield self._hello(EVERYONE, _SEARCHES)
+                if not found:
+                    return False
+                offer = yield self._hello(found[0], 3)  # once may have been luck
+        if not offer:
+            return False
+        host = offer[0]
+        _, _, host_clock, stamp, has_way = unpack(OFFER_FORMAT, offer[1][:22])
+        if has_way and self._why != ROUTINE and not (yield from self._report(host)):
+            return False
+        if self._summary and not (yield from self._lodge(host, host_clock)):
+            return False
+        if stamp not in (NO_STAMP, mote.spread.stamp):
+            yield from self._fetch(host)
+        if has_way:
+            return (yield from self._report(host))
+        self._why = ROUTINE
+        return True
+
+    def _lodge(self, host: bytes, host_clock: int) -> "Talk":
+        mote = self._mote
+        now = mote.clock.now
+        if host != self._host:
+            self._others_until = max(self._others_until, self._host_until)
+            self._host = host
+        self._host_until = now + self._lease * 9 // 8  # clocks may be 6% off, either way
+        delay = max(0, self._others_until - now) * 9 // 8
+        header = pack(DEPOSIT_FORMAT, DEPOSIT, host_clock, mote.id, delay, self._lease)
+        wanted = bytes((STORED,)) + header[1:5]
+        stored = yield host, header + self._summary, _TRIES, lambda m: m[:5] == wanted
+        for action in range(len(ACTIONS)):
+            if stored and stored[1][5] >> action & 1:
+                carry_out(mote, action)
+                self._why = 2 + action
+        return bool(stored)
+
+    def _fetch(self, host: bytes) -> "Talk":
+        part = 0
+        parts = 1
+        while part < parts:
+            ask = bytes((FETCH, part))
+            reply = yield host, ask, _TRIES, lambda m, p=part: m[0] == MODEL and m[25] == p
+            if not reply:
+                return False
+            self._mote.spread.collect(reply[1])
+            parts = reply[1][26]
+            part += 1
+        return True
+
+    def _report(self, host: bytes) -> "Talk":
+        why, self._why = self._why, ROUTINE
+        record = self._recorder.make(why, self._failures)
+        batch = (self._recorder.serial & 0xFFFF).to_bytes(2, "big")
+        wanted = bytes((RECEIPT,)) + batch
+        message = bytes((RECORDS,)) + batch + bytes((MAX_HOPS,)) + record
+        receipt = yield host, message, _TRIES, lambda m: m[:3] == wanted
+        if not receipt or receipt[1][4]:
+            self._why = self._why or why
+        return bool(receipt)
+
+    def suspend(self) -> bytes:
+        """What must outlast a deep sleep. Keep it where a power cut loses it: a stale copy is unsafe."""
+        mote = self._mote
+        return pack(
+            _STATE,
+            *(1, self._host, self._recorder.boot, self._recorder.serial, mote.clock.uptime_ms),
+            *(self._due, self._host_until, self._others_until),
+            *(self._failures, self._why, mote.alarm, mote.tries, mote.replies),
+        )
+
+    def resume(self, state: bytes, slept_ms: int) -> None:
+        """Carry on in a new Mote as if it had never stopped."""
+        mote = self._mote
+        fields = unpack(_STATE, state)
+        self._host, self._recorder.boot, self._recorder.serial, uptime_ms = fields[1:5]
+        self._due, self._host_until, self._others_until = fields[5:8]
+        self._failures, self._why, mote.alarm, mote.tries, mote.replies = fields[8:]
+        mote.clock.uptime_ms = uptime_ms + slept_ms
+        mote.clock.advance(mote.clock.ticks_ms)
+        self._next.after(self._due - mote.clock.now)

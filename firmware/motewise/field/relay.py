@@ -1,0 +1,128 @@
+"""Status records on their way to a host, acknowledged hop by hop, alarms first."""
+
+from motewise.clock import ROUND, Timer
+from motewise.field import record
+from motewise.field.record import ALARM, KEY_BYTES, MAX_HOPS, RECEIPT, RECORDS, ROUTINE, Recorder
+from motewise.field.route import NO_WAY, Route
+from motewise.gossip.call import pace
+from motewise.kernel import const
+from motewise.wire.frames import MAX_MESSAGE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from motewise.mote import Mote
+
+_MAX_QUEUE = const(24)  # past it, routine records are refused, and one makes room for an alarm
+_MAX_SEEN = const(24)  # a duplicate from longer ago is left for the host to drop
+_PATIENCE = const(10)  # tries before another way is taken
+_FULL = const(0x80)  # in a receipt's flags: ask again later
+_REPEAT = const(20)  # rounds until an alarm is sent again, in case a mote died holding it
+
+
+class Relay:
+    def __init__(self, mote: "Mote") -> None:
+        self.route = Route(mote, self._on_way)
+        self._mote = mote
+        self._recorder = Recorder(mote)
+        self._size = 1 + record.size(mote.config.dims)
+        self._queue: "list[bytes]" = []  # each a byte of hops left, then a record
+        self._sent: "list[bytes]" = []
+        self._seen: "list[bytes]" = []
+        self._to = b""
+        self._batch = self._misses = 0
+        self._sending = Timer(mote.clock, self._send)
+        self._routine = Timer(mote.clock, self._report_routine)
+        self._repeat = Timer(mote.clock, lambda: self.report(ALARM))
+        mote.on(RECORDS, 3 + self._size, self._on_records)
+        mote.on(RECEIPT, 5, self._on_receipt)
+        mote.alarm_listeners.append(self._on_alarm)
+
+    def report(self, why: int) -> None:
+        if self.route.hops:  # an attached mote prints its own readings
+            self._accept(bytes((MAX_HOPS,)) + self._recorder.make(why))
+
+    def _on_alarm(self) -> None:
+        self.report(ALARM)
+        self._repeat.after(_REPEAT * ROUND)
+
+    def _on_way(self) -> None:
+        self._routine.within(ROUND, min(10 * ROUND, self._mote.epochs.period // 4))
+        self._sending.within(0)
+
+    def _report_routine(self) -> None:
+        if self.route.hops != NO_WAY:
+            self.report(ROUTINE)
+            self._routine.after(self._mote.epochs.period)
+
+    def _accept(self, entry: bytes) -> bool:
+        queue = self._queue
+        urgent = not record.is_routine(entry[1:])
+        if len(queue) == _MAX_QUEUE:
+            if not urgent:
+                return False
+            # The newest routine record goes or, if all are alarms, the oldest.
+            queue.pop(-1 if record.is_routine(queue[-1][1:]) else 0)
+        at = sum([not record.is_routine(each[1:]) for each in queue]) if urgent else len(queue)
+        queue.insert(at, entry)
+        if not self._misses:
+            self._sending.within(0 if urgent else ROUND // 2)
+        return True
+
+    def _send(self) -> None:
+        mote = self._mote
+        route = self.route
+        if self._misses == _PATIENCE:
+            route.note(self._to, NO_WAY)
+        if not route.hops:
+            for entry in self._queue[:4]:  # no faster than the driver takes events
+                mote.log("status", **record.describe(entry[1:], mote))
+            del self._queue[:4]
+            self._misses = 0
+            if self._queue:
+                self._sending.after(ROUND // 20)
+        elif not self._queue or route.hops == NO_WAY:
+            self._misses = 0
+        elif pace(mote, self._sending):
+            if self._to != route.next_hop() or self._misses == _PATIENCE:
+                self._to = route.next_hop()
+                self._misses = 0
+            batch = self._queue[: (MAX_MESSAGE - 3) // self._size]
+            if batch != self._sent:
+                self._sent = batch
+                self._batch = self._batch + 1 & 0xFFFF
+            self._misses += 1
+            header = bytes((RECORDS,)) + self._batch.to_bytes(2, "big")
+            mote.send(self._to, header + b"".join(batch))
+
+    def _on_records(self, sender: bytes, message: bytes) -> None:
+        mote = self._mote
+        if not mote.epochs.ledger.may_answer():
+            return
+        flags = 0
+        for at in range(3, len(message) - self._size + 1, self._size):
+            left = message[at]
+            body = message[at + 1 : at + self._size]
+            # With the hops left in the key, a record that a loop brings back is not dropped.
+            key = message[at : at + 1 + KEY_BYTES] if self.route.hops else body[:KEY_BYTES]
+            if key in self._seen or not left:
+                continue
+            if self.route.hops != NO_WAY and self._accept(bytes((left - 1,)) + body):
+                self._seen = self._seen[1 - _MAX_SEEN :] + [key]
+            else:
+                flags = _FULL
+        mote.send(sender, bytes((RECEIPT,)) + message[1:3] + bytes((self.route.hops, flags)))
+
+    def _on_receipt(self, sender: bytes, message: bytes) -> None:
+        if (
+            not self._sent
+            or sender != self._to
+            or int.from_bytes(message[1:3], "big") != self._batch
+        ):
+            return
+        self._mote.replies += 1
+        self._misses = 0
+        if not message[4]:
+            self._queue = [entry for entry in self._queue if entry not in self._sent]
+        self._sent = []
+        self._sending.after(ROUND if message[4] and message[3] != NO_WAY else 0)
+        self.route.note(sender, message[3])
