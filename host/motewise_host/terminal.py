@@ -43,6 +43,11 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def rounded(value: float, digits: int = 3) -> str:
+    """`digits` significant digits, but every one before the point: 0.0123, 12.3, 12,345."""
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], left: int = 0) -> None:
     """Aligned columns on stdout, never cut short. The first `left` columns are flush left."""
     from rich.cells import cell_len

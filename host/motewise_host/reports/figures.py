@@ -1,14 +1,23 @@
 """The look of every report's figures, and the parts that several of them draw."""
 
-from typing import Any
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse
+from matplotlib.text import Text
+from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import ArrayLike
+
+from motewise_host import terminal
 
 INK, FAINT, NO_CLASS = "#1f2933", "#d5dbe1", "#9aa5b1"
 # The first six stay apart under the common kinds of colour blindness.
@@ -40,6 +49,31 @@ STYLE: dict[Any, Any] = {
     "ytick.labelcolor": INK,
     "legend.frameon": False,
 }
+
+
+@contextmanager
+def new_figure(size: tuple[float, float]) -> Iterator[Figure]:
+    """A figure in the house style, which holds while it is drawn and saved."""
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        # Text stays text in an SVG, so the browser finds the glyphs that matplotlib lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield Figure(figsize=size, layout="constrained")
+
+
+def save(figure: Figure, file: IO[bytes], kind: str) -> None:
+    for text in figure.findobj(Text):
+        # XML has no way to write a control character.
+        text.set_text("\n".join(map(terminal.harmless, text.get_text().split("\n"))))
+    undated = dict.fromkeys(["Date", "Creator", "Format", "Type"]) if kind == "svg" else None
+    figure.savefig(file, format=kind, metadata=undated)
+
+
+def plain_log_labels(axis: Axis) -> None:
+    """Label a logarithmic axis 1, 10, 100: its own labels need the math text that is off here."""
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1,) if high > 300 * low else (1, 2, 5)))
+    axis.set_major_formatter(lambda value, _: f"{value:,.12g}")
+    axis.set_minor_formatter(NullFormatter())
 
 
 def class_colour(class_id: int) -> str:

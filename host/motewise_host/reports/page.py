@@ -13,7 +13,6 @@ Shared parts of figures are in `figures`.
 
 import base64
 import io
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,11 +21,11 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import matplotlib
 from matplotlib.figure import Figure
 
 from motewise_host import terminal
-from motewise_host.reports.figures import STYLE, class_colour
+from motewise_host.reports import figures
+from motewise_host.reports.figures import class_colour
 
 __all__ = ["Page", "Swatch", "class_colour"]
 
@@ -83,17 +82,10 @@ class Page:
 
         It is embedded as SVG, so pass `rasterized=True` for thousands of marks.
         """
-        with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-            # Text stays text in the SVG, so the browser finds the glyphs that matplotlib lacks.
-            warnings.filterwarnings("ignore", "Glyph .* missing from font")
-            figure = Figure(figsize=size, layout="constrained")
+        picture = io.BytesIO()
+        with figures.new_figure(size) as figure:
             yield figure
-            for text in figure.findobj(matplotlib.text.Text):
-                # XML has no way to write a control character.
-                text.set_text("\n".join(map(terminal.harmless, text.get_text().split("\n"))))
-            picture = io.BytesIO()
-            blank = dict.fromkeys(["Date", "Creator", "Format", "Type"])
-            figure.savefig(picture, format="svg", metadata=blank)
+            figures.save(figure, picture, "svg")
         svg = base64.b64encode(picture.getvalue()).decode()
         self._add("figure", svg=svg, description=description, caption=caption)
 

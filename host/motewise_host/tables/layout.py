@@ -73,7 +73,7 @@ def records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]
         line = reader.line_num
 
 
-def find_layout(path: Path, text: str, options: FormatOptions) -> Layout:
+def find_layout(path: Path, text: str, options: FormatOptions, allow_empty: bool = False) -> Layout:
     """The layout of the file whose first block is `text`."""
     head = text.split("\n", HEAD_LINES)[:HEAD_LINES]
     if not text.strip():
@@ -88,6 +88,8 @@ def find_layout(path: Path, text: str, options: FormatOptions) -> Layout:
         separators = [s for s in SEPARATORS if s == SPACES or any(s in line for line in head)]
     layout = max((_fit(path, head, separator) for separator in separators), key=_merit)
     if not layout.sample:
+        if allow_empty:
+            return layout
         raise InputError(f"{path} has no data rows")
     if layout.width > MAX_COLUMNS:
         raise InputError(f"{path} has {layout.width:,} columns; the limit is {MAX_COLUMNS:,}")
@@ -110,6 +112,8 @@ def _merit(layout: Layout) -> tuple[bool, float, bool]:
     has_values = any(kind not in (TEXT, MISSING) for kind in layout.kinds)
     worded = any(map(str.isalpha, "".join(layout.header)))
     fits = len(layout.header) == layout.width and has_values and worded
+    if layout.width == 1 and fits:
+        fits = not set(layout.header[0]) & set(SEPARATORS[:-1])
     return fits and layout.width > 1, round(values, 1), fits
 
 

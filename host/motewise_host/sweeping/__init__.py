@@ -1,0 +1,1 @@
+"""`motewise sweep`: a `plan` of runs, each one `run` by some `workers`, and their `results`."""
