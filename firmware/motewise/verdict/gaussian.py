@@ -1,112 +1,109 @@
 """Mahalanobis distance in integers, for the site's classes and for a mote's own history.
 
-    moments  [mean * 256 per axis | covariance + 2**29, lower triangle by rows]
-    shape    [scale per axis      | Cholesky factor * 2**14 + 2**14, lower triangle by rows]
+    moments  [mean * 256 per axis | covariance + BIAS, lower triangle by rows]
+    shape    [scale per axis      | (Cholesky factor + 1) * 2**14, lower triangle by rows]
 
-The shape is that of the covariance with each variance widened by 1/32 and by the square of the
+The shape is that of the covariance with each variance widened by 1/32 and by the square of its
 axis's floor. Each axis is first divided by its scale, about one deviation, so that axes of very
 different spread keep their precision, and the widening bounds what the factor can magnify.
 """
 
 from motewise.kernel import const, micropython, ptr32
+from motewise.mixture.fixed import root
 
-BIAS = const(0x20000000)
-FARTHEST = const(0xFFFFF)  # 4,096 deviations, times 256
+_BIAS = const(0x20000000)
+_FARTHEST = const(0xFFFFF)  # 4,096 deviations, times 256
 _ONE = const(0x4000)
+BIAS = _BIAS
 
 
 @micropython.viper
-def root(square: int) -> int:
-    """The square root of 0 .. 2**30 - 1, rounded down."""
-    found = 0
-    bit = _ONE
-    while bit:
-        trial = found + bit
-        if trial * trial <= square:
-            found = trial
-        bit >>= 1
-    return found
-
-
-@micropython.viper
-def blend(moments: ptr32, point: ptr32, dims: int, parts: int, dither: int) -> None:
+def blend(moments: ptr32, point: ptr32, dims: int, parts: int, dither: int) -> int:
     """Give `point` one part in `parts` of the moments.
 
     A dither from 0 .. parts - 1 keeps small changes from being rounded away. Gaps are below
     2**14 and covariances within 2**28 of zero, so no term passes 2**30.
     """
     cell = dims
-    for i in range(dims):
-        gap = point[i] - ((moments[i] + 128) >> 8)
-        gap -= (gap + dither) // parts  # from the new mean, as in Welford's update
-        for j in range(i + 1):
+    i = 0
+    while i < dims:
+        gap = (point[i] << 8) - moments[i]
+        moments[i] += (gap + dither) // parts
+        gap = (gap + 128) >> 8
+        j = 0
+        while j <= i:  # one gap from the old mean and one from the new, as in Welford's update
             product = gap * (point[j] - ((moments[j] + 128) >> 8))
-            moments[cell] += (product + BIAS - moments[cell] + dither) // parts
+            moments[cell] += (product + _BIAS - moments[cell] + dither) // parts
             cell += 1
-    for i in range(dims):
-        moments[i] += ((point[i] << 8) - moments[i] + dither) // parts
+            j += 1
+        i += 1
+    return 0
 
 
 @micropython.viper
-def fit(shape: ptr32, moments: ptr32, floors: ptr32, dims: int) -> None:
-    """Work out the shape. Floors are 1 .. 2**13 and variances at most 2**28.
-
-    Moments that no data could have give some shape, and no fault: factors are clamped.
-    """
-    row = dims
-    for i in range(dims):
-        variance = moments[row + i] - BIAS
+def fit(shape: ptr32, moments: ptr32, floors: ptr32, dims: int) -> int:
+    """Work out the shape. Floors are 16 .. 2**13, and variances at most 2**28."""
+    cell = dims
+    i = 0
+    while i < dims:
+        row = cell
+        variance = moments[row + i] - _BIAS
         variance += (variance >> 5) + floors[i] * floors[i]
-        scale = int(root(variance)) + 1
-        shape[i] = scale
-        above = dims
-        for j in range(i + 1):
-            value = moments[row + j] - BIAS
-            if j == i:
-                value = variance
+        shape[i] = scale = (int(root(variance >> 2)) >> 13) + 2
+        above = dims  # walks the rows of the factor so far, and then this one
+        j = 0
+        while j <= i:
+            value = moments[cell] - _BIAS if j < i else variance
             # The correlation times 2**28, divided in two steps so that it fits.
             value = ((value // scale << 14) + (value % scale << 14) // scale) // shape[j] << 14
-            for k in range(j):
-                value -= (shape[row + k] - _ONE) * (shape[above + k] - _ONE)
+            left = row
+            while left < cell:
+                value -= (shape[left] - _ONE) * (shape[above] - _ONE)
+                left += 1
+                above += 1
             if j < i:
-                value //= shape[above + j] - _ONE
-            elif value > 0x400000:
-                value = int(root(value))
-            else:
-                value = 0x800
-            shape[row + j] = (value + _ONE) & 0xFFFF
-            above += j + 1
-        row += i + 1
+                value //= shape[above] - _ONE
+            else:  # the widening leaves more than this least pivot, for any true covariance
+                value = int(root(value)) >> 14 if value > 0x400000 else 0x800
+            shape[cell] = value + _ONE
+            above += 1
+            cell += 1
+            j += 1
+        i += 1
+    return 0
 
 
 @micropython.viper
 def distance(shape: ptr32, moments: ptr32, point: ptr32, work: ptr32, dims: int) -> int:
-    """How many deviations `point` is from the mean, times 256, and at most FARTHEST.
+    """How many deviations `point` is from the mean, times 256, and at most 2**20 - 1.
 
     The scaled gaps are shifted down together to 10 bits, so the result has the same relative
-    error near and far. The widening lets the factor magnify them by less than sqrt(33 * 8):
-    the sum of squares stays below 2**29.
+    error near and far. The factor magnifies them by less than sqrt(33 * 8), so the sum of
+    squares stays below 2**29.
     """
-    largest = 0
-    for i in range(dims):
-        gap = (((point[i] << 8) - moments[i]) << 6) // shape[i]
-        work[i] = gap + BIAS
-        largest |= gap ^ (gap >> 30)
     shift = 0
-    while largest >> shift > 1023:
-        shift += 1
-    total = 0
+    i = 0
+    while i < dims:
+        gap = (((point[i] << 8) - moments[i]) << 6) // shape[i]
+        work[i] = gap + _BIAS
+        while (gap ^ (gap >> 30)) >> shift > 1023:
+            shift += 1
+        i += 1
+    total = 4
     cell = dims
-    for i in range(dims):
-        gap = ((work[i] - BIAS + (1 << shift >> 1)) >> shift) << 14
-        for j in range(i):
-            gap -= (shape[cell + j] - _ONE) * (work[j] - BIAS)
-        cell += i + 1
-        pivot = shape[cell - 1] - _ONE
-        gap = (gap + (pivot >> 1)) // pivot
-        work[i] = gap + BIAS
+    i = 0
+    while i < dims:
+        gap = ((work[i] - _BIAS + (1 << shift >> 1)) >> shift) << 14
+        j = 0
+        while j < i:
+            gap -= (shape[cell] - _ONE) * (work[j] - _BIAS)
+            cell += 1
+            j += 1
+        j = shape[cell] - _ONE
+        gap = (gap + (j >> 1)) // j
+        work[i] = gap + _BIAS
         total += gap * gap
-    total = int(root(total))
-    if total > 0x3FFFFFF >> shift:
-        return FARTHEST
-    return total << shift >> 6
+        cell += 1
+        i += 1
+    total = int(root(total >> 2)) >> 19 - shift  # a scale is at least 16, so shift is at most 14
+    return total if total < _FARTHEST else _FARTHEST
