@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from motewise.device.identity import mote_id
 from motewise_host.fleet import wording
-from motewise_host.fleet.schema import FLEET_VERSION, MOTE_NAME, FleetFile
+from motewise_host.fleet.schema import FLEET_VERSION, MOTE_NAME, MOTE_NAME_RULE, FleetFile
 from motewise_host.fleet.wording import Mistake
 from motewise_sim.errors import InputError
 
@@ -29,10 +29,16 @@ class Fleet:
     path: Path
     file: FleetFile
 
+    @property
+    def key_path(self) -> Path:
+        return self.path.parent / Path(self.file.key_file).expanduser()
+
     def settings(self) -> dict[str, Any]:
         """The fleet-wide settings, for `motewise.config.Config`. Keys not given are left out."""
         file = self.file
-        features = [{"name": name} | dict(feature) for name, feature in file.features.items()]
+        features = [
+            {"name": name} | f.model_dump(exclude_none=True) for name, f in file.features.items()
+        ]
         given = {key: getattr(file, key) for key in _CORE_KEYS}
         given |= {f"{key}_ms": getattr(file, key) for key in _CORE_PERIODS}
         given |= {"verdict": dict(file.verdict) or None, "pens": dict(file.pens) or None}
@@ -58,11 +64,16 @@ class Fleet:
 def load(path: Path) -> Fleet:
     """A fleet whose settings the core accepts."""
     from motewise.config import Config
+    from motewise.mixture.pool import Pool
+    from motewise.verdict.judge import Judge
 
     fleet = read(path)
     with fleet.blamed():
         try:
-            Config(fleet.settings())
+            config = Config(fleet.settings())
+            # Each part checks its own settings as it is made. A tree would need compiled kernels.
+            Pool(config)
+            Judge(config, None)  # type: ignore[arg-type]
         except ValueError as error:
             raise wording.from_core(error) from None
     return fleet
@@ -104,7 +115,7 @@ def _parse(document: dict[str, Any]) -> FleetFile:
     owners: dict[str, str] = {}
     for name, mote in file.motes.items():
         if not re.fullmatch(MOTE_NAME, name):
-            raise Mistake(f"motes.{name}", "a name is up to 32 letters, digits, dots and dashes")
+            raise Mistake(f"motes.{name}", MOTE_NAME_RULE)
         if mote.chip and (owner := owners.setdefault(mote.chip.lower(), name)) != name:
             raise Mistake(f"motes.{name}.chip", f"is also the chip of {owner}; remove one")
     return file

@@ -9,6 +9,7 @@ from motewise_host import options
 FLEET_VERSION = 1
 MAX_MOTES = 2000
 MOTE_NAME = r"^\w[\w.-]{0,31}$"
+MOTE_NAME_RULE = "a name is up to 32 letters, digits, dots and dashes"
 
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Positive = Annotated[float, Field(allow_inf_nan=False, gt=0)]
@@ -23,6 +24,9 @@ class Table(BaseModel):
 class Feature(Table):
     low: Number
     high: Number
+    resolution: Positive | None = None
+    alarm_below: Number | None = None
+    alarm_above: Number | None = None
 
 
 class Calibration(Table):

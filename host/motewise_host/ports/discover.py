@@ -1,13 +1,21 @@
 """Lists attached boards from what the system knows of them, without opening any."""
 
+import glob
+import os
 import re
 import string
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from serial.tools import list_ports
 
+from motewise_host.ports.port import canonical
+from motewise_host.ports.sharing import is_held
+from motewise_sim.errors import InputError, JobError
+
+RACK_LOCK = ".lock"
 RASPBERRY_PI = 0x2E8A
 # USB vendors of the supported chips, and of the serial bridges that are put beside them.
 VENDORS = {
@@ -18,6 +26,7 @@ VENDORS = {
     0x1A86: "CH340 bridge",
     0x0403: "FTDI bridge",
 }
+NONE_FOUND = "no board found; check that the cable carries data, or name a port with --port"
 BOOT_DRIVE_CHIPS = {"RPI-RP2": "rp2040", "RP2350": "rp2350"}
 
 
@@ -35,6 +44,49 @@ def serial_boards() -> list[Attached]:
         for port in sorted(list_ports.comports())
         if port.vid in VENDORS
     ]
+
+
+def virtual_boards() -> list[Attached]:
+    """Those that `motewise virtual` runs in this folder, or in one just inside it."""
+    pid_files = [*glob.glob("board*.pid"), *glob.glob("*/board*.pid")]
+    links = [re.sub(r"board(\d+)\.pid$", r"tty\1", name) for name in pid_files]
+    # After a crash the link remains, and may come to point at somebody's terminal.
+    alive = [
+        link for link in links if os.path.islink(link) and is_held(Path(link).parent / RACK_LOCK)
+    ]
+    return [Attached(link, "virtual board") for link in sorted(alive, key=_natural)]
+
+
+def attached() -> list[Attached]:
+    return serial_boards() + virtual_boards()
+
+
+def expand(patterns: Iterable[str]) -> list[str]:
+    """Port names from names and wildcards, each port once however it is spelt."""
+    ports: dict[str, str] = {}
+    for pattern in patterns:
+        names = [pattern]
+        if is_wildcard(pattern):
+            names = sorted(glob.glob(pattern), key=_natural)
+        for name in names:
+            ports.setdefault(canonical(name), name)
+    return list(ports.values())
+
+
+def require(patterns: list[str]) -> list[str]:
+    """The ports that the patterns name, or with none, the boards attached; at least one."""
+    ports = expand(patterns) if patterns else [board.port for board in attached()]
+    if not ports:
+        raise InputError(f"no port matches {patterns[0]}") if patterns else JobError(NONE_FOUND)
+    return ports
+
+
+def is_wildcard(pattern: str) -> bool:
+    return "://" not in pattern and glob.has_magic(pattern) and not os.path.lexists(pattern)
+
+
+def _natural(name: str) -> tuple[int, str]:
+    return len(name), name
 
 
 def boot_drives() -> list[Attached]:

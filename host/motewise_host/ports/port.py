@@ -19,6 +19,18 @@ class PortError(JobError):
     """The port cannot be opened, or has gone."""
 
 
+def open_patiently(name: str, patience_s: float) -> "Port":
+    """A port takes a moment to appear after a reset, and `monitor` a moment to lend it."""
+    deadline = time.monotonic() + patience_s
+    while True:
+        try:
+            return Port(name)
+        except PortError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
+
+
 class Port:
     """A device name or a pyserial URL, held exclusively until closed."""
 
@@ -51,6 +63,11 @@ class Port:
             raise PortError("the board takes no input; unplug it and plug it in again") from error
         except OSError as error:
             raise PortError("the port has gone") from error
+
+    def offer(self, data: bytes) -> None:
+        """Write if that takes no waiting: a board that reads nothing must not stop us reading."""
+        if sys.platform == "win32" or select.select([], [self._serial], [], 0)[1]:
+            self.write(data)
 
     def close(self) -> None:
         self._serial.close()

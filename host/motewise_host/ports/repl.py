@@ -2,6 +2,7 @@
 
 import struct
 import time
+from collections.abc import Callable
 
 from motewise_host.ports.port import Port
 from motewise_sim.errors import JobError
@@ -25,8 +26,10 @@ class BoardError(JobError):
 
 
 class Repl:
-    def __init__(self, port: Port) -> None:
+    def __init__(self, port: Port, waiting: Callable[[], None] = lambda: None) -> None:
+        """`waiting` is called often while a board is slow to answer, and may raise to give up."""
         self.port = port
+        self._waiting = waiting
         self._pending = bytearray()
 
     def enter(self, patience_s: float) -> None:
@@ -105,7 +108,9 @@ class Repl:
         if time.monotonic() > deadline:
             raise NoAnswer("the board stopped answering")
         del self._pending[:-MAX_PENDING_BYTES]
-        self._pending += self.port.read(0.05)
+        self._pending += (data := self.port.read(0.05))
+        if not data:
+            self._waiting()
 
     def _settle(self) -> None:
         """Discard output until there is a short pause."""

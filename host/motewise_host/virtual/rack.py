@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from motewise_host.ports.discover import RACK_LOCK
 from motewise_host.virtual.board import VirtualBoard
 from motewise_sim import unix_port
 from motewise_sim.errors import InputError, JobError
@@ -23,7 +24,7 @@ def plugged_in(count: int, home: Path) -> Iterator[list[VirtualBoard]]:
     with ExitStack() as stack:
         try:
             home.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(home / ".lock", timeout=0))
+            stack.enter_context(FileLock(home / RACK_LOCK, timeout=1))
             stack.callback(lambda: [board.unplug() for board in boards])
             boards.extend(VirtualBoard(micropython, home, number) for number in range(count))
         except Timeout:

@@ -1,0 +1,58 @@
+"""motewise flash"""
+
+import re
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from motewise_host import options
+from motewise_host.fleet import options as fleet_options
+from motewise_sim.errors import InputError
+
+
+def register(app: typer.Typer) -> None:
+    @app.command(epilog="Example: motewise flash --port '/dev/ttyUSB*'")
+    @options.grouped
+    def flash(
+        ports: fleet_options.Ports,
+        config: fleet_options.Config = None,
+        image: Annotated[
+            Path | None,
+            options.text_option("FILE", "The MicroPython image to install, not the official one."),
+        ] = None,
+        reinstall: Annotated[
+            bool, typer.Option("--reinstall", help="Install MicroPython even where there is one.")
+        ] = False,
+        name: Annotated[
+            str | None,
+            options.text_option("NAME", "Name one board; it may take over a dead one's.", "--name"),
+        ] = None,
+        yes: fleet_options.Yes = False,
+        as_json: options.Json = False,
+    ) -> None:
+        """Put MicroPython, the firmware and the config on boards, all at once.
+
+        Only what has changed is copied, and checkpoints and your own files stay. New boards are
+        added to fleet.toml. If it is interrupted, run it again.
+        """
+        from motewise_host.flashing import command
+        from motewise_host.flashing.job import Job, Wishes
+        from motewise_host.fleet import key
+        from motewise_host.fleet.schema import MOTE_NAME, MOTE_NAME_RULE
+
+        if image and not image.is_file():
+            raise InputError(f"--image: there is no file {image}")
+        if name is not None and not re.fullmatch(MOTE_NAME, name):
+            raise InputError(f"--name: {MOTE_NAME_RULE}")
+        fleet = command.checked_fleet(config)
+        keys = key.read(fleet.key_path)
+        command.require_password(fleet, keys)
+        confirm = partial(fleet_options.confirm, yes=yes)
+        chosen = command.choose_ports(ports.patterns, confirm)
+        if name and len(chosen) > 1:
+            raise InputError(f"--name is for one board, not {len(chosen)}; give its --port")
+        job = Job(fleet, chosen, Wishes(confirm, image, reinstall, name))
+        job.run(keys)
+        command.conclude(job, as_json)

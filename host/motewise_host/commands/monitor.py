@@ -1,0 +1,96 @@
+"""motewise monitor"""
+
+import math
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from motewise_host import options, terminal
+from motewise_host.fleet import options as fleet_options
+
+
+def register(app: typer.Typer) -> None:
+    @app.command(epilog="Example: motewise monitor --db greenhouse.db --on-event ./notify.sh")
+    @options.grouped
+    def monitor(
+        ports: fleet_options.Ports,
+        db: Annotated[
+            Path, options.text_option("FILE", "The log; an existing one is added to.", "--db")
+        ] = Path("fleet.db"),
+        duration: Annotated[
+            float | None, options.duration_option(help="Stop after this long, like 40s or 2h.")
+        ] = None,
+        on_event: Annotated[
+            str | None,
+            options.text_option(
+                "COMMAND", "Run on alarm, clear and silence, with the event as JSON on its stdin."
+            ),
+        ] = None,
+        config: fleet_options.Config = None,
+        as_json: options.Json = False,
+    ) -> None:
+        """Show the fleet live, and store every line. One attached mote shows all the others."""
+        from motewise_host.logstore import schema
+        from motewise_host.logstore.writer import LogWriter
+        from motewise_host.monitoring import display, summary
+        from motewise_host.monitoring.hook import Hook
+        from motewise_host.monitoring.session import Session
+        from motewise_host.ports import discover, sharing
+
+        fleet = fleet_options.fleet_if_any(config)
+        fleet_options.within_limit(discover.require(ports.patterns))
+        view: display.Display
+        if as_json:
+            view = display.PlainLines(sys.stderr, every_line=False)
+        elif sys.stdout.isatty():
+            from motewise_host.monitoring.live import LiveTable
+
+            view = LiveTable(db)
+        else:
+            view = display.PlainLines(sys.stdout, every_line=True)
+
+        with schema.opened(db, "rwc") as log, sharing.monitoring(db) as publish, view:
+            hook = Hook(on_event) if on_event else None
+            session = Session(
+                LogWriter(log), ports.patterns, fleet and fleet.path, view, hook, publish
+            )
+            with _stopping_gently() as asked_to_stop:
+                session.run(duration or math.inf, lambda: asked_to_stop() or view.closed)
+
+        stored = session.recorder.line_count
+        if as_json:
+            result = {"db": db, "lines": stored} | summary.as_json(session.site, time.monotonic())
+            terminal.print_json(result)
+        elif sys.stdout.isatty():
+            summary.print_all(session.site, time.monotonic())
+        else:
+            terminal.note(summary.model_title(session.site))
+        terminal.note(f"Stored {terminal.counted(stored, 'line')} in {db}.")
+
+
+@contextmanager
+def _stopping_gently() -> Iterator[Callable[[], bool]]:
+    """A signal ends the loop between transactions, with everything heard stored. The third
+    interrupts as usual."""
+    received: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        received.append(number)
+        if len(received) > 2:
+            raise KeyboardInterrupt
+
+    numbers = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+    # Under nohup, a hang-up must stay ignored.
+    wanted = [n for n in numbers if n.name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, note) for number in wanted}
+    try:
+        yield lambda: bool(received)
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,56 @@
+"""What the `flash` and `rekey` commands have in common."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from motewise_host import terminal
+from motewise_host.flashing import view
+from motewise_host.flashing.job import Job
+from motewise_host.fleet import budget, config, hardware
+from motewise_host.fleet.config import Fleet
+from motewise_host.fleet.key import Secrets
+from motewise_host.fleet.options import FLEET_FILE, within_limit
+from motewise_host.ports import discover
+from motewise_sim.errors import InputError, JobError
+
+
+def checked_fleet(path: Path | None) -> Fleet:
+    fleet = config.load(path or FLEET_FILE)
+    for setup in hardware.all_setups(fleet).values():
+        budget.require_fit(setup)
+    return fleet
+
+
+def choose_ports(patterns: list[str], confirm: Callable[[str], bool]) -> list[str]:
+    if patterns:
+        return within_limit(discover.require(patterns))
+    found = discover.attached() + discover.boot_drives()
+    if not found:
+        raise JobError(discover.NONE_FOUND)
+    for board in found:
+        terminal.note(f"{board.port}  {board.description}")
+    if not confirm(f"Flash {terminal.counted(len(found), 'board')}?"):
+        raise JobError("nothing was flashed; name the boards with --port, or give --yes")
+    return within_limit([board.port for board in found])
+
+
+def require_password(fleet: Fleet, keys: Secrets) -> None:
+    links = [
+        link for s in hardware.all_setups(fleet).values() for link in s.settings["device"]["links"]
+    ]
+    if keys.wifi_password is None and any(link["kind"] == "udp" for link in links):
+        raise InputError(
+            f'{fleet.key_path}: wifi_password: a udp link needs it ("" for an open network)'
+        )
+
+
+def conclude(job: Job, as_json: bool, **more: Any) -> None:
+    outcomes = [view.outcome(target) for target in job.targets]
+    if as_json:
+        terminal.print_json({"boards": outcomes} | more)
+    else:
+        view.print_outcomes(outcomes)
+    if failed := [target for target in job.targets if not target.booted]:
+        count = f"{len(failed)} of {terminal.counted(len(outcomes), 'board')}"
+        raise JobError(f"{count} failed; {failed[0].port}: {failed[0].error}")

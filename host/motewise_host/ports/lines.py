@@ -1,0 +1,156 @@
+"""Cuts a board's output into lines, and reads the firmware's events from them.
+
+A cable carries noise too, so nothing here raises: what does not fit is a line without an event.
+"""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+LINE_FORMAT = 1
+MAX_LINE_BYTES = 65536
+MAX_FEATURES = 8
+COMMANDS = ("identify", "relearn")
+
+MoteId = Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")]
+Word = Annotated[str, Field(max_length=200)]
+Whole = Annotated[int, Field(ge=-(2**53), le=2**53)]
+Period = Annotated[int, Field(gt=0, le=2**40)]
+Number = Annotated[float, Field(ge=-1e100, le=1e100)]
+
+
+class Event(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    mote: MoteId
+    up: Whole = 0
+
+
+class Other(Event):
+    """An event that is shown, and not tabulated."""
+
+    model_config = ConfigDict(extra="allow")
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+
+class Boot(Event):
+    format: Whole = LINE_FORMAT
+    chip: Word = ""
+    name: Word = ""
+    boot: Word
+    version: Word = ""
+    power: Word = "mains"
+    features: Annotated[list[Word], Field(max_length=MAX_FEATURES)] = []
+    interval_ms: Period
+    epoch_ms: Period
+    reset: Word = ""
+    restored: Whole = 0
+    last_error: str | None = None
+
+
+class Reading(Event):
+    seq: Whole
+    values: Annotated[dict[Word, Number | None], Field(max_length=MAX_FEATURES)]
+    class_id: Annotated[Whole | None, Field(alias="class")] = None
+    verdict: Annotated[str, Field(pattern=r"^[a-z_]{1,32}$")]
+    score: Whole
+    alarm: Annotated[int, Field(ge=0, le=1)]
+
+
+class Status(Reading):
+    sender: Annotated[MoteId, Field(alias="from")]
+    boot: Word
+    why: Word = "routine"  # or alarm, or the name of a command that it confirms
+    failed_visits: Whole = 0
+    battery_mv: Whole | None = None
+    uptime_s: Whole = 0
+    link: Whole | None = None
+
+
+class Class(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    id: Whole
+    share: Number
+    mean: Annotated[list[Number], Field(max_length=MAX_FEATURES)]
+    covariance: list[list[Number]]
+
+
+class Model(Event):
+    epoch: Whole
+    motes: Whole
+    age_s: Whole = 0
+    digest: Word
+    classes: Annotated[list[Class], Field(max_length=64)]
+
+
+class Epoch(Event):
+    epoch: Whole
+
+
+class Neighbours(Event):
+    count: Whole
+
+
+class Memory(Event):
+    free: Whole
+
+
+_SHAPES: dict[str, type[Event]] = {
+    "boot": Boot,
+    "info": Boot,
+    "reading": Reading,
+    "status": Status,
+    "model": Model,
+    "epoch": Epoch,
+    "neighbours": Neighbours,
+    "memory": Memory,
+}
+# A reset can leave noise at the start of the next line.
+_EVENT = re.compile(r'([a-z_]{1,32}) (?=\{"mote":)')
+
+
+def parse(line: str) -> tuple[str, Event] | tuple[None, None]:
+    """The event's name and content."""
+    if match := _EVENT.search(line, 0, 512):
+        try:
+            return match[1], _SHAPES.get(match[1], Other).model_validate_json(line[match.end() :])
+        except ValidationError:
+            pass
+    return None, None
+
+
+def carried_out(name: str | None, event: Event | None, mote: str) -> str | None:
+    """The command that this event shows that mote to have carried out, if any."""
+    if isinstance(event, Status) and event.sender == mote and event.why in COMMANDS:
+        return event.why
+    if name == "command" and isinstance(event, Other):
+        command, target = event.details.get("command"), event.details.get("target")
+        if event.mote == target == mote and command in COMMANDS:
+            return command
+    return None
+
+
+class Splitter:
+    def __init__(self) -> None:
+        self._unfinished = b""
+
+    def feed(self, data: bytes) -> list[str]:
+        *lines, self._unfinished = (self._unfinished + data).split(b"\n")
+        if len(self._unfinished) >= MAX_LINE_BYTES:
+            return _texts(lines) + self.flush()
+        return _texts(lines)
+
+    def flush(self) -> list[str]:
+        """Give up waiting for the end of a line."""
+        line, self._unfinished = self._unfinished, b""
+        return _texts([line])
+
+
+def _texts(lines: list[bytes]) -> list[str]:
+    stripped = (line.rstrip(b"\r") for line in lines)
+    return [line.decode(errors="backslashreplace") for line in stripped if line]
