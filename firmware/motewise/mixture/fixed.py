@@ -4,7 +4,7 @@ Fractions have 28 bits (ONE is 1.0) and logarithms 16 (BIT is a factor of two). 
 results lie within 2**30 of zero, so passing them between kernels allocates nothing.
 """
 
-from motewise.kernel import const, micropython
+from motewise.kernel import const, micropython, routine
 
 ONE = const(1 << 28)
 BIT = const(1 << 16)
@@ -51,7 +51,9 @@ def ratio(a: int, b: int) -> int:
 
 @micropython.viper
 def root(value: int) -> int:
-    """The square root of value * ONE to within 2, for 0 < value < ONE."""
+    """The square root of value * ONE to within 2, for value < ONE; 0 if it is negative."""
+    if value <= 0:
+        return 0
     shift = (28 - int(bit_length(value))) >> 1
     value <<= shift + shift
     guess = 5800 + value // 24576  # a line within 5% of the curve; Newton's steps do the rest
@@ -69,7 +71,7 @@ def log2(value: int) -> int:
     return (whole << 16) + x + ((x * (BIT - x) >> 15) * bulge >> 17)
 
 
-@micropython.viper
+@routine
 def halved(bits: int) -> int:
     """2**22 after `bits` (in BITs, not negative) halvings, to within 0.03%."""
     if bits >= 22 * BIT:

@@ -8,8 +8,9 @@ the classes as components (packing.py)
 
 from struct import pack, unpack_from
 
+from motewise.mixture.moments import BIAS
 from motewise.mixture.packing import component_bits, packed_count, unpack_factor, weigh
-from motewise.mixture.rows import BIAS, Rows
+from motewise.mixture.rows import Rows
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ class Model:
     def factors(self) -> "list[Class]":
         """As `classes`, with each covariance's exact Cholesky factor, in 1/32768 grid steps."""
         dims, packed = self.dims, self.packed
-        rows = Rows(dims, 1, False, [0] * dims)
+        rows = Rows(1, False, [0] * dims)
         found = []
         at = 8
         for class_id in self.ids:

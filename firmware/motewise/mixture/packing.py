@@ -10,15 +10,13 @@ Whatever the bits are, a factor gives a positive definite covariance. All is rou
 and a line's entries are precise in proportion to that axis's own deviation.
 """
 
-from motewise.kernel import const, micropython, ptr8, ptr32
+from motewise.kernel import const, micropython, ptr8, routine
 from motewise.mixture.fixed import bit_length
-from motewise.mixture.rows import factor, less_dot
+from motewise.mixture.moments import BIAS, DIMS, SCRATCH, STRIDE, factor, less_dot
 
-# As in rows.py; a const does not cross files.
-_DIMS = const(0)
-_STRIDE = const(1)
-_SCRATCH = const(11)
-_BIAS = const(1 << 29)
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from array import array
 
 MAX_WEIGHT = const((1 << 30) - 1)
 _MEAN_TOP = const(16383 * 16)
@@ -59,105 +57,85 @@ def _get(packed: object, at: int, bits: int) -> int:
     return value
 
 
-@micropython.viper
-def weigh(packed: object, count: int, bits: int) -> int:
+@routine
+def weigh(packed: bytes, count: int, bits: int) -> int:
     """The total weight; 0 if it is too large or any component has none."""
-    width = ptr8(packed)[0]
     total = 0
     for index in range(count):
-        weight = int(_get(packed, 8 + index * (width + bits), width))
-        total += weight
-        if weight == 0 or total > MAX_WEIGHT:
+        weight = _get(packed, 8 + index * (packed[0] + bits), packed[0])
+        if not 0 < weight <= MAX_WEIGHT - total:
             return 0
+        total += weight
     return total
 
 
-@micropython.viper
-def pack(words: object, row: int, end: int, halve: int, packed: object) -> int:
+@routine
+def pack(w: "array[int]", row: int, end: int, halve: int, packed: bytearray) -> int:
     """Move the rows' weight, or half of it, into zeroed bytes that begin with the width.
 
     Return how many bytes are used.
     """
-    w = ptr32(words)
-    dims = w[_DIMS]
+    dims = w[DIMS]
     at = 8
     while row < end:
         weight = w[row] >> halve
         if weight:
             w[row] -= weight
-            at = int(_put(packed, at, int(ptr8(packed)[0]), weight))
-            factor(words, _SCRATCH, row)
-            line = _SCRATCH + 1 + dims
+            at = _put(packed, at, packed[0], weight)
+            factor(w, SCRATCH, row)
+            line = SCRATCH + 1 + dims
             for i in range(dims):
-                # Ties go to even: a mean that rests between two others must not creep upwards.
+                largest = 0x1000
+                for word in range(line, line + i + 1):
+                    largest |= abs(w[word] - BIAS)
+                shift = min(bit_length(largest), 28) - 11
+                # Ties go to even, or a mean halfway between two others would creep upwards.
                 mean = w[row + 1 + i]
-                at = int(_put(packed, at, 18, (mean + 7 + ((mean >> 4) & 1)) >> 4))
-                largest = 0
+                mean = (mean + 7 + ((mean >> 4) & 1)) >> 4
+                at = _put(packed, at, 22, mean << 4 | (shift - _LEAST_SHIFT))
                 for j in range(i + 1):
-                    entry = w[line + j] - _BIAS
-                    largest |= entry ^ (entry >> 30)
-                shift = int(bit_length(largest | 0x1000)) - 11
-                if shift > _LEAST_SHIFT + 15:
-                    shift = _LEAST_SHIFT + 15
-                at = int(_put(packed, at, 4, shift - _LEAST_SHIFT))
-                for j in range(i + 1):
-                    entry = (((w[line + j] - _BIAS) >> (shift - 1)) + 1) >> 1
-                    if entry > 2047:
-                        entry = 2047
-                    at = int(_put(packed, at, 12 - int(j == i), entry))
+                    entry = (((w[line + j] - BIAS) >> (shift - 1)) + 1) >> 1
+                    at = _put(packed, at, 11 if j == i else 12, min(entry, 2047))
                 line += i + 1
-        row += w[_STRIDE]
+        row += w[STRIDE]
     return (at + 7) >> 3
 
 
-@micropython.viper
-def unpack_factor(packed: object, at: int, words: object, row: int) -> int:
+@routine
+def unpack_factor(packed: bytes, at: int, w: "array[int]", row: int) -> int:
     """Read the component at bit `at`, with its factor for a covariance. Return the next bit."""
-    w = ptr32(words)
-    dims = w[_DIMS]
-    bits = int(ptr8(packed)[0])
-    w[row] = int(_get(packed, at, bits))
-    at += bits
-    word = row + 1 + dims
-    for i in range(dims):
-        mean = int(_get(packed, at, 18))
-        if mean > _MEAN_TOP:
-            mean = _MEAN_TOP
-        w[row + 1 + i] = mean << 4
-        shift = int(_get(packed, at + 18, 4)) + _LEAST_SHIFT
+    w[row] = _get(packed, at, packed[0])
+    at += packed[0]
+    word = row + 1 + w[DIMS]
+    for i in range(w[DIMS]):
+        w[row + 1 + i] = min(_get(packed, at, 18), _MEAN_TOP) << 4
+        shift = _get(packed, at + 18, 4) + _LEAST_SHIFT
         at += 22
-        for j in range(i + 1):
-            bits = 12 - int(j == i)
-            entry = (int(_get(packed, at, bits)) ^ 2048) - 2048
-            if j == i and entry == 0:
-                entry = 1
-            w[word] = (entry << shift) + _BIAS
+        for _ in range(i):
+            w[word] = BIAS + (max((_get(packed, at, 12) ^ 2048) - 2048, -2047) << shift)
             word += 1
-            at += bits
+            at += 12
+        w[word] = BIAS + (max(_get(packed, at, 11), 1) << shift)
+        word += 1
+        at += 11
     return at
 
 
-@micropython.viper
-def unpack(packed: object, count: int, words: object, row: int) -> int:
+@routine
+def unpack(packed: bytes, count: int, w: "array[int]", row: int) -> int:
     """Write the components as new rows. Return their end."""
-    w = ptr32(words)
-    dims = w[_DIMS]
     at = 8
     for _ in range(count):
-        at = int(unpack_factor(packed, at, words, row))
+        at = unpack_factor(packed, at, w, row)
+        row += w[STRIDE]
+        w[row - 1] = 0
         # The factor times its transpose, in place: backwards, no entry is needed once replaced.
-        word = line = row + 1 + (dims * (dims + 3) >> 1)
-        i = dims
-        while i:
+        word = line = row - 3
+        for i in range(w[DIMS], 0, -1):
             above = line
             line -= i
-            j = i
-            while j:
+            for j in range(i, 0, -1):
                 above -= j
                 word -= 1
-                w[word] = _BIAS - int(less_dot(words, 0, line, above, j))
-                j -= 1
-            i -= 1
-        row += w[_STRIDE]
-        w[row - 1] = 0
+                w[word] = BIAS - less_dot(w, 0, line, above, j)
     return row

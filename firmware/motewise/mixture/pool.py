@@ -37,7 +37,7 @@ def payload_weight(payload: bytes, dims: int) -> int:
 
 def carried(dims: int, k: int) -> int:
     """How many components a pool holds. Up to 2 features and 3 classes, they fit one payload."""
-    return 15 if dims == 2 and k <= 3 else min(max(24, 6 * k), 32 + 2 * k)
+    return 15 if dims == 2 and k <= 3 else min(max(24, 5 * k), 24 + 2 * k)
 
 
 def _batch(dims: int) -> int:
@@ -80,7 +80,7 @@ class Pool:
         self.capacity = carried(dims, config.classes)
         room = self.capacity + _batch(dims)
         if rule is None:
-            self.rows = Rows(dims, room, config.model == "gaussian", _floors(config))
+            self.rows = Rows(room, config.model == "gaussian", _floors(config))
         else:
             from motewise.mixture.rule import RuledRows
 

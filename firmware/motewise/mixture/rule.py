@@ -7,8 +7,9 @@ are the same under every rule, so motes with different rules work together.
 """
 
 from motewise.grid import GRID_TOP
+from motewise.mixture.moments import BIAS, LIMIT, merge
 from motewise.mixture.pool import QUANTA
-from motewise.mixture.rows import BIAS, LIMIT, Rows, copy, merge
+from motewise.mixture.rows import Rows, copy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class RuledRows(Rows):
     def __init__(self, rule: "Any", grid: "Grid", room: int, floors: "list[int]") -> None:
         if not hasattr(rule, "cost"):
             raise ValueError("a merge rule needs a method cost(a, b)")
-        super().__init__(len(floors), room, False, floors)
+        super().__init__(room, False, floors)
         self.rule = rule
         self.grid = grid
         self.floors = floors

@@ -2,7 +2,8 @@
 
 Greedy merging gives a start and EM refines it. EM cannot move a class across a gap, so the
 worst-fitting components are then each tried as one class more, with the cheapest pair merged
-after it. A trial stands if it fits better.
+after it. A trial stands if it fits better. Last, the previous model is refined too, and stands
+unless it fits clearly worse: on steady data, two nearly equal answers must not take turns.
 """
 
 from motewise.kernel import const
@@ -20,79 +21,82 @@ if TYPE_CHECKING:
 
     Fit = tuple[int, array[int]]  # the misfit, and the classes' rows
 
-_STEP_WORK = const(1500)  # words of rows visited between yields: about 60 ms on a Pico
-_SETTLED = const(48)  # in 1/65536 bits a reading: 0.0005 nat
+_STEP_WORK = const(700)  # words of rows visited between yields
+_TRIALS = const(8)
+_TRIAL_ROUNDS = const(10)
+_ROUNDS = const(40)
+# Gains in misfit; 65536 is 0.69 nat a reading.
+_SETTLED = const(48)
 _BETTER = const(200)
-_WORTH_A_CHANGE = const(2000)  # 0.02 nat
-TRIALS = 8
-ROUNDS = 12
+_WORTH_A_CHANGE = const(2000)
 
 
 class Search:
-    """Its rows are the components, then k + 1 classes, then the sums of as many."""
+    """Its rows are a copy of the components, then k + 1 classes, then the sums of as many."""
 
     def __init__(self, pool: Rows, weight: int, k: int, gaussian: bool) -> None:
         self.k = k
         self.gaussian = gaussian
-        self.rows = rows = Rows(pool.dims, len(pool) + 2 * k + 2, gaussian, [0] * pool.dims)
-        self.words = rows.words
-        self.classes = rows.end = pool.end
+        self.rows = rows = Rows(len(pool) + 2 * k + 2, gaussian, [0] * pool.dims)
+        self.classes = pool.end
         self.sums = pool.end + (k + 1) * rows.stride
         self.work = 0
         # Weights are scaled up to about 2**28, so that even one quantum can be shared.
-        self.shift = max(0, 28 - bit_length(weight))
-        self.weight = weight << self.shift
+        shift = max(0, 28 - bit_length(weight))
+        self.weight = weight << shift
         self.components = pool.words[pool.first : pool.end]
         for row in range(0, len(self.components), rows.stride):
-            self.components[row] <<= self.shift
+            self.components[row] <<= shift
+            self.components[row + rows.stride - 1] = 0
 
     def run(self, previous: "Model | None") -> "Generator[None, None, array[int]]":
-        rows, words, stride = self.rows, self.words, self.rows.stride
-        first, end = rows.first, self.classes
-        words[first:end] = self.components
-        for count in range(len(rows), self.k - 1, -1):
-            rows.reduce(count)
-            yield
+        """The classes' rows."""
+        rows, components = self.rows, self.components
+        words, first, stride = rows.words, rows.first, rows.stride
+        count = len(components) // stride
+        if count <= self.k:
+            return components
+        words[first : self.classes] = components
+        for step in range(2 * count - self.k):  # cost the rows one by one, then merge them
+            rows.end += stride * (step < count)
+            rows.reduce(2 * count - 1 - step)
+            if self._tired(10 * stride):
+                yield
         start = words[first : rows.end]
-        if rows.end == end:
-            return start
-        words[first:end] = self.components
-        best = yield from self._refine(start, 40)
+        words[first : self.classes] = components
+        best = yield from self._refine(start, _ROUNDS)
 
-        tried: "list[int]" = []
-        worst = self._worst(tried)
-        for _ in range(min(TRIALS, len(self.components) // stride)):
-            row = worst.pop()[1]
-            tried.append(row)
-            _, grown = yield from self._refine(best[1] + self.components[row : row + stride], 2)
-            trial = yield from self._refine(self._prune(grown), ROUNDS)
+        ranked = sorted(
+            (words[first + row] * words[first + row + stride - 1], row)
+            for row in range(0, len(components), stride)
+        )
+        for _, row in ranked[-_TRIALS:]:
+            _, grown = yield from self._refine(best[1] + components[row : row + stride], 2)
+            yield
+            trial = yield from self._refine(self._prune(grown), _TRIAL_ROUNDS)
             if trial[0] < best[0] - _BETTER:
-                best = trial
-                worst = self._worst(tried)
-        best = yield from self._refine(best[1], 40)
+                best = yield from self._refine(trial[1], _ROUNDS)
 
         if previous:
-            stop = unpack(previous.packed, len(previous.ids), words, self.sums)
-            kept = yield from self._refine(words[self.sums : stop], 40)
+            stop = unpack(previous.packed, previous.data[0], words, self.sums)
+            kept = yield from self._refine(words[self.sums : stop], _ROUNDS)
             if kept[0] < best[0] + _WORTH_A_CHANGE and len(kept[1]) >= len(best[1]):
                 best = kept
         return best[1]
 
     def _refine(self, classes: "array[int]", rounds: int) -> "Generator[None, None, Fit]":
-        words, sums, stride = self.words, self.sums, self.rows.stride
+        words, stride, sums = self.rows.words, self.rows.stride, self.sums
         size = len(classes)
         words[sums : sums + size] = classes
-        span = max(1, _STEP_WORK // size)
-        last = 1 << 30
+        span = max(1, _STEP_WORK // size) * stride
+        last = (1 << 30) - 1
         for _ in range(rounds):
             end = begin_round(words, self.classes, sums, sums + size)
             size = end - self.classes
             misfit = 0
-            for row in range(self.rows.first, self.classes, span * stride):
-                stop = min(row + span * stride, self.classes)
-                self.work += size * (stop - row) // stride
-                if self.work > _STEP_WORK:
-                    self.work = size * (stop - row) // stride
+            for row in range(self.rows.first, self.classes, span):
+                stop = min(row + span, self.classes)
+                if self._tired((stop - row) // stride * size):
                     yield
                 misfit += share_out(words, row, stop, self.classes, end, sums)
             misfit = (misfit << 28) // self.weight
@@ -108,19 +112,14 @@ class Search:
         return misfit, found
 
     def _prune(self, classes: "array[int]") -> "array[int]":
-        words, sums = self.words, self.sums
-        words[sums : sums + len(classes)] = classes
-        goal = sums + self.k * self.rows.stride
-        return words[sums : reduce(words, sums, sums + len(classes), goal)]
+        words, sums = self.rows.words, self.sums
+        end = sums + len(classes)
+        words[sums:end] = classes
+        self.work = _STEP_WORK
+        return words[sums : reduce(words, sums, end, sums + self.k * self.rows.stride)]
 
-    def _worst(self, tried: "list[int]") -> "list[tuple[int, int]]":
-        words, first, stride = self.words, self.rows.first, self.rows.stride
-        ranked = []
-        for row in range(first, self.classes, stride):
-            if row - first not in tried:
-                misfit = words[row + stride - 1]
-                if self.gaussian:
-                    misfit -= (words[row + stride - 3] >> 1) + (8 << 16)
-                ranked.append((misfit * words[row], row - first))
-        ranked.sort()
-        return ranked
+    def _tired(self, work: int) -> bool:
+        """Whether to yield before this much more work."""
+        tired = self.work + work > _STEP_WORK
+        self.work = work if tired else self.work + work
+        return tired
