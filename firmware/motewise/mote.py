@@ -68,6 +68,7 @@ class Mote:
         self.refused: "dict[str, int]" = {}
         self.last_frame = b""
         self.tries = self.replies = 0  # recent requests, and how many were answered
+        self.back_off = 0
         self.services: "dict[str, Any]" = {}
         self._handlers: "dict[int, tuple[int, Callable[[bytes, bytes], object]]]" = {}
         self._neighbours: "dict[bytes, int]" = {}

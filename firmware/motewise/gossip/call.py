@@ -30,13 +30,17 @@ HOLDING = const(1)
 WATCHING = const(2)
 
 _RETRY = const(125)  # plus up to twice as much, so four tries a round
+_MAX_BACK_OFF = const(12000)
 
 
 def pace(mote: "Mote", timer: Timer) -> bool:
     """Set the timer for the next try, and say whether one may go now."""
     if mote.crowded():
-        timer.after(2 * _RETRY, 14 * _RETRY)
+        # The larger the crowd, the oftener it is found busy, and the longer each must wait.
+        mote.back_off = min(2 * mote.back_off + 4 * _RETRY, _MAX_BACK_OFF)
+        timer.after(_RETRY, mote.back_off)
         return False
+    mote.back_off -= mote.back_off >> 2
     timer.after(_RETRY, 2 * _RETRY)
     mote.count_try()
     return True

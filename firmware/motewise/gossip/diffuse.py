@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from motewise.gossip.call import Answer
+    from motewise.mixture.model import Model
     from motewise.mote import Mote
 
 _MAX_PARTNERS = const(16)  # past it, a random one makes room
@@ -30,6 +31,7 @@ class Diffuse:
         self._mote = mote
         self._partners: "list[bytes]" = []
         self._proven: "list[bytes]" = []  # those that answered, and so keep an account for us
+        self._named_by: "Model | None" = None
         self._turn = Timer(mote.clock, self._exchange)
         self._reading = Timer(mote.clock, self._read_out)
         self._call = Call(mote, self._probed)
