@@ -17,9 +17,14 @@ from motewise_sim.errors import InputError
 RARE_SHARE = 0.1
 APART = 3.5  # deviations, from which a small class is no longer the tail of a large one
 
-# Readings are strays if they are this rare, and this many spans of the others away from them.
-STRAY_SHARE = 0.02
+# Far readings are strays if they are rarer than STRAY_SHARE and further from the others than
+# this many of their spans. The more there are of them, the likelier they are real.
+STRAY_SHARE = 0.005
 STRAY_SPANS = 30
+STRAY_SPANS_PER_SHARE = 50_000
+# What loggers write for "no reading". These are strays at any share, from a few spans away.
+SENTINELS = (999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999, 32767, 32768, 65535)
+SENTINEL_SPANS = 3
 MARGIN = 0.02
 # Each divides a power of ten, so readings with few decimals fall exactly on the grid.
 ROUND_STEPS = ("1", "1.25", "2", "2.5", "5", "10")
@@ -111,7 +116,7 @@ def choose_ranges(
             if not (low < high and math.isfinite(high - low)):
                 raise InputError(f"the range of {name!r} must run from low to high")
         else:
-            column = column[np.abs(column) < 1e150]  # larger ones have no finite square
+            column = column[np.abs(column) < 1e37]  # the largest floats also mean "no reading"
             if not len(column):
                 raise InputError(f"{name!r} has no readings to choose a range from")
             low, high = _round_range(*_extent(np.sort(column)))
@@ -120,22 +125,32 @@ def choose_ranges(
 
 
 def _extent(ordered: NDArray[np.float64]) -> tuple[float, float]:
-    """The least and greatest readings, strays aside."""
+    """The least and greatest of the sorted readings, strays aside."""
+    suspect = np.isin(np.abs(ordered), SENTINELS)
+    if suspect.any() and not suspect.all():
+        low, high = _extent(ordered[~suspect])
+        if low < high or suspect.mean() < RARE_SHARE:
+            reach = SENTINEL_SPANS * (high - low)
+            near = ordered[suspect & (ordered >= low - reach) & (ordered <= high + reach)]
+            return float(near.min(initial=low)), float(near.max(initial=high))
     trim = max(int(len(ordered) * STRAY_SHARE), 1 if len(ordered) >= 8 else 0)
     low, high = ordered[trim], ordered[-1 - trim]
     if low == high:  # nearly constant: the few other readings are all there is to tell apart
         return float(ordered[0]), float(ordered[-1])
-    while True:
-        reach = STRAY_SPANS * (high - low)
-        lowest = ordered[np.searchsorted(ordered, low - reach)]
-        highest = ordered[np.searchsorted(ordered, high + reach, "right") - 1]
-        return float(lowest), float(highest)
+    below, above = ordered[: trim + 1], ordered[-1 - trim :]
+    ends = []
+    for tail, spans in (
+        (below, (low - below) / (high - low)),
+        (above, (above - high) / (high - low)),
+    ):
+        share = (spans > STRAY_SPANS).sum() / len(ordered)
+        ends.append(tail[spans <= STRAY_SPANS + STRAY_SPANS_PER_SHARE * share])
+    return float(ends[0][0]), float(ends[1][-1])
 
 
 def _round_range(low: float, high: float) -> tuple[float, float]:
     # Doubles must be able to tell neighbouring grid points apart.
-    span = max((high - low) * (1 + 2 * MARGIN), abs(low) * 1e-9, 1e-100) if low < high else 1.0
-    span = max(span, abs(low) * 1e-9)
+    span = max((high - low) * (1 + 2 * MARGIN) or 1.0, abs(low) * 1e-9, 1e-30)
     power = Decimal(10) ** math.floor(math.log10(span / GRID_TOP))
     step = next(s for s in (Decimal(r) * power for r in ROUND_STEPS) if s * GRID_TOP >= span)
     start = (round(Decimal((low + high) / 2) / step / 100) - 82) * 100 * step

@@ -39,7 +39,7 @@ def begin_round(w: "array[int]", classes: int, sums: int, end: int) -> int:
 
 @routine
 def share_out(w: "array[int]", row: int, stop: int, classes: int, end: int, sums: int) -> int:
-    """Share the rows among the classes. Return their misfit, weighted with 2**28 as one.
+    """Share the rows among the classes. Return their misfit, weighted with 2**30 as one.
 
     Each row's last word is left holding its own misfit, less what its spread alone would cause.
     """
@@ -71,7 +71,7 @@ def share_out(w: "array[int]", row: int, stop: int, classes: int, end: int, sums
                     merge(w, group - classes + sums, group - classes + sums, row, part)
             least += (22 << 16) - log2(total)
         merge(w, best - classes + sums, best - classes + sums, row, left)
-        result += times(w[row], least)
+        result += times(w[row] >> 2, least)
         row += stride
         w[row - 1] = least - gaussian * (size >> 1)
     return result

@@ -1,9 +1,9 @@
 """The search for the k classes that fit a pool's components best.
 
 Greedy merging gives a start and EM refines it. EM cannot move a class across a gap, so the
-worst-fitting components are then each tried as one class more, with the cheapest pair merged
-after it. A trial stands if it fits better. Last, the previous model is refined too, and stands
-unless it fits clearly worse: on steady data, two nearly equal answers must not take turns.
+worst-fitting components are then each tried as a class in place of another. A trial stands if
+it fits better. Last, the previous model is refined too, and stands unless it fits clearly worse:
+on steady data, two nearly equal answers must not take turns.
 """
 
 from motewise.kernel import const
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     Fit = tuple[int, array[int]]  # the misfit, and the classes' rows
 
 _STEP_WORK = const(700)  # words of rows visited between yields
-_TRIALS = const(8)
+_TRIALS = const(16)
 _TRIAL_ROUNDS = const(10)
 _ROUNDS = const(40)
 # Gains in misfit; 65536 is 0.69 nat a reading.
@@ -32,17 +32,17 @@ _WORTH_A_CHANGE = const(2000)
 
 
 class Search:
-    """Its rows are a copy of the components, then k + 1 classes, then the sums of as many."""
+    """Its rows are a copy of the components, then k classes, then the sums of as many."""
 
     def __init__(self, pool: Rows, weight: int, k: int, gaussian: bool) -> None:
         self.k = k
         self.gaussian = gaussian
-        self.rows = rows = Rows(len(pool) + 2 * k + 2, gaussian, [0] * pool.dims)
+        self.rows = rows = Rows(len(pool) + 2 * k, gaussian, [0] * pool.dims)
         self.classes = pool.end
-        self.sums = pool.end + (k + 1) * rows.stride
+        self.sums = pool.end + k * rows.stride
         self.work = 0
-        # Weights are scaled up to about 2**28, so that even one quantum can be shared.
-        shift = max(0, 28 - bit_length(weight))
+        # Weights are scaled up to nearly 2**30, so that even one quantum can be shared.
+        shift = 30 - bit_length(weight)
         self.weight = weight << shift
         self.components = pool.words[pool.first : pool.end]
         for row in range(0, len(self.components), rows.stride):
@@ -63,22 +63,25 @@ class Search:
             if self._tired(10 * stride):
                 yield
         start = words[first : rows.end]
+        if self.k == 1:
+            return start
         words[first : self.classes] = components
         best = yield from self._refine(start, _ROUNDS)
 
-        ranked = sorted(
-            (words[first + row] * words[first + row + stride - 1], row)
-            for row in range(0, len(components), stride)
-        )
-        for _, row in ranked[-_TRIALS:]:
-            _, grown = yield from self._refine(best[1] + components[row : row + stride], 2)
+        tried: "list[int]" = []
+        ranked = self._by_misfit(tried)
+        for trial in range(min(count, _TRIALS)):
+            row = ranked.pop()[1]
+            tried.append(row)
             yield
-            trial = yield from self._refine(self._prune(grown), _TRIAL_ROUNDS)
-            if trial[0] < best[0] - _BETTER:
-                best = yield from self._refine(trial[1], _ROUNDS)
+            start = self._one_less(best[1], trial) + components[row : row + stride]
+            misfit, classes = yield from self._refine(start, _TRIAL_ROUNDS)
+            if misfit < best[0] - _BETTER:
+                best = yield from self._refine(classes, _ROUNDS)
+                ranked = self._by_misfit(tried)
 
-        if previous:
-            stop = unpack(previous.packed, previous.data[0], words, self.sums)
+        if previous and previous.data[0] == self.k:
+            stop = unpack(previous.packed, self.k, words, self.sums)
             kept = yield from self._refine(words[self.sums : stop], _ROUNDS)
             if kept[0] < best[0] + _WORTH_A_CHANGE and len(kept[1]) >= len(best[1]):
                 best = kept
@@ -99,7 +102,7 @@ class Search:
                 if self._tired((stop - row) // stride * size):
                     yield
                 misfit += share_out(words, row, stop, self.classes, end, sums)
-            misfit = (misfit << 28) // self.weight
+            misfit = (misfit << 30) // self.weight
             if not self.gaussian:
                 misfit = log2(misfit + 1)
             if misfit > last - _SETTLED:
@@ -111,12 +114,22 @@ class Search:
                 found += words[row : row + stride]
         return misfit, found
 
-    def _prune(self, classes: "array[int]") -> "array[int]":
-        words, sums = self.rows.words, self.sums
+    def _by_misfit(self, tried: "list[int]") -> "list[tuple[int, int]]":
+        """The untried components, the one that the last round fitted worst at the end."""
+        words, first, stride = self.rows.words, self.rows.first, self.rows.stride
+        rows = [row for row in range(0, len(self.components), stride) if row not in tried]
+        return sorted((words[first + row] * words[first + row + stride - 1], row) for row in rows)
+
+    def _one_less(self, classes: "array[int]", trial: int) -> "array[int]":
+        """Room for a class. Even trials merge the cheapest pair; odd ones drop each in turn."""
+        words, stride, sums = self.rows.words, self.rows.stride, self.sums
+        if trial & 1 and len(classes) == self.k * stride:
+            gone = (trial >> 1) % self.k * stride
+            return classes[:gone] + classes[gone + stride :]
         end = sums + len(classes)
         words[sums:end] = classes
         self.work = _STEP_WORK
-        return words[sums : reduce(words, sums, end, sums + self.k * self.rows.stride)]
+        return words[sums : reduce(words, sums, end, sums + (self.k - 1) * stride)]
 
     def _tired(self, work: int) -> bool:
         """Whether to yield before this much more work."""

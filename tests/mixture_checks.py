@@ -1,0 +1,143 @@
+"""Exercises of the mixture that run on every runtime. Each returns a checksum of its results."""
+
+from array import array
+from binascii import crc32
+
+from motewise.birch.tree import CFTree
+from motewise.config import Config
+from motewise.mixture import fixed
+from motewise.mixture.model import Model
+from motewise.mixture.packing import MAX_WEIGHT, component_bits
+from motewise.mixture.pool import Pool, payload_weight
+from motewise.rng import Rng
+
+ROOM = 204
+TOP = 16383
+
+
+def finish(steps):
+    """Run a generator to its end, and return what it returns."""
+    try:
+        while True:
+            next(steps)
+    except StopIteration as stop:
+        return stop.value
+
+
+def grid_config(dims, k=3, resolution=None, **settings):
+    """Features whose units are grid steps."""
+    feature = {"low": 0, "high": TOP, "resolution": resolution}
+    settings["features"] = [dict(feature, name="x" + str(axis)) for axis in range(dims)]
+    return Config(dict(settings, classes=k))
+
+
+def tree_of(points, dims):
+    tree = CFTree(dims, 32)
+    tree.learn_many(array("i", [int(x) for point in points for x in point]), len(points))
+    return tree
+
+
+def pool_of(config, points, weight=8192, rule=None):
+    pool = Pool(config, rule)
+    finish(pool.add_tree(tree_of(points, config.dims), weight))
+    return pool
+
+
+def hand_over(giver, taker, half=False):
+    for payload in giver.take(ROOM, half):
+        assert len(payload) <= ROOM
+        assert taker.pour(payload)
+
+
+def blobs(rng, dims, count, groups=4):
+    def point(group):
+        centre = [2000 + (group * (axis + 3) * 2777) % 12000 for axis in range(dims)]
+        shared = rng.below(300 * group + 50)
+        return [x + shared + rng.below(200) for x in centre]
+
+    return [point(rng.below(groups)) for _ in range(count)]
+
+
+def corners(rng, dims, count):
+    """The largest spreads and gaps that the grid allows, perfectly correlated or not at all."""
+    tied = rng.below(2)
+    points = []
+    for _ in range(count):
+        side = rng.below(2)
+        points.append([TOP * (side ^ (axis & 1) if tied else rng.below(2)) for axis in range(dims)])
+    return points
+
+
+def noise_payload(rng, dims):
+    """Bytes of a right length, from the extremes or at random."""
+    width = 1 + rng.below(26)
+    bits = width + component_bits(dims)
+    count = 1 + rng.below((ROOM * 8 - 8) // (bits + 14))
+    choices = ((0, 255), (255,), (0x80, 0x7F, 0xFF, 0x08), range(256))[rng.below(4)]
+    body = [choices[rng.below(len(choices))] for _ in range((count * bits + 7) // 8)]
+    return bytes([width] + body)
+
+
+def _sum_up(pool, previous, checksum):
+    model = finish(pool.read_out(previous))
+    assert model.weight == pool.weight
+    assert Model.parse(model.data, pool.config)
+    return model, crc32(pool.state() + model.data + repr(model.classes()).encode(), checksum)
+
+
+def arithmetic():
+    edges = [(1 << bits) + nudge for bits in range(1, 30) for nudge in (-1, 0, 1)] + [MAX_WEIGHT]
+    results = []
+    for a in edges:
+        results += [fixed.log2(a), fixed.halved(a), fixed.root(min(a, fixed.ONE - 1))]
+        for b in edges:
+            results += [fixed.ratio(a, b), fixed.ratio(-a, b)]
+            if a * b < 1 << 58:
+                results += [fixed.times(a, b), fixed.times(-a, b), fixed.times(-a, -b)]
+    return crc32(repr(results).encode())
+
+
+def gossip(dims, model, points=blobs, weights=(8192,) * 6, k=3, resolution=None):
+    """Diffusion among a few motes, then all to one; read out along the way."""
+    rng = Rng(dims)
+    config = grid_config(dims, k, resolution, model=model)
+    pools = [pool_of(config, points(rng, dims, 60), weight) for weight in weights]
+    found, checksum = _sum_up(pools[0], None, 0)
+    for turn in range(12):
+        hand_over(pools[turn % len(pools)], pools[(turn + 1) % len(pools)], True)
+    for pool in pools[1:]:
+        hand_over(pool, pools[0])
+    assert pools[0].weight == sum(weights)
+    return _sum_up(pools[0], found, checksum)[1]
+
+
+def hostile(dims, model):
+    rng = Rng(dims)
+    pool = Pool(grid_config(dims, model=model))
+    found, checksum = None, 0
+    for _ in range(4):
+        for _ in range(15):
+            payload, before = noise_payload(rng, dims), pool.weight
+            accepted = pool.pour(payload)
+            assert pool.weight - before == (payload_weight(payload, dims) if accepted else 0)
+        found, checksum = _sum_up(pool, found, checksum)
+        checksum = crc32(b"".join(pool.take(ROOM, True)), checksum)
+    return checksum
+
+
+def ordinary():
+    return [gossip(dims, model) for dims in (1, 2, 4, 8) for model in ("gaussian", "kmeans")]
+
+
+def worst_cases():
+    results = [arithmetic()]
+    for dims in (1, 2, 3, 8):
+        for model in ("gaussian", "kmeans"):
+            results += [
+                gossip(dims, model, corners, (MAX_WEIGHT - 43, 40, 3)),
+                gossip(dims, model, corners, (MAX_WEIGHT // 3,) * 3, k=1),
+                gossip(dims, model, corners, resolution=TOP),
+                gossip(dims, model, blobs, (1, MAX_WEIGHT - 8193, 8192), k=32),
+                hostile(dims, model),
+            ]
+    return results
