@@ -157,7 +157,7 @@ class Run:
                     self._serve(index)
                 self._follow_stage(progress)
         except Failure as failure:
-            return {"failure": "peer %d gave up: %s" % (index, failure)}
+            return {"failure": f"peer {index} gave up: {failure}"}
         return self._result()
 
     def _serve(self, index: int) -> None:
@@ -211,7 +211,7 @@ class Run:
                 continue
             if not (node.alive and peer and peer.done):
                 dead = [str(index) for index, node in enumerate(self.nodes) if not node.alive]
-                return {"failure": "the run did not finish: peer %s died" % ", ".join(dead)}
+                return {"failure": "the run did not finish; these peers died: " + ", ".join(dead)}
             found = peer.clustering
             zones[peer.number] = {
                 "code": peer.overlay.zone.code(),

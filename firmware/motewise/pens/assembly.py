@@ -1,0 +1,123 @@
+"""Joining clusters across cuts: expansion sets go up the tree of zones, and labels come down.
+
+    set     name, number of entries, entries
+    entry   point id (23 bits), level (6), present (1)
+
+A cluster's *present* coverage is its core points with a neighbour outside; such an entry's level
+is that of the highest cut with a neighbour across it. Its *expandable* coverage is the outside
+points that it reaches, each with the level of the cut between. So an arbiter needs no geometry:
+it joins the sets in which an expandable point is present, and drops the entries of its own level,
+which are those no longer near the joint region's edge. A set with none left is a finished cluster.
+
+A point that is not core may be a border point of a cluster outside. Its peer asks with a nameless
+set of one expandable point, which gets that point's label if it is core, and can bridge nothing.
+"""
+
+from motewise.kernel import const
+from motewise.pens.space import NONE
+from motewise.pens.topics import LABELS, words
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from array import array
+    from collections.abc import Iterator
+
+    from motewise.pens.peer import Peer
+
+_ID_SHIFT = const(7)
+_LEVEL_AND_PRESENT = const(127)
+_SENT_UP = const(0x800000)  # plus a set's place in our message: its label is still to come
+
+
+def entry(point_id: int, level: int, present: int) -> int:
+    return point_id << _ID_SHIFT | level << 1 | present
+
+
+def _root(parents: "list[int]", member: int) -> int:
+    while parents[member] != member:
+        parents[member] = parents[parents[member]]
+        member = parents[member]
+    return member
+
+
+class Arbiter:
+    """The arbiter of one cut. It gets two messages and sends one up, then two down."""
+
+    def __init__(self, peer: "Peer") -> None:
+        self._peer = peer
+        self._senders = [0, 0]
+        self._halves: "list[array[int] | None]" = [None, None]
+        self._fates = [words(), words()]  # for each set that came: its label, or _SENT_UP + place
+        self.waiting = False  # for the labels of what it sent up
+        self.words_received = 0
+
+    def on_sets(self, sender: int, message: "array[int]") -> None:
+        self.words_received += len(message)
+        self._senders[message[0]] = sender
+        self._halves[message[0]] = message
+        low, high = self._halves
+        if low and high:
+            self._halves = [None, None]
+            self._peer.jobs.append(self._merge(low, high))
+
+    def on_labels(self, message: "array[int]") -> None:
+        self.waiting = False
+        for sender, fates in zip(self._senders, self._fates):
+            labels = [fate if fate < _SENT_UP else message[2 + fate - _SENT_UP] for fate in fates]
+            self._peer.send(sender, LABELS, message[:2] + words(*labels))
+
+    def _merge(self, low: "array[int]", high: "array[int]") -> "Iterator[None]":
+        peer = self._peer
+        zone = peer.overlay.zone
+        level = zone.code().rfind("1")
+        pause = 16 * peer.space.stride  # sets in a step
+
+        names: "list[int]" = []
+        sets: "list[array[int]]" = []
+        holders: "dict[int, int]" = {}  # a present point's id: its set
+        for half in (low, high):
+            low_sets = len(sets)
+            at = 3
+            while at < len(half):
+                end = at + 2 + max(0, half[at + 1])
+                entries = half[at + 2 : end]
+                member = len(sets)
+                for word in entries:
+                    if word & 1:
+                        holders[word >> _ID_SHIFT] = member
+                names.append(half[at])
+                sets.append(entries)
+                at = end
+                if not len(sets) % pause:
+                    yield
+
+        parents = list(range(len(sets)))
+        for member, entries in enumerate(sets):
+            for word in entries:
+                if word & _LEVEL_AND_PRESENT == level << 1 and word >> _ID_SHIFT in holders:
+                    ours = _root(parents, member)
+                    theirs = _root(parents, holders[word >> _ID_SHIFT])
+                    if names[theirs] < names[ours]:
+                        parents[ours] = theirs
+                    else:
+                        parents[theirs] = ours
+            if not (member + 1) % pause:
+                yield
+
+        kept: "dict[int, set[int]]" = {}
+        for member, entries in enumerate(sets):
+            near_edge = [word for word in entries if word & _LEVEL_AND_PRESENT < level << 1]
+            if near_edge:
+                kept.setdefault(_root(parents, member), set()).update(near_edge)
+            if not (member + 1) % pause:
+                yield
+
+        message = words(0, low[1] + high[1], low[2] + high[2])
+        for place, root in enumerate(sorted(kept)):
+            message.extend(words(names[root], len(kept[root]), *sorted(kept[root])))
+            names[root] = _SENT_UP + place
+        fates = [names[_root(parents, member)] for member in range(len(sets))]
+        message[1] += len({fate for fate in fates if fate < NONE})
+        self._fates = [words(*fates[:low_sets]), words(*fates[low_sets:])]
+        self.waiting = True
+        peer.send_up(level, message)

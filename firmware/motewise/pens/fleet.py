@@ -1,0 +1,234 @@
+"""The service of `mode = "pens"`: each epoch, the fleet runs PENS over its motes' CF entries.
+
+The motes number themselves along the epoch's tree, which then carries every message. Each one
+publishes its entries as points that weigh as many readings as they stand for. Points are placed
+to a quarter of eps and folded, so a zone holds only as many as it has places in use, however many
+motes read alike. At the end each mote asks the owners what became of its points, and logs it.
+
+A run belongs to its epoch. One that fails is logged, and the next epoch's run is the repair.
+"""
+
+from binascii import crc32
+
+from motewise.clock import ROUND, Timer
+from motewise.grid import GRID_TOP
+from motewise.kernel import const
+from motewise.mixture.pool import QUANTA
+from motewise.pens.peer import Peer
+from motewise.pens.settings import EPS_STEPS, Settings
+from motewise.pens.space import MAX_WEIGHT, NONE, Space
+from motewise.pens.topics import ASK, TOLD, words, zeros
+from motewise.wire.post import ACK, ACK_BYTES, DATA, Failure, Post
+from motewise.wire.routes import TreeRoutes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from array import array
+    from collections.abc import Iterator
+    from typing import Any
+
+    from motewise.mote import Mote
+
+MAX_MOTES = const(256)
+_ENTRY_BITS = const(9)  # an id is its mote's number, and then its place among that mote's entries
+_ROOM_PER_POINT = const(64)  # bytes of messages that may wait, for each point that may be held
+
+_RETRY_MS = const(200)
+_PACE_MS = const(10)  # and up to as much again, between bursts
+_BURST = const(2)
+
+# In rounds
+_REPORT = const(2)  # for a subtree's count to settle before it is passed on
+_QUIET = const(8)  # the sink's wait for more, once it has counted all that the model has
+_STRAGGLERS = const(40)  # ... and otherwise
+
+
+class FleetPens:
+    """`result` has the fields of the last `clusters` event, or is None."""
+
+    def __init__(self, mote: "Mote") -> None:
+        self.result: "dict[str, Any] | None" = None
+        self.peer: "Peer | None" = None
+        self.post: "Post | None" = None
+        self._mote = mote
+        self._settings = settings = Settings(mote.config)
+        self._space = Space(
+            mote.config.dims,
+            GRID_TOP + 1,
+            EPS_STEPS * EPS_STEPS,
+            settings.min_points,
+            capacity=settings.max_points,
+            fold=True,
+        )
+        self._working = False
+        self._unfinished = False
+        self._began = 0
+        self._census = Timer(mote.clock, self._count)
+        self._sender = Timer(mote.clock, self._flush)
+        mote.on(DATA, ACK_BYTES, self._on_frame)
+        mote.on(ACK, ACK_BYTES, self._on_frame)
+        mote.epochs.listeners.append(self._begin)
+
+    def _begin(self) -> None:
+        mote = self._mote
+        now = mote.clock.now
+        # At power-up epochs come and go before anything starts, and that is no news.
+        if self._unfinished and (self.peer or now - self._began > mote.epochs.period // 2):
+            self._fail("the epoch ended before the run did")
+        self._began = self._grown = now
+        self._epoch = int.from_bytes(mote.epochs.current[:4], "big")
+        self._unfinished = True
+        self.peer = None
+        # Motes with other settings get another tag, and so stay out of each other's runs.
+        settings = self._settings
+        shared = mote.epochs.current + bytes(words(settings.min_points, *settings.eps))
+        room = _ROOM_PER_POINT * settings.max_points
+        self.post = Post(crc32(shared).to_bytes(4, "big"), mote.send, _RETRY_MS, room)
+        self._routes = TreeRoutes(self.post, mote.epochs.parent, MAX_MOTES)
+        self._census.after(_REPORT * ROUND, _REPORT * ROUND)
+
+    def _fail(self, reason: object) -> None:
+        self._mote.log("clusters_failed", epoch=self._epoch, reason=str(reason))
+        self._unfinished = False
+        self.peer = self.post = None
+
+    # Counting the motes
+
+    def _count(self) -> None:
+        mote = self._mote
+        routes = self._routes
+        if not self.post or routes.total:
+            return
+        if mote.epochs.parent:
+            routes.report()
+        else:
+            all_in = mote.spread.is_current() and routes.size >= mote.spread.motes(QUANTA)
+            if mote.clock.now - self._grown < (_QUIET if all_in else _STRAGGLERS) * ROUND:
+                self._census.after(ROUND)
+                return
+            routes.hand_out(0, routes.size, routes.size)
+        self._wake()
+
+    # Frames and work
+
+    def _on_frame(self, sender: bytes, message: bytes) -> None:
+        if not self.post:
+            return
+        size = self._routes.size
+        try:
+            self.post.receive(sender, message)
+        except Failure as failure:
+            self._fail(failure)
+            return
+        if self._routes.size != size:
+            self._grown = self._mote.clock.now
+            self._census.within(_REPORT * ROUND // 2, _REPORT * ROUND // 2)
+        self._wake()
+
+    def _wake(self) -> None:
+        self._flush_within(0)
+        if self._routes.total and not self._working:
+            self._working = True
+            self._mote.jobs.append(self._work())
+
+    def _flush_within(self, wait_ms: int) -> None:
+        clock = self._mote.clock
+        self._sender.within(clock.span(wait_ms + _PACE_MS) + 1, clock.span(wait_ms // 2 + _PACE_MS))
+
+    def _flush(self) -> None:
+        if not self.post:
+            return
+        now = self._mote.clock.uptime_ms
+        try:
+            due = self.post.flush(now, _BURST)
+        except Failure as failure:
+            self._fail(failure)
+            return
+        if due >= 0:
+            self._flush_within(max(0, due - now))
+
+    def _work(self) -> "Iterator[None]":
+        try:
+            while self._step():
+                self._flush_within(0)
+                yield
+        except Failure as failure:
+            self._fail(failure)
+        finally:
+            self._working = False
+
+    def _step(self) -> bool:
+        peer = self.peer
+        if not (self.post and self._routes.total):
+            return False
+        if not peer:
+            self._start(self.post)
+        elif peer.done and self._asked:
+            self._answer(peer)
+        elif peer.done and self._unfinished and not self._untold:
+            self._report(peer)
+        else:
+            return peer.step()
+        return True
+
+    # Our own points
+
+    def _start(self, post: Post) -> None:
+        routes = self._routes
+        points = self.points(routes.number)
+        self._asked = points[:]  # rows whose labels are wanted: ours, and what others send us
+        self._untold = len(points) // self._space.width
+        self._shares: "dict[int, int]" = {}  # a label: our weight in it
+        self.peer = Peer(self._space, post, routes.total, points, self._mote.clock.rng.below(32768))
+        self.peer.handlers[ASK] = lambda _, rows: self._asked.extend(rows)
+        self.peer.handlers[TOLD] = self._on_told
+
+    def points(self, number: int) -> "array[int]":
+        """This mote's entries as rows to publish."""
+        tree = self._mote.tree
+        dims = self._space.dims
+        size = 1 + dims + dims * (dims + 1) // 2
+        entries = zeros((tree.count + 1) * size)
+        points = words()
+        for index in range(tree.export(entries)):
+            means = entries[index * size + 1 : index * size + 1 + dims]
+            row = [(m * EPS_STEPS // eps + 128) >> 8 for m, eps in zip(means, self._settings.eps)]
+            row += [number << _ENTRY_BITS | index, min(entries[index * size], MAX_WEIGHT)]
+            self._space.add(points, words(*row))
+        return points
+
+    def _answer(self, peer: Peer) -> None:
+        space = self._space
+        width = space.width
+        batch = peer.overlay.batch
+        ours = peer.overlay.route(ASK, self._asked[:batch])
+        self._asked = self._asked[batch:]
+        found = peer.clustering
+        answers: "dict[int, list[int]]" = {}
+        for at in range(0, len(ours), width):
+            label = found.labels[space.find(found.rows, ours, at) // width]
+            asker = ours[at + width - 2] >> _ENTRY_BITS
+            answers.setdefault(asker, []).extend((label, ours[at + width - 1]))
+        for asker in sorted(answers):
+            peer.send(asker, TOLD, words(*answers[asker]))
+
+    def _on_told(self, _: int, message: "array[int]") -> None:
+        for at in range(0, len(message), 2):
+            self._shares[message[at]] = self._shares.get(message[at], 0) + message[at + 1]
+            self._untold -= 1
+
+    def _report(self, peer: Peer) -> None:
+        total = sum(self._shares.values()) or 1
+        noise = self._shares.pop(NONE, 0)
+        weight, cluster = max([(0, -1)] + [(w, label) for label, w in self._shares.items()])
+        self._unfinished = False
+        self.result = {
+            "epoch": self._epoch,
+            "motes": self._routes.total,
+            "points": peer.points,
+            "clusters": peer.clusters,
+            "cluster": cluster,
+            "cluster_pct": 100 * weight // total,
+            "noise_pct": 100 * noise // total,
+        }
+        self._mote.log("clusters", **self.result)

@@ -1,0 +1,80 @@
+"""Leaving the overlay, one peer at a time and while nothing else is under way.
+
+Zones must stay leaves of the tree, so the leaver seeks two that are buddies, starting from its
+own. The upper one's peer, the *mover*, gives its zone to the lower one's, and takes over the
+leaver's zone and its place as an arbiter. Either of the two may be the leaver itself. Any peer
+may have a shortcut to those that moved, so all are told.
+"""
+
+from motewise.pens.topics import MERGE, MOVED, SEEK, VACANT, WELCOME, join_parts, split_parts, words
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from array import array
+
+    from motewise.pens.peer import Peer
+
+
+class Leaving:
+    def __init__(self, peer: "Peer") -> None:
+        self._peer = peer
+        self._overlay = peer.overlay
+        peer.handlers[SEEK] = self._on_seek
+        peer.handlers[MERGE] = self._on_merge
+        peer.handlers[VACANT] = self._on_vacant
+        peer.handlers[MOVED] = self._on_moved
+
+    def leave(self) -> None:
+        self._on_seek(self._peer.number, words(self._peer.number, 0))
+
+    def _on_seek(self, sender: int, message: "array[int]") -> None:
+        leaver, their_depth = message
+        zone = self._overlay.zone
+        last = zone.depth - 1
+        if zone.depth == their_depth and zone.side(last):
+            self._hand_over(sender, MERGE, words(leaver))
+        else:
+            self._peer.send(zone.shortcut(last), SEEK, words(leaver, zone.depth))
+
+    def _hand_over(self, to: int, topic: int, head: "array[int]") -> None:
+        overlay = self._overlay
+        self._peer.send(to, topic, join_parts(head, overlay.entries(), overlay.own, overlay.halo))
+        overlay.own = words()
+        overlay.halo = words()
+
+    def _on_merge(self, mover: int, message: "array[int]") -> None:
+        (leaver,), entries, own, halo = split_parts(message)
+        overlay = self._overlay
+        space = self._peer.space
+        unknown = space.sift(halo, overlay.zone.box, space.reach)[1]
+        overlay.zone = zone = overlay.zone.parent()
+        overlay.halo = space.sift(overlay.halo, zone.box, 0)[1] + unknown
+        overlay.own.extend(own)
+        overlay.check_room()
+        overlay.replace_neighbours(overlay.entries() + entries)
+        self._peer.send(
+            leaver, VACANT, words(leaver, mover, self._peer.number, zone.depth) + zone.box
+        )
+
+    def _on_vacant(self, _: int, message: "array[int]") -> None:
+        mover = message[1]
+        if self._peer.number == mover:
+            self._peer.send(0, MOVED, message)
+        else:  # the news must not overtake the zone
+            self._hand_over(mover, WELCOME, self._overlay.zone.cuts)
+            self._peer.send(mover, VACANT, message)
+
+    def _on_moved(self, _: int, message: "array[int]") -> None:
+        leaver, mover, keeper = message[:3]
+        if self._peer.number == leaver:
+            return
+        self._peer.polls.pass_down(MOVED, message)
+        overlay = self._overlay
+        overlay.zone.rename(mover, keeper)
+        overlay.zone.rename(leaver, mover)
+        entries = words()
+        for entry in [e for e in overlay.neighbours if e[0] not in (mover, keeper)] + [message[2:]]:
+            if entry[0] == leaver:
+                entry[0] = mover
+            entries.extend(entry)
+        overlay.replace_neighbours(entries)

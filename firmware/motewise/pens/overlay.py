@@ -1,0 +1,281 @@
+"""The CAN: each peer owns a zone and the points in it, and knows the peers around it.
+
+**Routing** is greedy: to the smallest known region that holds the point. That is a neighbour's
+zone if there is one, and else a buddy, through its shortcut. Either is deeper in the tree than the
+last hop was, so a route has at most `depth` hops, even while the neighbour table is out of date.
+
+**Spreading** reaches each zone near a box exactly once, however thin the zones are: a peer passes
+the message to each nearby buddy below the level at which it came in.
+
+**Joining:** a joiner aims at one of its own points, so crowded zones get the most joiners, and the
+owner cuts at the median of what it holds. Joins may overlap with each other and with publishing.
+
+The *halo* is the points within eps outside the zone. It comes from a region query once all is
+published or, with `indexed`, from copies that each point's owner spreads as it arrives.
+"""
+
+from motewise.kernel import const
+from motewise.pens.topics import (
+    HALO,
+    INDEX,
+    JOIN,
+    OFFER,
+    PUBLISH,
+    QUERY,
+    SPLIT,
+    WELCOME,
+    join_parts,
+    split_parts,
+    words,
+)
+from motewise.pens.zone import MAX_DEPTH, Zone
+from motewise.wire.post import Failure
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from array import array
+
+    from motewise.pens.peer import Peer
+
+MAX_NEIGHBOURS = const(32)  # past it, further ones are reached through the shortcuts
+_ABUTTING = const(1)
+
+# A neighbour entry
+_PEER = const(0)
+_DEPTH = const(1)
+_BOX = const(2)
+
+
+class Overlay:
+    zone: Zone
+
+    def __init__(self, peer: "Peer", points: "array[int]", indexed: bool) -> None:
+        self.joined = False
+        self.own = words()
+        self.halo = words()
+        self.transit = words()  # gathered, so that many points share a message
+        self.batch = 32 * peer.space.stride * peer.space.width  # words routed in a step
+        self.neighbours: "list[array[int]]" = []
+        self.indexed = indexed
+        self._peer = peer
+        self._space = peer.space
+        self._unpublished = points
+        self._table: "tuple[list[int], array[int]] | None" = None
+        peer.handlers[WELCOME] = self._on_welcome
+        peer.handlers[JOIN] = self._on_join
+        peer.handlers[OFFER] = self._on_offer
+        peer.handlers[SPLIT] = self._on_split
+        peer.handlers[PUBLISH] = self._on_publish
+        peer.handlers[INDEX] = self._on_index
+        peer.handlers[QUERY] = self._on_query
+        peer.handlers[HALO] = self._on_halo
+
+    # Joining
+
+    def found(self) -> None:
+        """Be the first peer, with the whole space."""
+        self._on_welcome(0, join_parts(words(), words(), words(), words()))
+
+    def join(self, sponsor: int) -> None:
+        width = self._space.width
+        at = self._peer.rng.below(len(self._unpublished) // width) * width
+        target = self._unpublished[at : at + self._space.dims] or self._anywhere()
+        self._peer.send(sponsor, JOIN, target + words(self._peer.number))
+
+    def _anywhere(self) -> "array[int]":
+        return words(*[self._peer.rng.below(self._space.side) for _ in range(self._space.dims)])
+
+    def _on_join(self, _: int, request: "array[int]") -> None:
+        me = self._peer.number
+        peers, boxes = self._routes()
+        hop = peers[self._space.locate(request, 1, boxes)[0]]
+        if hop == me:
+            self._offer(request)
+        else:
+            self._peer.send(hop, JOIN, request + words(self.zone.levels(request, 1)[0], me))
+
+    def _offer(self, request: "array[int]") -> None:
+        """A neighbour that has been cut fewer times may well need the joiner more."""
+        shallowest = None
+        depth = self.zone.depth
+        for entry in self.neighbours:
+            if entry[_DEPTH] < depth:
+                shallowest = entry
+                depth = entry[_DEPTH]
+        if shallowest:
+            self._peer.send(shallowest[_PEER], OFFER, words(len(self.own)) + request)
+        else:
+            self._admit(request)
+
+    def _on_offer(self, sender: int, message: "array[int]") -> None:
+        request = message[1:]
+        if message[0] < 0:
+            self._admit(request)
+        elif len(self.own) > message[0]:
+            self._offer(request)
+        else:
+            self._peer.send(sender, OFFER, words(-1) + request)
+
+    def _admit(self, request: "array[int]") -> None:
+        me = self._peer.number
+        space = self._space
+        zone = self.zone
+        joiner = request[space.dims]
+        cut = space.median(self.own) or zone.middle()
+        if not cut or zone.depth == MAX_DEPTH:
+            self._peer.send(me, JOIN, self._anywhere() + words(joiner))
+            return
+        theirs = Zone(space, zone.cuts)
+        theirs.descend(cut[0], cut[1], 1, joiner, me)
+        # The request's route gives fresh shortcuts. Inherited ones would crowd a few peers.
+        shared_levels = zone.levels(request, 1)[0]
+        for at in range(space.dims + 1, len(request), 2):
+            if request[at] < shared_levels:
+                theirs.set_shortcut(request[at], request[at + 1])
+        self._split(joiner, theirs, cut)
+
+    def _split(self, joiner: int, theirs: Zone, cut: "tuple[int, int]") -> None:
+        space = self._space
+        zone = self.zone
+        me = self._peer.number
+        our_entry = words(me, theirs.depth) + theirs.buddy(zone.depth)
+        their_entry = words(joiner, theirs.depth) + theirs.box
+        self._spread(SPLIT, words(0) + zone.box + our_entry + their_entry, _ABUTTING)
+        zone.descend(cut[0], cut[1], 0, joiner, joiner)
+
+        given, self.own = space.sift(self.own, theirs.box, 0)
+        their_halo = words()
+        if self.indexed:
+            their_halo = space.sift(self.halo + self.own, theirs.box, space.reach)[0]
+            self.halo = space.sift(self.halo + given, zone.box, space.reach)[0]
+        entries = self.entries()
+        self._peer.send(
+            joiner, WELCOME, join_parts(theirs.cuts, entries + our_entry, given, their_halo)
+        )
+        self.replace_neighbours(entries + their_entry)
+
+    def _on_welcome(self, _: int, message: "array[int]") -> None:
+        cuts, entries, self.own, self.halo = split_parts(message)
+        self.zone = Zone(self._space, cuts)
+        self.replace_neighbours(entries)
+        self.transit.extend(self._unpublished)
+        self._unpublished = words()
+        self.joined = True
+
+    # Neighbours
+
+    def entries(self) -> "array[int]":
+        entries = words()
+        for entry in self.neighbours:
+            entries.extend(entry)
+        return entries
+
+    def replace_neighbours(self, entries: "array[int]") -> None:
+        self.neighbours = []
+        self._learn(entries)
+
+    def _learn(self, entries: "array[int]") -> None:
+        """Note the zones that abut ours. Of two that overlap, the deeper is the later news."""
+        self._table = None
+        zone = self.zone
+        gap = self._space.gap
+        size = _BOX + len(zone.box)
+        for at in range(0, len(entries), size):
+            entry = entries[at : at + size]
+            if gap(entry, _BOX, zone.box, 0) != _ABUTTING:
+                continue
+            apart = []
+            for known in self.neighbours:
+                if gap(entry, _BOX, known, _BOX):
+                    apart.append(known)
+                elif known[_DEPTH] > entry[_DEPTH]:
+                    break
+            else:
+                self.neighbours = (apart + [entry])[:MAX_NEIGHBOURS]
+                # What is spread across this cut is mostly meant for the zones next to ours.
+                zone.set_shortcut(zone.levels(entry[_BOX:], 1)[0], entry[_PEER])
+
+    def _on_split(self, _: int, message: "array[int]") -> None:
+        self._spread(SPLIT, message, _ABUTTING)
+        self._learn(message[1 + len(self.zone.box) :])
+
+    # Routing
+
+    def _routes(self) -> "tuple[list[int], array[int]]":
+        if not self._table:
+            zone = self.zone
+            peers = [self._peer.number]
+            boxes = zone.box[:]
+            for entry in self.neighbours:
+                peers.append(entry[_PEER])
+                boxes.extend(entry[_BOX:])
+            peers += [zone.shortcut(level) for level in range(zone.depth)]
+            self._table = peers, boxes + zone.buddies
+        return self._table
+
+    def route(self, topic: int, rows: "array[int]") -> "array[int]":
+        """Send each row one hop towards its owner, and return those that are ours."""
+        peers, boxes = self._routes()
+        piles: "dict[int, array[int]]" = {}
+        for index, pile in self._space.deal(rows, boxes):
+            hop = peers[index]
+            piles[hop] = piles[hop] + pile if hop in piles else pile
+        ours = piles.pop(self._peer.number, words())
+        for hop in sorted(piles):
+            self._peer.send(hop, topic, piles[hop])
+        return ours
+
+    def _spread(self, topic: int, message: "array[int]", reach: int) -> None:
+        """Pass on a message that starts with a level and a box."""
+        for level in self.zone.levels_near(message[0], message[1:], reach):
+            message[0] = level + 1
+            self._peer.send(self.zone.shortcut(level), topic, message)
+
+    # Points
+
+    def _on_publish(self, _: int, rows: "array[int]") -> None:
+        self.transit.extend(rows)
+
+    def publish(self) -> None:
+        """Route the next batch of the points in transit."""
+        batch = self.transit[: self.batch]
+        self.transit = self.transit[self.batch :]
+        ours = self.route(PUBLISH, batch)
+        if ours:
+            self._space.add(self.own, ours)
+            self.check_room()
+            if self.indexed:
+                self._copy(0, ours)
+
+    def check_room(self) -> None:
+        space = self._space
+        if len(self.own) + len(self.halo) > space.capacity * space.width:
+            raise Failure("its zone and its boundary have more than %d points" % space.capacity)
+
+    def _copy(self, first_level: int, rows: "array[int]") -> None:
+        space = self._space
+        zone = self.zone
+        for level in zone.levels_near(first_level, space.around(rows), space.reach):
+            near = space.sift(rows, zone.buddy(level), space.reach)[0]
+            if near:
+                self._peer.send(zone.shortcut(level), INDEX, words(level + 1) + near)
+
+    def _on_index(self, _: int, message: "array[int]") -> None:
+        rows = message[1:]
+        self._copy(message[0], rows)
+        self._space.add(self.halo, self._space.sift(rows, self.zone.box, self._space.reach)[0])
+        self.check_room()
+
+    def query(self) -> None:
+        self._spread(QUERY, words(0) + self.zone.box + words(self._peer.number), self._space.reach)
+
+    def _on_query(self, _: int, message: "array[int]") -> None:
+        space = self._space
+        self._spread(QUERY, message, space.reach)
+        near = space.sift(self.own, message[1:], space.reach)[0]
+        if near:
+            self._peer.send(message[1 + 2 * space.dims], HALO, near)
+
+    def _on_halo(self, _: int, rows: "array[int]") -> None:
+        self.halo.extend(rows)  # its owner has folded them
+        self.check_room()

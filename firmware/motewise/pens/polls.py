@@ -1,0 +1,98 @@
+"""How peers learn that a stage is over, with no view of the whole.
+
+Peer 0 polls the others along a tree of their numbers. A poll names the stage, which a peer starts
+on first hearing of it, and the answers sum the messages sent and received. When the sent of one
+poll equal the received of the poll before, nothing was in flight between them (Mattern's four
+counters). A peer answers only when it has nothing to do, so polls do not crowd out the work.
+
+The overlay grows in waves that double it, so zones are cut where the points so far have fallen
+and no peer ever holds much more than its final share. Only the last wave has to settle.
+"""
+
+from motewise.kernel import const
+from motewise.pens.topics import POLL, TALLY, words
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from array import array
+
+    from motewise.pens.peer import Peer
+
+# Stages
+GROWING = const(0)  # the members that have no zone join and publish
+LEAVING = const(1)  # the last member leaves
+QUERYING = const(2)
+CLUSTERING = const(3)
+
+_FAN_OUT = const(4)
+
+
+class Polls:
+    def __init__(self, peer: "Peer", count: int, leavers: int) -> None:
+        self.stage = GROWING
+        self.members = 0
+        self.sent = self.received = 0
+        self.awaited = -1  # answers before ours is due; -1 between polls
+        self._peer = peer
+        self._count = count
+        self._staying = count - leavers
+        self._sums = words(0, 0)
+        self._parting = words(0, 0)  # the last tally of a child that is leaving
+        self._received_before = -1
+        peer.handlers[POLL] = self._on_poll
+        peer.handlers[TALLY] = self._on_tally
+        if peer.number == 0:
+            peer.send(0, POLL, words(GROWING, 1))
+
+    def pass_down(self, topic: int, message: "array[int]") -> int:
+        first = _FAN_OUT * self._peer.number + 1
+        children = range(first, min(first + _FAN_OUT, self.members))
+        for child in children:
+            self._peer.send(child, topic, message)
+        return len(children)
+
+    def answer(self) -> None:
+        self.awaited = -1
+        sums = words(self._sums[0] + self.sent, self._sums[1] + self.received)
+        if self._peer.number:
+            self._peer.send((self._peer.number - 1) // _FAN_OUT, TALLY, sums)
+        else:
+            self._peer.send(0, POLL, words(*self._next_poll(sums[0], sums[1])))
+
+    def _on_poll(self, _: int, message: "array[int]") -> None:
+        stage, members = message
+        fresh = stage != self.stage or members != self.members
+        self.stage = stage
+        self.members = members
+        self._sums = words(0, 0)
+        children = self.pass_down(POLL, message)
+        self.awaited = -1 if stage == CLUSTERING else children
+        if fresh:
+            self.sent += self._parting[0]
+            self.received += self._parting[1]
+            self._parting = words(0, 0)
+            self._peer.begin(stage)
+
+    def _on_tally(self, child: int, message: "array[int]") -> None:
+        if self.stage == LEAVING and child == self.members - 1:
+            self._parting = message
+        self._sums[0] += message[0]
+        self._sums[1] += message[1]
+        self.awaited -= 1
+
+    def _next_poll(self, sent: int, received: int) -> "tuple[int, int]":
+        stage = self.stage
+        members = self.members
+        if stage == GROWING and members < self._count:
+            return GROWING, min(2 * members, self._count)
+        if sent != self._received_before:
+            self._received_before = received
+            return stage, members
+        self._received_before = -1
+        if stage == LEAVING:
+            members -= 1
+        if members > self._staying:
+            return LEAVING, members
+        if stage == QUERYING or self._peer.overlay.indexed:
+            return CLUSTERING, members
+        return QUERYING, members

@@ -1,0 +1,59 @@
+"""What peers say to each other. A message is a topic and an array of little-endian words.
+
+A *box* is its lowest and its highest corner; *rows* are points (space.py); *parts* are arrays,
+each after its length; `level` says that the cuts above it have been seen to already.
+"""
+
+from array import array
+
+from motewise.kernel import const
+
+# polls.py
+POLL = const(1)  # stage, members
+TALLY = const(2)  # messages sent, messages received
+# overlay.py
+WELCOME = const(3)  # parts: cuts, neighbours, own rows, halo rows
+JOIN = const(4)  # point, joiner, (level, peer) for each hop so far
+OFFER = const(5)  # the sender's load, or -1 for `no, split yours`; then as JOIN
+SPLIT = const(6)  # level, box before, two neighbour entries
+PUBLISH = const(7)  # rows
+INDEX = const(8)  # level, rows
+QUERY = const(9)  # level, box, asker
+HALO = const(10)  # rows
+# assembly.py
+SETS = const(11)  # side, clusters finished, points, expansion sets
+LABELS = const(12)  # clusters, points, a label for each set that was sent up
+# leaving.py
+SEEK = const(13)  # leaver, the sender's depth
+MERGE = const(14)  # parts: leaver, neighbours, own rows, halo rows
+VACANT = const(15)  # leaver, mover, the merged zone as a neighbour entry
+MOVED = const(16)  # the same
+# fleet.py
+ASK = const(17)  # rows
+TOLD = const(18)  # (label, weight) for each row asked about
+
+
+def words(*values: int) -> "array[int]":
+    return array("i", values)
+
+
+def zeros(count: int) -> "array[int]":
+    return array("i", bytes(4 * count))
+
+
+def join_parts(*parts: "array[int]") -> "array[int]":
+    message = words()
+    for part in parts:
+        message.append(len(part))
+        message.extend(part)
+    return message
+
+
+def split_parts(message: "array[int]") -> "list[array[int]]":
+    parts = []
+    at = 0
+    while at < len(message):
+        end = at + 1 + max(0, message[at])
+        parts.append(message[at + 1 : end])
+        at = end
+    return parts

@@ -1,0 +1,225 @@
+"""Messages of any length between numbered peers: exactly once and in order, over lossy hops.
+
+    data   kind, run tag[4], sequence number[4], fragment
+    ack    kind, run tag[4], next number expected[4], how many more may follow
+
+Each hop is a go-back-N channel. A relay passes fragments on as they come, and gives no more
+credit while the queue that they joined is long. Routes in a tree never turn back, so the waits
+cannot form a circle. Numbers never wrap and the tag names the run: a replayed frame is a duplicate.
+"""
+
+from struct import pack, unpack_from
+
+from motewise.kernel import const
+from motewise.wire.fragments import FRAGMENT_HEADER, Joiner, cut, destination
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Protocol
+
+    class Routes(Protocol):
+        number: int
+
+        def next_hop(self, to: int) -> bytes: ...
+        def on_note(self, address: bytes, note: bytes) -> None: ...
+
+
+DATA = const(32)
+ACK = const(33)
+DATA_HEADER = const(9)
+ACK_BYTES = const(10)
+NOTE = const(0)  # the topic of a message to a radio neighbour, which needs no number
+_NEIGHBOUR = const(0xFFFF)
+
+_WINDOW = const(4)  # what a Pico W's receive queue holds
+_LONG_QUEUE = const(8)
+_MAX_BACKOFF = const(3)  # doublings of the wait before a retry
+_PATIENCE = const(80)  # unanswered tries before a neighbour counts as dead
+
+
+class Failure(Exception):
+    """The run cannot be finished. The message says why, in a user's words."""
+
+
+class _Channel:
+    def __init__(self, address: bytes) -> None:
+        self.address = address
+        self.active = False
+        # Outwards
+        self.queue: "list[bytes]" = []
+        self.first = 0  # the sequence number of queue[0]
+        self.unsent = 0  # ... of the first that is not in flight
+        self.limit = _WINDOW  # ... of the first without credit
+        self.tries = self.due = 0
+        # Inwards
+        self.expected = 0
+        self.allowed = _WINDOW
+        self.owes_ack = False
+        self.waits_for: "_Channel | None" = None
+
+
+class Post:
+    """Set `routes`, then `send`, `receive` and `flush`; whole messages appear in `inbox`.
+
+    `retry` is the first wait for an ack, in the units of `flush`'s `now`. More than `room` bytes
+    waiting to be sent or read is a Failure.
+    """
+
+    routes: "Routes"
+
+    def __init__(
+        self, tag: bytes, transmit: "Callable[[bytes, bytes], object]", retry: int, room: int
+    ) -> None:
+        self.inbox: "list[tuple[int, int, bytes]]" = []  # (source, topic, message)
+        self.queued = 0  # fragments not yet acknowledged
+        self.held = 0  # bytes of those, and of what has come and not been taken
+        self._tag = tag
+        self._transmit = transmit
+        self._retry = retry
+        self._room = room
+        self._channels: "dict[bytes, _Channel]" = {}
+        self._active: "list[_Channel]" = []
+        self._joiner = Joiner()
+
+    def send(self, to: int, topic: int, message: bytes) -> None:
+        routes = self.routes
+        if to == routes.number:
+            self._hold(len(message))
+            self.inbox.append((to, topic, message))
+        else:
+            self._queue(routes.next_hop(to), cut(to, routes.number, topic, message), len(message))
+
+    def send_note(self, address: bytes, note: bytes) -> None:
+        self._queue(address, cut(_NEIGHBOUR, _NEIGHBOUR, NOTE, note), len(note))
+
+    def take(self) -> "tuple[int, int, bytes]":
+        letter = self.inbox.pop(0)
+        self.held -= len(letter[2])
+        return letter
+
+    def receive(self, address: bytes, message: bytes) -> None:
+        """Take an unsealed DATA or ACK message from a neighbour."""
+        if message[1:5] != self._tag or len(message) < ACK_BYTES:
+            return
+        number = unpack_from("<I", message, 5)[0]
+        if message[0] == ACK:
+            if address in self._channels:
+                self._on_ack(self._channels[address], number, message[9])
+        elif len(message) >= DATA_HEADER + FRAGMENT_HEADER:
+            channel = self._wake(address)
+            channel.owes_ack = True
+            if number == channel.expected < channel.allowed:
+                channel.expected += 1
+                self._accept(channel, message[DATA_HEADER:])
+
+    def flush(self, now: int, budget: int) -> int:
+        """Transmit up to `budget` frames. Returns when to flush again, or -1 for no need."""
+        busy = []
+        skipped = []
+        soonest = -1
+        for channel in self._active:
+            if budget <= 0:
+                skipped.append(channel)
+                continue
+            if channel.owes_ack or channel.waits_for:
+                budget -= self._acknowledge(channel)
+            if channel.queue:
+                budget -= self._emit(channel, now, budget)
+                if soonest < 0 or channel.due < soonest:
+                    soonest = channel.due
+            if channel.queue or channel.waits_for:
+                busy.append(channel)
+            else:
+                channel.active = False
+        self._active = skipped + busy  # so that each gets its turn
+        return now if budget <= 0 else soonest
+
+    def _wake(self, address: bytes) -> _Channel:
+        channel = self._channels.get(address)
+        if channel is None:
+            channel = self._channels[address] = _Channel(address)
+        if not channel.active:
+            channel.active = True
+            self._active.append(channel)
+        return channel
+
+    def _hold(self, size: int) -> None:
+        self.held += size
+        if self.held > self._room:
+            raise Failure("more than %d bytes of messages are waiting" % self._room)
+
+    def _queue(self, address: bytes, fragments: "list[bytes]", size: int) -> _Channel:
+        self._hold(size + FRAGMENT_HEADER * len(fragments))
+        channel = self._wake(address)
+        channel.queue += fragments
+        self.queued += len(fragments)
+        return channel
+
+    def _accept(self, channel: _Channel, fragment: bytes) -> None:
+        to = destination(fragment)
+        size = len(fragment) - FRAGMENT_HEADER
+        if to == _NEIGHBOUR:
+            self.routes.on_note(channel.address, fragment[FRAGMENT_HEADER:])
+        elif to == self.routes.number:
+            self._hold(size)
+            letter = self._joiner.add(fragment)
+            if letter:
+                self.inbox.append(letter)
+        else:
+            onward = self._queue(self.routes.next_hop(to), [fragment], size)
+            longest = len(channel.waits_for.queue) if channel.waits_for else _LONG_QUEUE
+            if len(onward.queue) > longest:
+                channel.waits_for = onward
+
+    def _on_ack(self, channel: _Channel, expected: int, credit: int) -> None:
+        arrived = expected - channel.first
+        if not 0 <= arrived <= len(channel.queue):
+            return
+        channel.limit = max(channel.limit, expected + credit)
+        if not arrived:  # alive, though not taking any
+            channel.tries = min(channel.tries, _MAX_BACKOFF)
+            if credit and channel.unsent == expected:
+                channel.tries = 0
+            return
+        self.held -= sum(map(len, channel.queue[:arrived]))
+        self.queued -= arrived
+        del channel.queue[:arrived]
+        channel.first = expected
+        if channel.tries or channel.unsent < expected:
+            channel.unsent = expected
+        channel.tries = channel.due = 0
+
+    def _acknowledge(self, channel: _Channel) -> int:
+        if channel.waits_for and len(channel.waits_for.queue) <= _LONG_QUEUE:
+            channel.waits_for = None
+            channel.owes_ack = True
+        if not channel.owes_ack:
+            return 0
+        channel.owes_ack = False
+        if not channel.waits_for:
+            channel.allowed = channel.expected + _WINDOW
+        credit = channel.allowed - channel.expected
+        self._transmit(channel.address, pack("<B4sIB", ACK, self._tag, channel.expected, credit))
+        return 1
+
+    def _emit(self, channel: _Channel, now: int, budget: int) -> int:
+        first = channel.first
+        start = channel.unsent
+        if 0 < channel.due <= now:  # one frame finds out what became of the rest
+            channel.tries += 1
+            if channel.tries > _PATIENCE:
+                raise Failure("a neighbour has stopped answering")
+            start = channel.unsent = first
+            end = first + 1
+        elif channel.tries:
+            return 0
+        else:
+            end = max(start, min(channel.limit, first + len(channel.queue), start + budget))
+            channel.unsent = end
+        for number in range(start, end):
+            header = pack("<B4sI", DATA, self._tag, number)
+            self._transmit(channel.address, header + channel.queue[number - first])
+        if end > start or not channel.due:
+            channel.due = now + (self._retry << min(channel.tries, _MAX_BACKOFF))
+        return end - start

@@ -1,0 +1,233 @@
+"""Deals a table to the peers, runs them, and gathers their labels."""
+
+import json
+import numbers
+import tempfile
+from array import array
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from motewise.pens.space import MAX_WEIGHT, NONE
+from motewise_sim.engine.air import CERTAIN
+from motewise_sim.engine.pens import PHASES, TABLES, Run
+from motewise_sim.errors import InputError, JobError
+from motewise_sim.peers.lattice import Lattice, place
+from motewise_sim.peers.result import AssemblyMessage, PeerZone, PensResult
+
+MAX_PEERS = 16_384
+MAX_POINTS = 8_000_000
+MAX_AXES = 32
+MAX_LOSS = 0.5
+_STRIDE = 2048  # leaves in a step: a few milliseconds, so that Ctrl-C is prompt
+
+
+def pens(
+    x: ArrayLike,
+    eps: float,
+    min_points: int,
+    peers: int = 1,
+    *,
+    weights: ArrayLike | None = None,
+    boundary: str = "query",
+    loss: float = 0.0,
+    duplicate: float = 0.0,
+    topology: str | None = None,
+    leave: int = 0,
+    max_points: int | None = None,
+    deaths: Sequence[tuple[int, int]] = (),
+    seed: int = 0,
+    seal: bool = False,
+    runtime: str = "cpython",
+    progress: Callable[[str, int], object] | None = None,
+) -> PensResult:
+    """Cluster the rows of `x` exactly as DBSCAN does. Only the cost depends on the peers.
+
+    A point counts in its own neighbourhood, `weights` times, and distance `eps` is inside it.
+    `boundary` is "query" or "index". `leave` peers leave again after publishing. A peer that would
+    hold more than `max_points`, or one of `deaths` (tick, peer), ends the run with a JobError.
+    `seal` does sealing's arithmetic, whose bytes are always counted. `progress` gets the phase
+    and the number of peers that have joined.
+    """
+    values = _table(x)
+    eps = _number("eps", eps, 1e-100, 1e100)
+    min_points = _whole("min_points", min_points, 1, MAX_WEIGHT)
+    peers = _whole("peers", peers, 1, MAX_PEERS)
+    seed = _whole("seed", seed, 0, 2**63)
+    _choose("boundary", boundary, "query", "index")
+    _choose("runtime", runtime, "cpython", "micropython")
+    plan: dict[str, Any] = {
+        "peers": peers,
+        "leavers": _whole("leave", leave, 0, peers - 1),
+        "indexed": boundary == "index",
+        "seed": seed,
+        "loss": round(_number("loss", loss, 0, MAX_LOSS) * CERTAIN),
+        "duplicate": round(_number("duplicate", duplicate, 0, 1) * CERTAIN),
+        "seal": seal,
+        "deaths": [(tick, _whole("a dying peer", peer, 0, peers - 1)) for tick, peer in deaths],
+        "parents": _radio_tree(topology, peers, seed),
+    }
+    capacity = NONE if max_points is None else _whole("max_points", max_points, 1, MAX_POINTS)
+    counts = _weights(weights, len(values))
+
+    lattice = place(values, eps)
+    rows, point_of = _distinct_rows(lattice, counts)
+    if peers > 1:
+        rows = rows[np.random.default_rng(seed).permutation(len(rows))]
+    limits = {"min_points": min_points, "capacity": capacity, "stride": _STRIDE}
+    plan["space"] = lattice.space() | limits
+    if runtime == "cpython":
+        outcome = Run(plan, array("i", rows.tobytes())).run(progress)
+    else:
+        outcome = _on_micropython(plan, rows)
+    if "failure" in outcome:
+        raise JobError(f"{outcome['failure']} (seed {seed})")
+    return _gather(outcome, lattice, rows.shape, point_of)
+
+
+def _table(x: ArrayLike) -> NDArray[np.float64]:
+    try:
+        if np.iscomplexobj(x):
+            raise TypeError("complex numbers have no order")
+        values = np.asarray(x, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"x must be a table of numbers: {error}") from None
+    if values.ndim == 1:
+        values = values[:, None]
+    if values.ndim != 2 or not values.size:
+        raise InputError(f"x must have rows and columns, not the shape {values.shape}")
+    if values.shape[1] > MAX_AXES:
+        raise InputError(f"PENS takes at most {MAX_AXES} features, not {values.shape[1]:,}")
+    if len(values) > MAX_POINTS:
+        raise InputError(f"PENS takes at most {MAX_POINTS:,} rows, not {len(values):,}")
+    if not np.isfinite(values).all():
+        raise InputError(f"row {np.argwhere(~np.isfinite(values))[0, 0]} of x is NaN or infinite")
+    return values
+
+
+def _number(name: str, value: Any, low: float, high: float) -> float:
+    if not isinstance(value, numbers.Real) or not low <= float(value) <= high:
+        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
+    return float(value)
+
+
+def _whole(name: str, value: Any, low: int, high: int) -> int:
+    if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
+        raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
+    return int(value)
+
+
+def _choose(name: str, value: str, *choices: str) -> None:
+    if value not in choices:
+        raise InputError(f"{name} must be {' or '.join(choices)}, not {value!r}")
+
+
+def _weights(weights: ArrayLike | None, rows: int) -> NDArray[np.float64] | None:
+    if weights is None:
+        return None
+    counts = np.asarray(weights)
+    numeric = counts.shape == (rows,) and counts.dtype.kind in "iuf"
+    if not numeric or not ((counts >= 1) & (counts == np.floor(counts))).all():
+        raise InputError(f"weights must be {rows:,} whole numbers from 1 up, one for each row")
+    return counts.astype(np.float64)
+
+
+def _radio_tree(topology: str | None, peers: int, seed: int) -> list[int] | None:
+    """Each peer's parent in the tree of an epoch that peer 0 started; None if all are in range."""
+    if topology in (None, "complete"):
+        return None
+    from scipy.sparse.csgraph import breadth_first_order
+
+    from motewise_sim.topology import build
+
+    return breadth_first_order(build(str(topology), peers, seed).chances, 0)[1].tolist()
+
+
+def _distinct_rows(
+    lattice: Lattice, weights: NDArray[np.float64] | None
+) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
+    """The core's rows, with repeats as one weighted point, and each table row's point.
+
+    Ids follow the order of the coordinates, so ties do not depend on the order of the table.
+    """
+    steps = lattice.steps
+    order = np.argsort(steps[:, 0])
+    tied = np.diff(steps[order, 0]) == 0
+    if tied.any():  # sorting on every axis is slow, so only the rows that need it get it
+        places = np.flatnonzero(np.r_[tied, False] | np.r_[False, tied])
+        order[places] = order[places][np.lexsort(steps[order[places]].T[::-1])]
+    fresh = np.r_[True, np.diff(steps[order], axis=0).any(axis=1)]
+    point_of = np.empty(len(order), np.intp)
+    point_of[order] = np.cumsum(fresh) - 1
+    totals = np.minimum(np.bincount(point_of, weights), MAX_WEIGHT)
+    columns = lattice.words()[order[fresh]], np.arange(len(totals)), totals.astype(np.int64)
+    return np.column_stack(columns).astype(np.int32), point_of
+
+
+def _on_micropython(plan: dict[str, Any], rows: NDArray[np.int32]) -> dict[str, Any]:
+    from motewise_sim import unix_port
+
+    heap = f"{256 + 100 * rows.nbytes // 2**20 + plan['peers'] // 8}M"
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "plan").write_text(json.dumps(plan))
+        Path(folder, "rows").write_bytes(rows.tobytes())
+        code = "import sys, engine.pens; engine.pens.run_files(sys.argv[1])"
+        outcome = json.loads(unix_port.run(code, folder, heap=heap))
+    for zone in outcome.get("zones", ()):
+        zone.update({name: bytes.fromhex(zone[name]) for name in TABLES})
+    return outcome
+
+
+def _gather(
+    outcome: dict[str, Any], lattice: Lattice, shape: tuple[int, ...], point_of: NDArray[np.intp]
+) -> PensResult:
+    zones = outcome["zones"]
+    rows, levels, parents, labels = (
+        np.frombuffer(b"".join(zone[name] for zone in zones), np.int32) for name in TABLES
+    )
+    held = [memoryview(zone["levels"]).nbytes // 4 for zone in zones]
+    holder = np.repeat(np.arange(len(zones)), held)
+    own = levels == np.array([len(zone["code"]) for zone in zones])[holder]
+    ids = rows.reshape(-1, shape[1])[own, -2]
+    names, core = np.empty(shape[0], np.int64), np.empty(shape[0], bool)
+    names[ids], core[ids] = labels[own], parents[own] != NONE
+    names, core = names[point_of], core[point_of]
+
+    # A cluster's name is a point's id; number them in the order of their first core rows.
+    first_row = np.full(shape[0], len(names))
+    np.minimum.at(first_row, names[core], np.flatnonzero(core))
+    named = np.flatnonzero(first_row < len(names))
+    numbers = np.full(shape[0] + 1, -1)
+    numbers[named[np.argsort(first_row[named])]] = np.arange(len(named))
+
+    boxes = np.array([zone["box"] for zone in zones], float).reshape(len(zones), 2, -1)
+    corners = lattice.values(boxes + [[-0.5], [0.5]])
+    owned = np.bincount(holder[own], minlength=len(zones)).tolist()
+    return PensResult(
+        labels=numbers[np.minimum(names, shape[0])],
+        core=core,
+        peers=len(zones),
+        messages=dict(zip(PHASES, outcome["messages"], strict=True)),
+        frames=dict(zip(PHASES, outcome["frames"], strict=True)),
+        bytes=dict(zip(PHASES, outcome["bytes"], strict=True)),
+        zones=[
+            PeerZone(
+                n,
+                zone["code"],
+                corners[n, 0],
+                corners[n, 1],
+                zone["neighbours"],
+                mine,
+                held[n] - mine,
+                zone["frames"],
+            )
+            for n, (zone, mine) in enumerate(zip(zones, owned, strict=True))
+        ],
+        assembly=[
+            AssemblyMessage(sender, arbiter, zones[arbiter]["code"].rfind("1"), size)
+            for sender, arbiter, size in outcome["assembly"]
+        ],
+    )
