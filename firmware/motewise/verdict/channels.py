@@ -1,252 +1,252 @@
 """What a mote remembers of each feature: its recent readings, usual steps and still spells.
 
-A channel is an array of the words below, in grid steps unless a comment says otherwise. `_follow`
-gives it one reading, and adds what it finds to a tally that the mote's channels share.
-
-A step beyond the channel's tolerance is a *jump*. Jumps add up to a *shift*, which goes on
-counting as a step until a jump undoes it or the readings drift back to where they were.
+The array is a header, then a channel per feature. Words are in grid steps unless a comment says
+otherwise. A step beyond a channel's tolerance is a *jump*. Jumps add up to a *shift*, which goes
+on counting as a step until a jump undoes it or the readings drift back to where they were.
 """
 
 from array import array
 
-from motewise.kernel import const, micropython, ptr32
+from motewise.kernel import const, micropython, ptr32, routine
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from motewise.grid import Grid
 
+_FOUND = const(0)  # of the last reading, any of:
+_FROZEN = const(1)
+_INSIDE = const(2)  # a channel is not at an end of its readings, where sensors clip
+_SHARP = const(4)  # a channel jumped by several times its habit
+_ALL_RUN = const(1)  # _RUN and _LONGEST for the reading as a whole
+_ALL_LONGEST = const(2)
+_HEADER = const(3)
+
 _LAST = const(0)
 _LEVEL = const(1)  # the recent readings, smoothed
 _ANCHOR = const(2)  # the level before things became unusual
 _SHIFT = const(3)  # plus _SIGNED
-_NOISE = const(4)  # the mean step from the level, times 256
-_QUANTUM = const(5)  # the smallest move seen: the sensor's resolution
-_MOVES = const(6)  # how often the reading has changed, up to 2
-_RUN = const(7)  # repeats of _LAST
-_LOW = const(8)  # the least and the greatest reading learned
-_HIGH = const(9)
-_FIRST_VISIT = const(10)  # 1 if _LAST was not yet one of those two when its run began
+_QUANTUM = const(4)  # the smallest move seen: the sensor's resolution
+_LOW = const(5)  # the least and the greatest reading learned
+_HIGH = const(6)
+_FIRST_VISIT = const(7)  # 1 if _LAST was not yet one of those two when its run began
+_NOISE = const(8)  # the mean step from the level, times 256
+_MOVES = const(9)  # how often the reading has changed, up to 2
+_RUN = const(10)  # repeats of _LAST
 _TODAY = const(11)  # the largest step that raised an alarm today,
-_WORST = const(12)  # on the worst day (the words from here to _LONGEST fade), on the second worst,
+_WORST = const(12)  # on the worst day, on the second worst (these, to _LONGEST, fade),
 _HABIT = const(14)  # and on the third, or without an alarm: a step that is usual here
 _LONGEST = const(15)  # the longest run of a working sensor
 _ZERO = const(16)  # where the user's zero lies on the grid, plus _SIGNED
+_WORDS = const(17)
+
 _SIGNED = const(0x100000)
-
-# The tally. These go in,
-_MEMORY = const(0)  # how many steps _NOISE is a mean of; 0 starts the levels afresh
-_CALM = const(1)  # whether the last reading was learned
-_WAS_FROZEN = const(2)
-_DOUBT = const(3)  # what a mote that has seen little allows for; _FIRST_DAY on its first
-_LEAST_RUN = const(4)
-# and these come out.
-_STEP = const(5)  # the worst step, in thousandths of its tolerance
-_SHORTEST = const(6)  # the shortest run
-_FOUND = const(7)  # any of:
-_STILL = const(1)  # a lively channel has stopped
-_INSIDE = const(2)  # a channel is not at an end of its readings, where sensors clip
-_UNPROVEN = const(4)  # a channel has hardly ever moved
-_SHARP = const(8)  # a channel has jumped by several times its habit
-# These two are _LONGEST and _LEAST_RUN for the reading as a whole.
-_ALL_LONGEST = const(8)
-_ALL_LEAST_RUN = const(9)
-
-_FIRST_DAY = const(500)  # 3% of the range
+_FIRST_DAY = const(500)  # 3% of the range: what a mote allows for until it has seen a daily cycle
 _DAY_S = const(86400)
+_STILL_MS = const(1800000)  # one channel alone is not frozen sooner
+
+
+@routine
+def _end_run(w: "array[int]", longest_at: int, run: int) -> None:
+    """A run that was called frozen teaches little, but enough that a repeated mistake ends."""
+    longest = w[longest_at]
+    if w[_FOUND] & _FROZEN and run > 6 + longest + (longest * longest >> 2):
+        run = 3 + (longest >> 1) + (longest * longest >> 3)
+    w[longest_at] = max(run, longest)
 
 
 @micropython.viper
-def _patience(longest: int) -> int:
-    """The repeats to allow, given the longest run (below 2**15): sluggish sensors get far more."""
-    return 6 + longest + (longest * longest >> 2)
+def follow(
+    w: ptr32,
+    words: object,
+    point: ptr32,
+    history: ptr32,
+    dims: int,
+    memory: int,
+    calm: int,
+    age_s: int,
+    pace_ms: int,
+    leeway: int,
+) -> int:
+    """Take a reading; return its worst step in thousandths of the tolerance, or -1 if frozen.
 
+    `w` and `words` are the same array. This reads the scales of the `history` and sets its floors.
+    The noise is a mean of `memory` steps; 0 starts the levels afresh. `calm` is 1 if the last
+    reading was learned. A run is frozen once it is `leeway` longer than 6 + longest +
+    longest**2 / 4, which gives sluggish sensors far more room than lively ones.
 
-@micropython.viper
-def _follow(channel: ptr32, tally: ptr32, reading: int, spread: int) -> int:
-    """Take a reading, given the spread of its history; return the floor for that spread.
-
-    Steps and shifts are below 2**16. `x ^ (x >> 30)` is abs(x), or one less.
+    Runs, steps and shifts are below 2**15. `x ^ (x >> 30)` is abs(x), or one less.
     """
-    last = channel[_LAST]
-    if tally[_CALM]:
-        if last < channel[_LOW]:
-            channel[_LOW] = last
-        if last > channel[_HIGH]:
-            channel[_HIGH] = last
-    inside = int(reading != channel[_LOW]) & int(reading != channel[_HIGH])
-
-    level = channel[_LEVEL]
-    quantum = channel[_QUANTUM]
-    if channel[_MOVES] < 2:  # until the resolution shows, assume a sensor of four bits
-        tally[_FOUND] |= _UNPROVEN
-        quantum = level + _SIGNED - channel[_ZERO]
-        quantum = 128 + ((quantum ^ (quantum >> 30)) >> 4)
-        channel[_MOVES] += int(reading != last)
-
-    run = channel[_RUN]
-    allowed = int(_patience(channel[_LONGEST]))
-    if reading != last:
-        channel[_LAST] = reading
-        channel[_FIRST_VISIT] = inside & int(tally[_DOUBT] < _FIRST_DAY)
-        step = reading - last if reading > last else last - reading
-        if step < channel[_QUANTUM]:
-            channel[_QUANTUM] = step
-        if tally[_WAS_FROZEN] & int(run > allowed):
-            run = allowed >> 1  # a fault should teach little, but a repeated mistake must end
-        if run > channel[_LONGEST]:
-            channel[_LONGEST] = run
-        run = -1
-    channel[_RUN] = run = run + int(run < 0x7FFF)
-    if run < tally[_SHORTEST]:
-        tally[_SHORTEST] = run
-    if inside | channel[_FIRST_VISIT]:
-        tally[_FOUND] |= _INSIDE | (int(run > allowed) & int(run > tally[_LEAST_RUN]))
-
-    habit = channel[_HABIT]
-    tolerance = channel[_NOISE] * 13 >> 9  # five deviations, if the noise is Gaussian
-    step = quantum * 5 >> 1
-    if step > tolerance:
-        tolerance = step
-    step = spread * 5 >> 3
-    if step > tolerance:
-        tolerance = step
-    step = habit * 3 >> 1
-    if step > tolerance:
-        tolerance = step
-    step = tally[_DOUBT] + 16
-    if step > tolerance:
-        tolerance = step
-
-    shift = channel[_SHIFT] - _SIGNED
-    gap = reading - level
-    step = gap ^ (gap >> 30)
-    channel[_LEVEL] = reading
-    if tally[_MEMORY] == 0:
-        shift = step = 0
-    else:
-        calm = tally[_CALM] & int(shift == 0)
+    at = _HEADER
+    doubt = _FIRST_DAY * _DAY_S // age_s if age_s > _DAY_S else _FIRST_DAY
+    worst = found = axis = 0
+    shortest = 0x7FFF
+    while axis < dims:
+        reading = point[axis]
+        gap = w[at + _LAST]
         if calm:
-            channel[_ANCHOR] = level
-        if step > tolerance:
-            shift += gap
-            if step > habit << 2:
-                tally[_FOUND] |= _SHARP
-            step = tolerance
-        else:
-            channel[_LEVEL] = reading - (gap >> 1)
-            if calm & int(step > habit):
-                channel[_HABIT] = step
-        channel[_NOISE] += ((step << 8) - channel[_NOISE]) // tally[_MEMORY]
-    if shift:
-        step = shift ^ (shift >> 30)
-        gap = reading - channel[_ANCHOR]
-        if gap ^ (gap >> 30) < step:
-            step = gap ^ (gap >> 30)
-        if step < tolerance >> 1 or (shift + 0x8000) >> 16:
-            shift = 0
-    channel[_SHIFT] = shift + _SIGNED
-    step = step * 1000 // tolerance
-    if step > tally[_STEP]:
-        tally[_STEP] = step
-    step = 16 + (tally[_DOUBT] * 5 >> 3) + (quantum >> 1) + (habit * 5 >> 4)
-    return step if step < 0x2000 else 0x2000
+            if gap < w[at + _LOW]:
+                w[at + _LOW] = gap
+            if gap > w[at + _HIGH]:
+                w[at + _HIGH] = gap
+        inside = int(reading != w[at + _LOW]) & int(reading != w[at + _HIGH])
+        gap = reading - gap if reading > gap else gap - reading
 
+        level = w[at + _LEVEL]
+        quantum = w[at + _QUANTUM]
+        if w[at + _MOVES] < 2:  # until the resolution shows, assume a sensor of four bits
+            w[at + _MOVES] += int(gap > 0)
+            quantum = level + _SIGNED - w[at + _ZERO]
+            quantum = 128 + ((quantum ^ (quantum >> 30)) >> 4)
 
-class Channels:
-    """After `follow`: `frozen`, `unproven`, and `floors` for the spread of the mote's history."""
+        run = w[at + _RUN]
+        step = w[at + _LONGEST]
+        if gap:
+            w[at + _LAST] = reading
+            w[at + _FIRST_VISIT] = inside & int(doubt < _FIRST_DAY)
+            if gap < w[at + _QUANTUM]:
+                w[at + _QUANTUM] = gap
+            if run > step:
+                _end_run(words, at + _LONGEST, run)
+            run = 0
+        elif run < 0x7FFF:
+            run += 1
+        w[at + _RUN] = run
+        if run < shortest:
+            shortest = run
+        if inside | w[at + _FIRST_VISIT]:
+            found |= _INSIDE
+            if run > leeway + 6 + step + (step * step >> 2):
+                found |= int(pace_ms > _STILL_MS // run)
 
-    def __init__(self, grid: "Grid") -> None:
-        self.frozen = self.unproven = 0
-        self.tally = array("i", bytes(4 * (_ALL_LEAST_RUN + 1)))
-        self.floors = array("i", bytes(4 * len(grid.lows)))
-        self.each: "list[array[int]]" = []
-        for low, high in zip(grid.lows, grid.highs):
-            # In 32nds of the range, with a cut that no round range is near: a board's single
-            # precision must give the same.
-            zero = int(32 * low / (low - high) + 1024.43) - 1024
-            self.each.append(array("i", bytes(4 * (_ZERO + 1))))
-            self.each[-1][_ZERO] = _SIGNED + 512 * min(max(zero, -1024), 1024)
+        habit = w[at + _HABIT]
+        step = 16 + ((doubt * 10 + quantum * 8 + habit * 5) >> 4)
+        history[dims + axis] = step if step < 0x2000 else 0x2000
+        tolerance = w[at + _NOISE] * 13 >> 9  # five deviations, if the noise is Gaussian
+        if quantum * 5 >> 1 > tolerance:
+            tolerance = quantum * 5 >> 1
+        if history[axis] * 5 >> 3 > tolerance:
+            tolerance = history[axis] * 5 >> 3
+        if habit * 3 >> 1 > tolerance:
+            tolerance = habit * 3 >> 1
+        if doubt >= tolerance:
+            tolerance = doubt + 1
 
-    def start(self, point: "array[int]") -> None:
-        self.tally[_SHORTEST] = self.tally[_ALL_LONGEST] = self.tally[_WAS_FROZEN] = 0
-        for axis in range(len(point)):
-            channel = self.each[axis]
-            for word in range(_ZERO):
-                channel[word] = point[axis] if word <= _ANCHOR else 0
-            channel[_SHIFT] = channel[_QUANTUM] = channel[_LOW] = _SIGNED
-
-    def expect(self, age_s: int, pace_ms: int, learning: bool) -> None:
-        """Allow for the daily cycle and the weather that a young mote has yet to see."""
-        self.tally[_DOUBT] = _FIRST_DAY * _DAY_S // max(age_s, _DAY_S)
-        self.tally[_ALL_LEAST_RUN] = least = 48 * learning
-        self.tally[_LEAST_RUN] = max(1800000 // (pace_ms + 1), least)
-
-    def follow(self, point: "array[int]", spreads: "array[int]", memory: int, calm: int) -> int:
-        """Take a reading, and return its worst step in thousandths of the tolerance."""
-        tally = self.tally
-        floors = self.floors
-        run = tally[_SHORTEST]
-        tally[_MEMORY] = memory
-        tally[_CALM] = calm
-        tally[_STEP] = tally[_FOUND] = axis = 0
-        tally[_SHORTEST] = 0x7FFF
-        for channel in self.each:
-            floors[axis] = _follow(channel, tally, point[axis], spreads[axis])
-            axis += 1
-        found = tally[_FOUND]
-        frozen = found & _STILL
-        if run:  # the whole reading has been repeating
-            allowed = _patience(tally[_ALL_LONGEST])
-            if tally[_SHORTEST]:
-                frozen |= found & _INSIDE and run >= allowed + tally[_ALL_LEAST_RUN]
+        shift = w[at + _SHIFT] - _SIGNED
+        gap = reading - level
+        step = gap ^ (gap >> 30)
+        w[at + _LEVEL] = reading
+        if memory:
+            if calm > int(shift != 0):
+                w[at + _ANCHOR] = level
+                if habit < step <= tolerance:
+                    w[at + _HABIT] = step
+            if step > tolerance:
+                shift += gap
+                found |= int(step > habit << 2) * _SHARP
+                step = tolerance
             else:
-                run = min(run, allowed >> 1) if tally[_WAS_FROZEN] else run
-                tally[_ALL_LONGEST] = max(tally[_ALL_LONGEST], run)
-        self.frozen = tally[_WAS_FROZEN] = frozen
-        self.unproven = found & _UNPROVEN
-        return tally[_STEP]
+                w[at + _LEVEL] = reading - (gap >> 1)
+            w[at + _NOISE] += ((step << 8) - w[at + _NOISE]) // memory
+        else:
+            shift = step = 0
+        if shift:
+            step = shift ^ (shift >> 30)
+            gap = reading - w[at + _ANCHOR]
+            gap ^= gap >> 30
+            if gap < step:
+                step = gap
+            if step < tolerance >> 1 or (shift + 0x8000) >> 16:
+                shift = 0
+        w[at + _SHIFT] = shift + _SIGNED
+        step = step * 1000 // tolerance
+        if step > worst:
+            worst = step
+        at += _WORDS
+        axis += 1
 
-    def jumped_sharply(self) -> int:
-        return self.tally[_FOUND] & _SHARP
+    step = w[_ALL_LONGEST]
+    if shortest > leeway + 6 + step + (step * step >> 2):
+        found |= int((found & _INSIDE) > 0)
+    if shortest < w[_ALL_RUN] > step:
+        _end_run(words, _ALL_LONGEST, w[_ALL_RUN])
+    w[_ALL_RUN] = shortest
+    w[_FOUND] = found
+    return -1 if found & _FROZEN else worst
 
-    def held(self, axis: int) -> int:
-        """The reading, if this channel has hardly ever moved; else -1."""
-        channel = self.each[axis]
-        return channel[_LAST] if channel[_MOVES] < 2 else -1
 
-    def is_absurd(self, axis: int, usual: int) -> bool:
-        """Whether the reading is over twice or under half of `usual`, in the user's units."""
-        channel = self.each[axis]
-        zero = channel[_ZERO] - _SIGNED
-        return 2 * abs(channel[_LAST] - usual) > max(abs(usual - zero), abs(channel[_LAST] - zero))
+def new_channels(grid: "Grid") -> "array[int]":
+    words = [0] * _HEADER
+    for low, high in zip(grid.lows, grid.highs):
+        # In 32nds of the range, with a cut that no round range is near: a board's single
+        # precision must give the same.
+        zero = int(32 * low / (low - high) + 1024.43) - 1024
+        words += [0] * _ZERO + [_SIGNED + 512 * min(max(zero, -1024), 1024)]
+    return array("i", words)
 
-    def is_stuck(self) -> bool:
-        """Whether a channel holds an absurd value that it jumped to, other than zero (dark, off)."""
-        for axis in range(len(self.each)):
-            channel = self.each[axis]
-            off = abs(channel[_LAST] + _SIGNED - channel[_ZERO]) < 512
-            if channel[_RUN] and not off and self.is_absurd(axis, channel[_ANCHOR]):
-                return True
-        return False
 
-    def note_step(self, usual: bool) -> None:
-        """Remember how far the readings have gone: as a habit at once, if that is `usual`."""
-        word = _HABIT if usual else _TODAY
-        for channel in self.each:
-            channel[word] = max(channel[word], abs(channel[_LAST] - channel[_ANCHOR]))
+@routine
+def start(w: "array[int]", point: "array[int]") -> None:
+    w[_FOUND] = w[_ALL_RUN] = w[_ALL_LONGEST] = 0
+    for axis in range(len(point)):
+        for word in range(_ZERO):
+            blank = _SIGNED if word <= _LOW else 0
+            w[_HEADER + axis * _WORDS + word] = point[axis] if word <= _ANCHOR else blank
 
-    def blame_sensor(self) -> None:
-        """Keep today's steps from counting towards a habit."""
-        for channel in self.each:
-            channel[_TODAY] = 0
 
-    def end_day(self, keep: int) -> None:
-        """Fade to `keep` in 256, and rank today's step among those of other days."""
-        self.tally[_ALL_LONGEST] = (self.tally[_ALL_LONGEST] * keep + 128) >> 8
-        for channel in self.each:
-            step = channel[_TODAY]
-            channel[_TODAY] = 0
-            for word in range(_WORST, _ZERO):
-                channel[word] = (channel[word] * keep + 128) >> 8
-                if word <= _HABIT and step > channel[word]:
-                    step, channel[word] = channel[word], step
+@routine
+def jumped_sharply(w: "array[int]") -> int:
+    return w[_FOUND] & _SHARP
+
+
+@routine
+def held(w: "array[int]", axis: int) -> int:
+    """The reading, if this channel has hardly ever moved; else -1."""
+    at = _HEADER + axis * _WORDS
+    return w[at + _LAST] if w[at + _MOVES] < 2 else -1
+
+
+@routine
+def is_absurd(w: "array[int]", axis: int, usual: int) -> bool:
+    """Whether the reading is over twice or under half of `usual`, in the user's units."""
+    at = _HEADER + axis * _WORDS
+    zero = w[at + _ZERO] - _SIGNED
+    return 2 * abs(w[at + _LAST] - usual) > max(abs(usual - zero), abs(w[at + _LAST] - zero))
+
+
+@routine
+def is_stuck(w: "array[int]") -> bool:
+    """Whether a channel holds an absurd value that it jumped to, other than zero (dark, off)."""
+    for at in range(_HEADER, len(w), _WORDS):
+        off = abs(w[at + _LAST] + _SIGNED - w[at + _ZERO]) < 512
+        if w[at + _RUN] and not off and is_absurd(w, at // _WORDS, w[at + _ANCHOR]):
+            return True
+    return False
+
+
+@routine
+def note_step(w: "array[int]", usual: bool) -> None:
+    """Remember how far the readings have gone: as a habit at once, if that is `usual`."""
+    for at in range(_HEADER, len(w), _WORDS):
+        word = at + (_HABIT if usual else _TODAY)
+        w[word] = max(w[word], abs(w[at + _LAST] - w[at + _ANCHOR]))
+
+
+@routine
+def blame_sensor(w: "array[int]") -> None:
+    """Keep today's steps from counting towards a habit."""
+    for at in range(_HEADER, len(w), _WORDS):
+        w[at + _TODAY] = 0
+
+
+@routine
+def end_day(w: "array[int]", axis: int, keep: int) -> None:
+    """Fade a channel to `keep` in 256, and rank today's step among those of other days."""
+    if not axis:
+        w[_ALL_LONGEST] = (w[_ALL_LONGEST] * keep + 128) >> 8
+    at = _HEADER + axis * _WORDS
+    step = w[at + _TODAY]
+    w[at + _TODAY] = 0
+    for word in range(at + _WORST, at + _ZERO):
+        w[word] = (w[word] * keep + 128) >> 8
+        if word <= at + _HABIT and step > w[word]:
+            step, w[word] = w[word], step

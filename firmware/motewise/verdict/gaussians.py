@@ -1,0 +1,185 @@
+"""Mahalanobis distance in integers, for the site's classes and for a mote's own history.
+
+A table has a row per Gaussian:
+
+    scale, floor, mean * 256          a word per axis each
+    covariance + 2**29                the lower triangle, by rows
+    (Cholesky factor + 1) * 2**14     the same
+    penalty, share in 256ths, id      of a class
+
+The factor is that of the covariance with each variance widened by 1/32 and by the square of its
+floor. Each axis is first divided by its scale, about one deviation, so that axes of very
+different spread keep their precision, and the widening bounds what the factor can magnify.
+"""
+
+from array import array
+
+from motewise.kernel import const, micropython, ptr32
+from motewise.mixture.fixed import log2, root
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from motewise.mixture.model import Model
+
+_BIAS = const(0x20000000)
+_ONE = const(0x4000)
+_FARTHEST = const(0xFFFFF)  # 4,096 deviations, times 256
+_SITE_FLOOR = const(16)  # a thousandth of the range
+_RARE_SHARE = const(25)  # a tenth
+
+
+@micropython.viper
+def blend(row: ptr32, point: ptr32, dims: int, parts: int, dither: int) -> int:
+    """Give `point` one part in `parts` of a Gaussian, which then needs a `fit`.
+
+    A dither from 0 .. parts - 1 keeps small changes from being rounded away. Gaps are below
+    2**14 and covariances within 2**28 of zero, so no term passes 2**30.
+    """
+    means = dims + dims
+    cell = means + dims
+    i = 0
+    while i < dims:
+        gap = (point[i] << 8) - row[means + i]
+        row[means + i] += (gap + dither) // parts
+        gap = (gap + 128) >> 8
+        j = 0
+        while j <= i:  # one gap from the old mean and one from the new, as in Welford's update
+            product = gap * (point[j] - ((row[means + j] + 128) >> 8))
+            row[cell] += (product + _BIAS - row[cell] + dither) // parts
+            cell += 1
+            j += 1
+        i += 1
+    return 0
+
+
+@micropython.viper
+def fit(row: ptr32, dims: int) -> int:
+    """Work out the scales and the factor. Floors are 16 .. 2**13, and variances at most 2**28."""
+    cells = dims * (dims + 1) >> 1
+    factor = cell = dims * 3 + cells
+    i = 0
+    while i < dims:
+        first = cell
+        variance = row[cell + i - cells] - _BIAS
+        variance += (variance >> 5) + row[dims + i] * row[dims + i]
+        row[i] = scale = (int(root(variance >> 2)) >> 13) + 2
+        above = factor  # walks the lines of the factor so far, and then this one
+        j = 0
+        while j <= i:
+            value = row[cell - cells] - _BIAS if j < i else variance
+            # The correlation times 2**28, divided in two steps so that it fits.
+            value = ((value // scale << 14) + (value % scale << 14) // scale) // row[j] << 14
+            left = first
+            while left < cell:
+                value -= (row[left] - _ONE) * (row[above] - _ONE)
+                left += 1
+                above += 1
+            if j < i:
+                value //= row[above] - _ONE
+            else:  # the widening leaves any true covariance more than this least pivot
+                value = int(root(value)) >> 14 if value > 0x400000 else 0x800
+            row[cell] = value + _ONE
+            above += 1
+            cell += 1
+            j += 1
+        i += 1
+    return 0
+
+
+@micropython.viper
+def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, end: int, limit: int) -> int:
+    """The deviations, times 256, from `point` to the nearest Gaussian in table[:end].
+
+    `work` has 9 words. The last gets (id + 1) * 2 + is rare, for the likeliest class that is
+    nearer than `limit` (below 2**15), or 0.
+
+    The scaled gaps are shifted down together to 10 bits, so a distance has the same relative
+    error near and far. The factor magnifies them by less than sqrt(33 * 8), so the sum of their
+    squares stays below 2**29.
+    """
+    least = _FARTHEST
+    best = _BIAS
+    work[8] = cell = 0
+    while cell < end:
+        i = j = 0
+        while i < dims:
+            gap = (((point[i] << 8) - table[cell + dims + dims]) << 6) // table[cell]
+            work[i] = gap + _BIAS
+            j |= gap ^ (gap >> 30)
+            cell += 1
+            i += 1
+        shift = 0
+        while j >> shift > 1023:
+            shift += 1
+        cell += dims * (dims + 5) >> 1
+        total = i = 0
+        while i < dims:
+            gap = ((work[i] - _BIAS + (1 << shift >> 1)) >> shift) << 14
+            j = 0
+            while j < i:
+                gap -= (table[cell] - _ONE) * (work[j] - _BIAS)
+                cell += 1
+                j += 1
+            j = table[cell] - _ONE
+            gap = (gap + (j >> 1)) // j
+            work[i] = gap + _BIAS
+            total += gap * gap
+            cell += 1
+            i += 1
+        gap = 0  # the root, bit by bit: calling fixed.root would take a Pico longer than all this
+        j = _ONE
+        while j:
+            if (gap + j) * (gap + j) <= total:
+                gap += j
+            j >>= 1
+        gap = gap << shift >> 6  # a scale is at least 16, so a shift is at most 14
+        if gap < least:
+            least = gap
+        if gap < limit:
+            gap = (gap * gap >> 8) + table[cell]
+            if gap < best:
+                best = gap
+                work[8] = (table[cell + 2] + 1 << 1) + int(table[cell + 1] < _RARE_SHARE)
+        cell += 3
+    return least
+
+
+def new_row(dims: int) -> "array[int]":
+    cells = dims * (dims + 1) // 2
+    return array("i", [_SITE_FLOOR] * 3 * dims + [_BIAS] * 2 * cells + [0, 0, 0])
+
+
+def site_table(model: "Model", dims: int) -> "array[int]":
+    table = array("i")
+    for class_id, weight, mean, covariance in model.classes():
+        row = new_row(dims)
+        moments = array("i", mean + [value + _BIAS for value in covariance])
+        row[2 * dims : 2 * dims + len(moments)] = moments
+        fit(row, dims)
+        bits = _BIAS - log2(weight)
+        for axis in range(dims):
+            bits += log2(row[axis] * (row[2 * dims + len(moments) + axis * (axis + 3) // 2] - _ONE))
+        row[-3] = bits // 185  # 2 ln(volume / weight) * 256, the rest of the log-likelihood
+        row[-2] = weight * 256 // model.weight
+        row[-1] = class_id
+        table.extend(row)
+    return table
+
+
+def usual(table: "array[int]", dims: int, axis: int, reading: int) -> int:
+    """The nearest class's mean on one axis; or `reading`, if a class is near or few classes vary.
+
+    Classes that do not vary on that axis are left out: a stuck sensor may have made them.
+    """
+    stride = dims * (dims + 4) + 3
+    varied = 0
+    found = _BIAS
+    for row in range(0, len(table), stride):
+        if table[row + axis] > _SITE_FLOOR + 2:
+            varied += table[row + stride - 2]
+            mean = table[row + 2 * dims + axis] >> 8
+            if abs(mean - reading) < 6 * table[row + axis]:
+                return reading
+            if abs(mean - reading) < abs(found - reading):
+                found = mean
+    return found if varied > 112 else reading
