@@ -26,6 +26,7 @@ if TYPE_CHECKING or sys.implementation.name != "micropython":
         ptr16,
         ptr32,
         routine,
+        unrolled,
         word_pointer,
     )
 else:
@@ -37,9 +38,21 @@ else:
     def routine(function: object) -> object:
         return function
 
+    unrolled = routine
+
     def on_demand(module: str, name: str) -> object:
         """Stands for a function of a module that is not imported until the first call."""
         return lambda *arguments: getattr(__import__(module, None, None, (name,)), name)(*arguments)
 
 
-__all__ = ("const", "micropython", "on_demand", "ptr8", "ptr16", "ptr32", "routine", "word_pointer")
+__all__ = (
+    "const",
+    "micropython",
+    "on_demand",
+    "ptr8",
+    "ptr16",
+    "ptr32",
+    "routine",
+    "unrolled",
+    "word_pointer",
+)

@@ -12,26 +12,55 @@ Bounds with 32-bit words: 8 axes of 14 bits, and N <= 2**29. A squared distance 
 and a moment within 2**28 of zero. With 64-bit words: squared distances below 2**61, N < 2**31.
 """
 
-from motewise.birch.wide import mul_div
-from motewise.kernel import const, micropython, routine
-from motewise.kernel import word_pointer as ptr32
+from array import array
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from array import array
+from motewise.birch.wide import accrue, mul_div
+from motewise.kernel import const, micropython, on_demand, routine, unrolled
+from motewise.kernel import word_pointer as ptr32
 
 # The array begins with these.
 DIMS = const(0)
 MOMENTS = const(1)  # of a leaf entry
 FAR = const(2)  # squared distances saturate here
 SCRATCH = const(3)  # where a word per axis is free for use
+GRID_BITS = const(4)  # at most; of a coordinate
 
 _OWED = const(1)  # 32768ths of a point that fading has yet to take
 CENTRE = const(2)
 BIAS = const(1 << 29)
 ALL = const(32768)
+FADE_STEP = const(31379)  # scaling by this 16 times halves a weight
+
+_add_squares = on_demand("motewise.birch.pooled", "add_squares")
 
 
+def blank(count: int, wide: bool) -> "array[int]":
+    return array("q", bytes(8 * count)) if wide else array("i", bytes(4 * count))
+
+
+@routine
+def make_point(w: "array[int]", row: int) -> None:
+    """Make `row` the feature of a single point, which `set_centre` then moves about."""
+    w[row] = 1
+    w[row + _OWED] = 0
+    for at in range(w[DIMS], 2 * (w[DIMS] + w[MOMENTS])):
+        w[row + CENTRE + at] = BIAS if at >= 2 * w[DIMS] and at % 2 == 0 else 0
+
+
+@unrolled
+@micropython.viper
+def set_centre(words: object, row: int, points: object, at: int) -> int:
+    w = ptr32(words)
+    point = ptr32(points)
+    end = at + w[DIMS]
+    row += CENTRE - at
+    while at < end:
+        w[row + at] = point[at]
+        at += 1
+    return 0
+
+
+@unrolled
 @micropython.viper
 def gap(words: object, a: int, b: int) -> int:
     """The squared distance between two centres."""
@@ -48,6 +77,7 @@ def gap(words: object, a: int, b: int) -> int:
     return total
 
 
+@unrolled
 @micropython.viper
 def closest(words: object, first: int, count: int, row: int) -> int:
     """Of the rows listed from `first` on, the one whose centre is closest to that of `row`."""
@@ -99,103 +129,100 @@ def joint_spread(words: object, a: int, b: int, apart: int) -> int:
     return own + int(mul_div(more, w[b], total))
 
 
+@unrolled
 @micropython.viper
-def add_one(words: object, row: int, point: int, moments: int) -> int:
-    """`add` for a row of weight 1. A shift times a rest is below N + 2**14, so no sum wraps."""
+def add_mean(words: object, row: int, other: int) -> int:
+    """The first half of `add`: weight and linear sum. Leaves the old centre in the scratch."""
     w = ptr32(words)
-    j = 0
-    dims = w[DIMS]
-    total = w[row] + 1
-    w[row] = total
-    centre = row + CENTRE
-    rests = centre + dims
-    point += CENTRE
-    old = w[SCRATCH]
-    while j < dims:
-        was = w[centre + j]
-        w[old + j] = was
-        rest = w[rests + j] + w[point + j] - was
-        shift = rest // total
-        w[centre + j] = was + shift
-        w[rests + j] = rest - shift * total
-        j += 1
-    if moments == 0:
-        return total
-    at = rests + dims
-    theirs = point - centre
-    rest = 0
-    shifted = 0
-    i = 0
-    while i < dims:
-        offset = w[point + i] - w[old + i]
-        shift = w[centre + i] - w[old + i]
-        j = 0 if moments > 1 else i
-        while j <= i:
-            was = w[old + j]
-            across = w[centre + j] - was
-            rest += offset * (w[point + j] - was) - shift * w[rests + j] - across * w[rests + i]
-            shifted += shift * across
-            j += 1
-            if moments > 1 or j == dims:
-                rest += w[at + 1] + w[at + theirs] - w[at]
-                carry = rest // total
-                w[at] += carry - shifted
-                w[at + 1] = rest - carry * total
-                at += 2
-                rest = 0
-                shifted = 0
-        i += 1
-    return total
-
-
-@micropython.viper
-def _accrue(words: object, at: int, rest_at: int, value: int, times: int, total: int) -> int:
-    """Add value * times to a sum. Both products may wrap: their difference is below `total`."""
-    w = ptr32(words)
-    whole = int(mul_div(value, times, total))
-    rest = w[rest_at] + (value * times - whole * total)
-    if rest >= total:
-        rest -= total
-        whole += 1
-    w[at] += whole
-    w[rest_at] = rest
-    return whole
-
-
-@routine
-def add(w: "array[int]", row: int, other: int, moments: int) -> None:
-    """Additivity: make `row` the feature of its own points and those of `other`."""
+    at = row + CENTRE
     dims = w[DIMS]
     weight = w[other]
     total = w[row] + weight
     w[row] = total
+    theirs = other - row
+    old = w[SCRATCH] - at
+    # One division serves all axes: it gives each shift to within a step, and the rest tells which
+    # way it is off. The two products in the rest may wrap, but not their difference.
+    half = 1 << w[GRID_BITS]
+    bits = w[GRID_BITS] + 1
+    share = int(mul_div(half + half, weight, total))
+    end = at + dims
+    while at < end:
+        was = w[at]
+        w[old + at] = was
+        offset = w[at + theirs] - was
+        shift = offset * share + half >> bits
+        rest = w[at + dims] + w[at + theirs + dims] + (offset * weight - shift * total)
+        if rest < 0:
+            rest += total
+            shift -= 1
+        if rest >= total:
+            rest -= total
+            shift += 1
+        w[at] = was + shift
+        w[at + dims] = rest
+        at += 1
+    return total
+
+
+@micropython.viper
+def add(words: object, row: int, other: int, moments: int) -> int:
+    """Additivity: make `row` the feature of its own points and those of `other`."""
+    total = int(add_mean(words, row, other))
+    if moments >= ptr32(words)[DIMS]:
+        _add_products(words, row, other)
+    elif moments:
+        _add_squares(words, row, other)
+    return total
+
+
+@micropython.viper
+def _add_products(words: object, row: int, other: int) -> int:
+    """Move the other row's moments to our old centre, add them, and move the sum to the new one."""
+    w = ptr32(words)
+    j = 0
+    dims = w[DIMS]
+    old = w[SCRATCH]
+    total = w[row]
     centre = row + CENTRE
     rests = centre + dims
-    theirs = other - row
-    old = w[SCRATCH]
-    for i in range(dims):
-        was = w[old + i] = w[centre + i]
-        w[rests + i] += w[rests + theirs + i]
-        _accrue(w, centre + i, rests + i, w[centre + theirs + i] - was, weight, total)
     at = rests + dims
-    # Move the other row's moments to our old centre, add them, and move the sum to the new one.
-    for i in range(dims if moments else 0):
+    theirs = other - row
+    i = 0
+    while i < dims:
         offset = w[centre + theirs + i] - w[old + i]
         shift = w[centre + i] - w[old + i]
-        for j in range(0 if moments > 1 else i, i + 1):
-            if moments > 1 or i == 0:
-                w[at + 1] += w[at + theirs + 1]
-                _accrue(w, at, at + 1, w[at + theirs] - w[at], weight, total)
+        j = 0
+        while j <= i:
             beside = w[centre + theirs + j] - w[old + j]
             across = w[centre + j] - w[old + j]
-            _accrue(w, at, at + 1, offset * beside, weight, total)
-            _accrue(w, at, at + 1, offset, w[rests + theirs + j], total)
-            _accrue(w, at, at + 1, beside, w[rests + theirs + i], total)
-            _accrue(w, at, at + 1, -shift, w[rests + j], total)
-            _accrue(w, at, at + 1, -across, w[rests + i], total)
+            each = w[at + theirs] - w[at] + offset * beside
             w[at] -= shift * across
-            if moments > 1:
-                at += 2
+            if w[other] == 1:  # then a shift times a rest is below N + 2**14, and the sum fits
+                rest = w[at + 1] + each - shift * w[rests + j] - across * w[rests + i]
+                carry = rest // total
+                w[at] += carry
+                w[at + 1] = rest - carry * total
+            else:
+                _add_heavy(words, row, other, at, i, j, each)
+            at += 2
+            j += 1
+        i += 1
+    return 0
+
+
+@routine
+def _add_heavy(w: "array[int]", row: int, other: int, at: int, i: int, j: int, each: int) -> None:
+    """The same sum for a row of any weight, where each term needs wide arithmetic."""
+    total = w[row]
+    w[at + 1] += w[at + other - row + 1]
+    accrue(w, at, each, w[other], total)
+    for _ in range(2):
+        was = w[w[SCRATCH] + i]
+        rest = CENTRE + w[DIMS] + j
+        accrue(w, at, w[other + CENTRE + i] - was, w[other + rest], total)
+        accrue(w, at, was - w[row + CENTRE + i], w[row + rest], total)
+        i, j = j, i
 
 
 @routine
@@ -224,7 +251,7 @@ def scale(w: "array[int]", row: int, keep: int) -> None:
 def describe(w: "array[int]", row: int, out: "array[int]", at: int) -> int:
     """Write weight, mean * 256 and covariance + BIAS from out[at] on; return where they end."""
     dims = w[DIMS]
-    weight = out[at] = w[row]
+    weight = out[at] = max(1, w[row])
     mean = at + 1
     at = mean + dims
     moment = row + CENTRE + 2 * dims

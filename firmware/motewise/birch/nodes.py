@@ -11,7 +11,7 @@ though the root's feature is not kept up. Around the feature lie its links:
 Inserting never splits: it leaves the node CROWDED, for a step of its own.
 """
 
-from motewise.birch.feature import add, add_one, closest, copy, gap, joint_spread
+from motewise.birch.feature import add, closest, copy, gap, joint_spread, make_point, set_centre
 from motewise.kernel import const, micropython, on_demand, routine
 from motewise.kernel import word_pointer as ptr32
 
@@ -25,31 +25,32 @@ _MOMENTS = const(1)
 _FAR = const(2)
 _SCRATCH = const(3)
 _CENTRE = const(2)
-_BIAS = const(1 << 29)
+_GRID_BITS = const(4)
 # Settings
-NODE_MOMENTS = const(4)
-CHILDREN = const(5)  # from a node to its list of children
-ENTRY_WORDS = const(6)
-NODE_WORDS = const(7)
-PROBE = const(8)
-NODES = const(9)  # where the entries end
-BRANCHING = const(10)  # B, and after it L
-MAX_ENTRIES = const(12)
-MAX_WEIGHT = const(13)
-DISTANCE = const(14)
-ON_DIAMETER = const(15)
-REFINE = const(16)
+NODE_MOMENTS = const(5)
+CHILDREN = const(6)  # from a node to its list of children
+ENTRY_WORDS = const(7)
+NODE_WORDS = const(8)
+PROBE = const(9)
+NODES = const(10)  # where the entries end
+BRANCHING = const(11)  # B, and after it L
+MAX_ENTRIES = const(13)
+MAX_WEIGHT = const(14)
+DISTANCE = const(15)
+ON_DIAMETER = const(16)
+REFINE = const(17)
 # State
-THRESHOLD = const(17)  # squared
-COUNT = const(18)
-WEIGHT = const(19)
-ROOT = const(20)
-VACANT = const(21)  # no entry before this one is vacant
-SPARE_NODE = const(22)  # the first of a list, linked by PARENT
-CROWDED = const(23)
-REBUILD_AT = const(24)  # the next entry to put back, or 0
-KEEP = const(25)  # what that rebuild keeps of each weight
-HEADER_WORDS = const(26)
+THRESHOLD = const(18)  # squared
+COUNT = const(19)
+WEIGHT = const(20)
+ROOT = const(21)
+VACANT = const(22)  # no entry before this one is vacant
+SPARE_NODE = const(23)  # the first of a list, linked by PARENT
+CROWDED = const(24)
+REBUILD_AT = const(25)  # the next entry to put back, or 0
+KEEP = const(26)  # what that rebuild keeps of each weight
+BUSY = const(27)  # 1 while any of that, or a full tree, needs steps
+_HEADER_WORDS = const(28)
 
 # Before a node
 IS_LEAF = const(3)
@@ -71,12 +72,13 @@ def plan(
     header[_DIMS] = dims
     header[_MOMENTS] = moments = 1 if wide else dims * (dims + 1) // 2
     header[_FAR] = (1 << (61 if wide else 29)) - 1
-    header[_SCRATCH] = HEADER_WORDS
+    header[_SCRATCH] = _HEADER_WORDS
+    header[_GRID_BITS] = 30 if wide else 14
     header[NODE_MOMENTS] = moments if distance in (2, 3) else 0
     header[CHILDREN] = _CENTRE + 2 * (dims + header[NODE_MOMENTS])
     header[ENTRY_WORDS] = _CENTRE + 2 * (dims + moments)
     header[NODE_WORDS] = IS_LEAF + header[CHILDREN] + most + 1
-    header[PROBE] = HEADER_WORDS + max(dims, 2 * SAMPLE, (6 if refine else 2) * most + 2)
+    header[PROBE] = _HEADER_WORDS + max(dims, 2 * SAMPLE, (6 if refine else 2) * most + 2)
     header[NODES] = header[PROBE] + (entries + 2) * header[ENTRY_WORDS]
     header[BRANCHING] = branching
     header[BRANCHING + 1] = leaf_size
@@ -96,45 +98,9 @@ def plan(
 def clear(w: "array[int]") -> None:
     for at in range(THRESHOLD, len(w)):
         w[at] = 0
-    probe = w[PROBE]
-    w[probe] = 1
-    w[VACANT] = probe + w[ENTRY_WORDS]
-    for moment in range(w[_MOMENTS]):
-        w[probe + _CENTRE + 2 * (w[_DIMS] + moment)] = _BIAS
+    make_point(w, w[PROBE])
+    w[VACANT] = w[PROBE] + w[ENTRY_WORDS]
     uproot(w)
-
-
-@micropython.viper
-def nearest(words: object, coordinates: object, result: object) -> int:
-    """See CFTree.nearest. Unlike a descent, a scan is exact and needs no nodes."""
-    w = ptr32(words)
-    point = ptr32(coordinates)
-    dims = w[_DIMS]
-    best = 0
-    least = w[_FAR] << 2 | 3
-    entry = w[PROBE] + w[ENTRY_WORDS]
-    while entry < w[NODES]:
-        if w[entry]:
-            total = 0
-            axis = 0
-            while axis < dims and total < least:
-                step = w[entry + _CENTRE + axis] - point[axis]
-                total += step * step
-                axis += 1
-            if total < least:
-                least = total
-                best = entry
-        entry += w[ENTRY_WORDS]
-    if best == 0:
-        return -1
-    out = ptr32(result)
-    out[0] = w[best]
-    axis = 0
-    while axis < dims:
-        out[1 + axis] = w[best + _CENTRE + axis]
-        out[1 + dims + axis] = w[best + _CENTRE + 2 * dims + axis * (axis + 3)] - _BIAS
-        axis += 1
-    return least if least < w[_FAR] else w[_FAR]
 
 
 @micropython.viper
@@ -157,7 +123,7 @@ def joint_size(words: object, a: int, b: int) -> int:
 
 @micropython.viper
 def insert(words: object, row: int, threshold: int) -> int:
-    """Take `row` down to the closest leaf. Return 0 if an entry absorbed it, or else the leaf."""
+    """Take `row` down to the closest leaf. Return the entry that absorbs it, or the leaf."""
     w = ptr32(words)
     node = w[ROOT]
     while w[node - SIZE]:
@@ -171,35 +137,37 @@ def insert(words: object, row: int, threshold: int) -> int:
             if int(joint_size(words, child, row)) > threshold:
                 break
             moments = w[_MOMENTS]
-        if w[row] == 1:
-            add_one(words, child, row, moments)
-        else:
-            add(words, child, row, moments)
+        add(words, child, row, moments)
         if at_leaf:
-            return 0
+            return child
         node = child
     return node
 
 
 @micropython.viper
 def learn(words: object, points: object, at: int) -> int:
-    """Insert the point that starts at points[at]. Return 0 if an entry absorbed it."""
+    """Insert the point that starts at points[at]. Return the entry that holds it."""
     w = ptr32(words)
-    point = ptr32(points)
     probe = w[PROBE]
-    axis = 0
-    while axis < w[_DIMS]:
-        w[probe + _CENTRE + axis] = point[at + axis]
-        axis += 1
+    set_centre(words, probe, points, at)
     w[WEIGHT] += 1
-    leaf = int(insert(words, probe, w[THRESHOLD]))
-    if leaf:
-        open_entry(words, leaf, probe)
-    return leaf
+    found = int(insert(words, probe, w[THRESHOLD]))
+    if found > w[NODES]:
+        return int(open_entry(words, found, probe))
+    if w[WEIGHT] >= w[MAX_WEIGHT]:
+        w[BUSY] = 1
+    return found
 
 
 @routine
-def open_entry(w: "array[int]", leaf: int, row: int) -> None:
+def review(w: "array[int]") -> None:
+    full = w[COUNT] > w[MAX_ENTRIES] or w[WEIGHT] >= w[MAX_WEIGHT]
+    w[BUSY] = 1 if full or w[CROWDED] or w[REBUILD_AT] else 0
+
+
+@routine
+def open_entry(w: "array[int]", leaf: int, row: int) -> int:
+    """Copy `row` into a vacant entry, which a tree always has unless it is busy."""
     entry = w[VACANT]
     while w[entry]:
         entry += w[ENTRY_WORDS]
@@ -207,6 +175,8 @@ def open_entry(w: "array[int]", leaf: int, row: int) -> None:
     copy(w, entry, row, w[_MOMENTS])
     w[COUNT] += 1
     attach(w, leaf, entry)
+    review(w)
+    return entry
 
 
 @routine

@@ -9,21 +9,10 @@ from array import array
 
 from motewise.birch import feature, nodes
 from motewise.birch.wide import mul_div
-from motewise.kernel import const, micropython, on_demand, routine
-from motewise.kernel import word_pointer as ptr32
-
-FADE_STEP = const(31379)  # `fade` with this 16 times halves a weight
+from motewise.kernel import on_demand, routine
 
 _refine = on_demand("motewise.birch.refinement", "refine")
-
-
-@routine
-def is_busy(w: "array[int]") -> bool:
-    return (
-        (w[nodes.CROWDED] | w[nodes.REBUILD_AT]) > 0
-        or w[nodes.COUNT] > w[nodes.MAX_ENTRIES]
-        or w[nodes.WEIGHT] >= w[nodes.MAX_WEIGHT]
-    )
+_nearest = on_demand("motewise.birch.query", "nearest")
 
 
 @routine
@@ -53,6 +42,7 @@ def raise_threshold(w: "array[int]") -> None:
 @routine
 def start_rebuild(w: "array[int]", keep: int) -> None:
     nodes.uproot(w)
+    w[nodes.BUSY] = 1
     w[nodes.KEEP] = keep
     w[nodes.THRESHOLD] = mul_div(w[nodes.THRESHOLD], keep, feature.ALL)
     w[nodes.REBUILD_AT] = w[nodes.VACANT] = w[nodes.PROBE] + w[nodes.ENTRY_WORDS]
@@ -67,9 +57,9 @@ def _put_back(w: "array[int]", entry: int) -> None:
         w[nodes.WEIGHT] -= w[entry]
         feature.scale(w, entry, w[nodes.KEEP])
         w[nodes.WEIGHT] += w[entry]
-    leaf = nodes.insert(w, entry, w[nodes.THRESHOLD] if merging else -1) if w[entry] else 0
-    if leaf:
-        nodes.attach(w, leaf, entry)
+    found = nodes.insert(w, entry, w[nodes.THRESHOLD] if merging else -1) if w[entry] else 0
+    if found > w[nodes.NODES]:
+        nodes.attach(w, found, entry)
     else:
         w[entry] = 0
         w[nodes.COUNT] -= 1
@@ -93,25 +83,16 @@ def step(w: "array[int]") -> None:
         start_rebuild(w, feature.ALL)
     elif w[nodes.WEIGHT] >= w[nodes.MAX_WEIGHT]:
         start_rebuild(w, feature.ALL >> 1)
-
-
-@routine
-def settle(w: "array[int]") -> None:
-    while is_busy(w):
-        step(w)
-
-
-@routine
-def _learn_one(w: "array[int]", points: "array[int]", at: int) -> None:
-    settle(w)
-    nodes.learn(w, points, at)
+    nodes.review(w)
 
 
 @routine
 def _learn_many(w: "array[int]", points: "array[int]", count: int) -> None:
-    for index in range(count):
-        _learn_one(w, points, index * w[feature.DIMS])
-    settle(w)
+    for index in range(count + 1):
+        while w[nodes.BUSY]:
+            step(w)
+        if index < count:
+            nodes.learn(w, points, index * w[feature.DIMS])
 
 
 @routine
@@ -147,10 +128,10 @@ class CFTree:
             raise ValueError("a tree takes 1 to 8 axes, 2 entries up, and nodes of 3 children up")
         self.dims = dims
         self.max_entries = max_entries
+        self.wide = wide
         header = nodes.plan(dims, max_entries, branching, leaf_size, distance, refine, wide)
         header[nodes.ON_DIAMETER] = on_diameter
-        size = header.pop()
-        self.words = array("q" if wide else "i", bytes(size * (8 if wide else 4)))
+        self.words = feature.blank(header.pop(), wide)
         self.words[: len(header)] = array("q" if wide else "i", header)
         self.clear()
 
@@ -174,7 +155,7 @@ class CFTree:
 
     @property
     def busy(self) -> bool:
-        return is_busy(self.words)
+        return self.words[nodes.BUSY] == 1
 
     def step(self) -> None:
         """One split, or one entry of a rebuild."""
@@ -182,25 +163,29 @@ class CFTree:
 
     def settle(self) -> None:
         """All the steps that are due."""
-        settle(self.words)
+        while self.busy:
+            self.step()
 
     def learn(self, point: "array[int]") -> None:
-        _learn_one(self.words, point, 0)
+        words = self.words
+        if words[nodes.BUSY]:
+            self.settle()
+        nodes.learn(words, point, 0)
 
     def learn_many(self, points: "array[int]", count: int) -> None:
         if not 0 <= count * self.dims <= len(points):
             raise ValueError("there are not %d points" % count)
         _learn_many(self.words, points, count)
 
-    def fade(self, keep: int = FADE_STEP) -> None:
+    def fade(self, keep: int = feature.FADE_STEP) -> None:
         """Scale all weights, and the squared threshold, by keep / 32768; drop what reaches 0.
 
-        This is a rebuild, so it takes effect as the tree steps.
+        By default 16 calls make a half-life. It takes effect as the tree steps.
         """
         if not 0 <= keep <= feature.ALL:
             raise ValueError("keep must be 0 to 32768, not %d" % keep)
         if keep < feature.ALL:
-            settle(self.words)
+            self.settle()
             start_rebuild(self.words, keep)
 
     def nearest(self, point: "array[int]", out: "array[int]") -> int:
@@ -209,7 +194,7 @@ class CFTree:
         Writes that entry to `out`: weight, then mean per axis, then variance per axis, in grid
         steps. It changes nothing, and is right while the tree is busy.
         """
-        return nodes.nearest(self.words, point, out)
+        return _nearest(self.words, point, out)
 
     def export(self, out: "array[int]") -> int:
         """Write `count` rows as `feature.describe` does, and return `count`.
@@ -218,7 +203,7 @@ class CFTree:
         """
         row = 1 + self.dims + self.words[feature.MOMENTS]
         if self.count * row > len(out):
-            settle(self.words)
+            self.settle()
             if self.count * row > len(out):
                 raise ValueError("no room for %d entries" % self.count)
         _export(self.words, out)

@@ -1,6 +1,7 @@
 """Multiplying and dividing where the product does not fit a machine word."""
 
 from motewise.kernel import micropython
+from motewise.kernel import word_pointer as ptr32
 
 
 @micropython.viper
@@ -38,3 +39,17 @@ def mul_div(value: int, times: int, over: int) -> int:
                 quotient += 1
         bit >>= 1
     return whole * times + quotient
+
+
+@micropython.viper
+def accrue(words: object, at: int, value: int, times: int, over: int) -> int:
+    """Add value * times to a sum that is kept as its quotient and its remainder by `over`."""
+    w = ptr32(words)
+    whole = int(mul_div(value, times, over))
+    rest = w[at + 1] + (value * times - whole * over)  # the products may wrap; this does not
+    if rest >= over:
+        rest -= over
+        whole += 1
+    w[at] += whole
+    w[at + 1] = rest
+    return whole

@@ -1,0 +1,43 @@
+"""Asking a tree about a point without changing it."""
+
+from motewise.birch.feature import BIAS, CENTRE, DIMS, FAR
+from motewise.birch.nodes import ENTRY_WORDS, NODES, PROBE
+from motewise.kernel import micropython
+from motewise.kernel import word_pointer as ptr32
+
+
+@micropython.viper
+def nearest(words: object, coordinates: object, result: object) -> int:
+    """See CFTree.nearest. Unlike a descent, a scan is exact and needs no nodes."""
+    w = ptr32(words)
+    point = ptr32(coordinates)
+    dims = w[int(DIMS)]
+    far = w[int(FAR)]
+    size = w[int(ENTRY_WORDS)]
+    end = w[int(NODES)]
+    centre = int(CENTRE)
+    best = 0
+    least = far << 2 | 3
+    entry = w[int(PROBE)] + size
+    while entry < end:
+        if w[entry]:
+            total = 0
+            axis = 0
+            while axis < dims and total < least:
+                step = w[entry + centre + axis] - point[axis]
+                total += step * step
+                axis += 1
+            if total < least:
+                least = total
+                best = entry
+        entry += size
+    if best == 0:
+        return -1
+    out = ptr32(result)
+    out[0] = w[best]
+    axis = 0
+    while axis < dims:
+        out[1 + axis] = w[best + centre + axis]
+        out[1 + dims + axis] = w[best + centre + 2 * dims + axis * (axis + 3)] - int(BIAS)
+        axis += 1
+    return least if least < far else far

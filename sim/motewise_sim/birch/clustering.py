@@ -1,0 +1,99 @@
+"""Phases 2 to 4 over floats: the core's `Clusters`, on a summary's grid."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from motewise.birch import centres, nodes
+from motewise.birch.clusters import Clusters
+from motewise_sim.birch.grid import Features, Floats, Points
+from motewise_sim.birch.summary import CHUNK, Placed, Summary, flat, rows_of
+
+
+def _finish(steps: Iterator[None]) -> None:
+    deque(steps, maxlen=0)
+
+
+class Clustering:
+    """The clusters of a summary, which must not change afterwards."""
+
+    def __init__(
+        self, summary: Summary, wanted: int | None, k_means: bool, outlier_radii: float
+    ) -> None:
+        self.summary = summary
+        self._core = Clusters(summary.tree, outlier_radii)
+        _finish(self._core.find(wanted or summary.shape.entries, k_means and bool(wanted)))
+
+    @property
+    def entry_labels(self) -> Points:
+        return np.array(self._core.entry_labels, np.int32)
+
+    def clusters(self) -> Features:
+        w = self._core.words
+        rows = rows_of(w, w[centres.CENTRES], w[centres.SUMS], self.summary.shape.dims)
+        return self.summary.grid.read(rows)
+
+    def fit(self, rows: Floats, placed: Placed, passes: int) -> Points:
+        """Phase 4 over the batch that the summary has just learned; return its labels."""
+        if placed.grid is self.summary.grid:
+            points, off = placed.points, placed.off
+            labels = self._guesses(placed.entries[: len(points)])
+        else:
+            points, off = self.summary.grid.place(rows)
+            labels = np.full(len(points), centres.OUTLIER, np.int32)
+        for number in range(passes):
+            changed = self._assign(points, labels, summing=True)
+            _finish(self._core.update())
+            if number and not changed:
+                break
+        else:
+            self._assign(points, labels, summing=False)
+        return self._with_strays(rows, labels, off)
+
+    def refine(self, batches: Iterable[Floats]) -> None:
+        """One pass of phase 4."""
+        for rows in batches:
+            points, _ = self.summary.grid.place(rows)
+            self._assign(points, np.full(len(points), centres.OUTLIER, np.int32), summing=True)
+        _finish(self._core.update())
+
+    def label(self, rows: Floats) -> Points:
+        points, off = self.summary.grid.place(rows)
+        labels = np.full(len(points), centres.OUTLIER, np.int32)
+        self._assign(points, labels, summing=False)
+        return self._with_strays(rows, labels, off)
+
+    def _assign(self, points: Points, labels: Points, summing: bool) -> int:
+        assign = self._core.refine if summing else self._core.label
+        return sum(
+            assign(flat(points[at : at + CHUNK]), flat(labels[at:]), min(CHUNK, len(points) - at))
+            for at in range(0, len(points), CHUNK)
+        )
+
+    def _guesses(self, entries: Points) -> Points:
+        """For each point, the label of the entry that took it."""
+        used = self.summary.slots()[:, 0] > 0
+        by_slot = np.full(len(used), centres.OUTLIER, np.int32)
+        by_slot[used] = self.entry_labels
+        w = self.summary.tree.words
+        return by_slot.take((entries - w[nodes.PROBE]) // w[nodes.ENTRY_WORDS] - 1)
+
+    def _with_strays(self, rows: Floats, labels: Points, off: np.ndarray | None) -> Points:
+        """Put in the labels of the rows off the grid, by the same rule as for the others."""
+        if off is None:
+            return labels
+        w = self._core.words
+        strays = rows[off]
+        least = np.full(len(strays), np.inf)
+        best = np.full(len(strays), centres.OUTLIER, np.int32)
+        for label, mean in enumerate(self.clusters().means):
+            apart = np.linalg.norm(strays - mean, axis=1)
+            closer = apart < least
+            least[closer] = apart[closer]
+            reach = w[w[centres.REACHES] + label]
+            within = apart[closer] <= reach**0.5 * self.summary.grid.step
+            best[closer] = np.where(within | (w[centres.RADII] == 0), label, centres.OUTLIER)
+        everyone = np.empty(len(rows), np.int32)
+        everyone[~off], everyone[off] = labels, best
+        return everyone

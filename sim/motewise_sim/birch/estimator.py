@@ -1,0 +1,292 @@
+"""`Birch`, with scikit-learn's conventions."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from motewise._cpython_kernels import Kernel
+from motewise_sim.birch import checks
+from motewise_sim.birch.clustering import Clustering
+from motewise_sim.birch.conventions import Clusterer, column_names
+from motewise_sim.birch.grid import LARGEST, Floats
+from motewise_sim.birch.summary import Summary
+from motewise_sim.errors import InputError
+
+STATE_VERSION = 1
+_QUEUE_ROWS = 1024
+_FLOAT = np.dtype(np.float64)
+
+
+class OffGridWarning(UserWarning):
+    """Some rows lie so far from the rest that they took no part in the clustering."""
+
+
+def _enqueue(rows: Floats, queue: Floats, at: int) -> bool:
+    """Copy the rows into the queue, if it has room and they are sound."""
+    count, dims = rows.shape
+    good = 0 < count <= len(queue) - at and dims == queue.shape[1]
+    for index in range(count if good else 0):
+        for axis in range(dims):
+            queue[at + index, axis] = rows[index, axis]
+            good &= abs(rows[index, axis]) <= LARGEST
+    return good
+
+
+_enqueue = Kernel(_enqueue).cached()
+
+
+@dataclass(slots=True)
+class _Fit:
+    """All that has been learned. Small batches queue up; results wait to be asked for."""
+
+    summary: Summary
+    queue: Floats
+    queued: int = 0
+    batch: Floats | int = 0  # the last one, or how many of the queued rows it was
+    clustering: Clustering | None = None
+    labels: NDArray[np.int64] | None = None
+
+    def flush(self) -> None:
+        if self.queued:
+            self.summary.learn(self.queue[: self.queued])
+            self.queued = 0
+
+    def snapshot(self) -> Summary:
+        """A summary of everything, made on a copy so that asking never changes what is learned."""
+        summary = self.summary.copy()
+        if self.queued:
+            summary.learn(self.queue[: self.queued])
+        if len(summary.side):
+            summary.review()
+        return summary
+
+    def last_batch(self) -> Floats:
+        if isinstance(self.batch, int):
+            return self.queue[self.queued - self.batch : self.queued]
+        return self.batch
+
+
+class Birch(Clusterer):
+    """BIRCH clustering in bounded memory, with no threshold to guess. Distances are in X's units.
+
+    n_clusters        how many; None makes each entry of the tree a cluster
+    max_entries       the tree's budget in entries; default 2,000, or 4 per cluster if that is more
+    memory            or its budget in bytes: 81920 or "80k"
+    threshold         the radius up to which entries absorb at first; it rises if the tree fills
+    threshold_on      "radius" or "diameter"
+    distance          "d0" to "d4": how a point chooses its way down the tree
+    branching_factor  children per node, or
+    page_size         bytes per node, from which the children per node follow
+    merge_refinement  whether to merge the two closest nodes after a split
+    method            phase 3: "kmeans" from Ward's clusters, or "ward" alone
+    refine            passes of phase 4 in `fit`; 0 for none
+    outlier_radii     a row farther than this from the closest centre is labelled -1; None: none is
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = 3,
+        *,
+        max_entries: int | None = None,
+        memory: int | str | None = None,
+        threshold: float = 0.0,
+        threshold_on: str = "radius",
+        distance: str = "d0",
+        branching_factor: int = 16,
+        page_size: int | str | None = None,
+        merge_refinement: bool = False,
+        method: str = "kmeans",
+        refine: int = 1,
+        outlier_radii: float | None = 6.0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.max_entries = max_entries
+        self.memory = memory
+        self.threshold = threshold
+        self.threshold_on = threshold_on
+        self.distance = distance
+        self.branching_factor = branching_factor
+        self.page_size = page_size
+        self.merge_refinement = merge_refinement
+        self.method = method
+        self.refine = refine
+        self.outlier_radii = outlier_radii
+
+    _fit: _Fit = None  # type: ignore[assignment]
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """All four phases. Whatever was learned before is forgotten."""
+        rows = checks.table(X)
+        if not len(rows):
+            raise InputError("X has no rows")
+        passes = checks.whole("refine", self.refine, 0, 1000)
+        fit = self._start(rows.shape[1])
+        placed = fit.summary.learn(rows)
+        fit.clustering = self._cluster(fit.snapshot())
+        fit.labels = fit.clustering.fit(rows, placed, passes).astype(np.int64)
+        self._fit = fit
+        self._note_columns(X, rows.shape[1])
+        return self
+
+    def fit_predict(self, X: ArrayLike, y: object = None) -> NDArray[np.int64]:
+        return self.fit(X).labels_
+
+    def partial_fit(self, X: ArrayLike | None = None, y: object = None) -> Self:
+        """Phase 1 on more rows. Phases 2 and 3 run when a result is next asked for.
+
+        Without X, that will use the present `n_clusters`, `method` and `outlier_radii`.
+        """
+        fit = self._fit
+        plain = type(X) is np.ndarray and X.dtype is _FLOAT and X.ndim == 2
+        if plain and fit and _enqueue(X, fit.queue, fit.queued):  # type: ignore[arg-type]
+            fit.batch = count = len(X)  # type: ignore[arg-type]
+            fit.queued += count
+            fit.clustering = fit.labels = None
+        elif X is None:
+            self._require_fitted()
+            fit.clustering = fit.labels = None
+        else:
+            self._learn(X)
+        return self
+
+    def merge(self, other: "Birch") -> Self:
+        """Learn all that another Birch has learned, within this one's budget. It is not changed."""
+        other._require_fitted()
+        theirs = other._fit.snapshot()
+        if self._fit is None:
+            self._fit = self._start(other.n_features_in_)
+            vars(self).update({k: v for k, v in vars(other).items() if k.endswith("_in_")})
+        self._check_columns(list(getattr(other, "feature_names_in_", ())), other.n_features_in_)
+        fit = self._fit
+        fit.flush()
+        fit.summary.merge(theirs)
+        fit.batch, fit.clustering, fit.labels = 0, None, None
+        return self
+
+    def refine_centers(self, batches: Iterable[ArrayLike]) -> Self:
+        """A pass of phase 4 after `partial_fit`: move the centres to the means of these rows."""
+        self._clustering.refine(map(self._rows, batches))
+        self._fit.labels = None
+        return self
+
+    def predict(self, X: ArrayLike) -> NDArray[np.int64]:
+        """The closest cluster of each row, or -1 for an outlier."""
+        return self._clustering.label(self._rows(X)).astype(np.int64)
+
+    @property
+    def labels_(self) -> NDArray[np.int64]:
+        """Of the rows of the last `fit` or `partial_fit`."""
+        self._require_fitted()
+        if self._fit.labels is None:
+            self._fit.labels = self.predict(self._fit.last_batch())
+        return self._fit.labels
+
+    @property
+    def cluster_centers_(self) -> Floats:
+        return self._clustering.clusters().means
+
+    @property
+    def cluster_radii_(self) -> Floats:
+        return self._clustering.clusters().radii
+
+    @property
+    def subcluster_centers_(self) -> Floats:
+        return self._clustering.summary.entries().means
+
+    @property
+    def subcluster_radii_(self) -> Floats:
+        return self._clustering.summary.entries().radii
+
+    @property
+    def subcluster_weights_(self) -> NDArray[np.int64]:
+        return self._clustering.summary.entries().weights
+
+    @property
+    def subcluster_labels_(self) -> NDArray[np.int64]:
+        return self._clustering.entry_labels.astype(np.int64)
+
+    @property
+    def threshold_(self) -> float:
+        return self._clustering.summary.threshold
+
+    @property
+    def n_off_grid_(self) -> int:
+        return self._clustering.summary.off_grid
+
+    @property
+    def memory_(self) -> int:
+        """The bytes that the tree takes."""
+        self._require_fitted()
+        return self._fit.summary.shape.size
+
+    def __getstate__(self) -> tuple[int, dict[str, Any]]:
+        return STATE_VERSION, vars(self)
+
+    def __setstate__(self, state: tuple[int, dict[str, Any]]) -> None:
+        if state[0] != STATE_VERSION:
+            raise InputError(f"this Birch was saved in version {state[0]}, not {STATE_VERSION}")
+        vars(self).update(state[1])
+
+    @property
+    def _clustering(self) -> Clustering:
+        self._require_fitted()
+        if self._fit.clustering is None:
+            self._fit.clustering = self._cluster(self._fit.snapshot())
+        return self._fit.clustering
+
+    def _phase_3(self) -> tuple[int | None, bool, float]:
+        clusters, radii = self.n_clusters, self.outlier_radii
+        return (
+            None
+            if clusters is None
+            else checks.whole("n_clusters", clusters, 1, checks.MAX_CLUSTERS),
+            checks.choice("method", self.method, ("kmeans", "ward")) == "kmeans",
+            0 if radii is None else checks.number("outlier_radii", radii, 1, 1000),
+        )
+
+    def _start(self, dims: int) -> _Fit:
+        shape = checks.shape(vars(self), dims, self._phase_3()[0] or 1)
+        summary = Summary(shape, checks.number("threshold", self.threshold, 0))
+        return _Fit(summary, np.zeros((0, dims)))
+
+    def _cluster(self, summary: Summary) -> Clustering:
+        if summary.off_grid * 100 > summary.rows:
+            warnings.warn(
+                f"{summary.off_grid:,} of {summary.rows:,} rows lie too far from the rest to be"
+                " clustered with them",
+                OffGridWarning,
+                stacklevel=3,
+            )
+        return Clustering(summary, *self._phase_3())
+
+    def _rows(self, X: ArrayLike) -> Floats:
+        rows = checks.table(X)
+        self._check_columns(column_names(X), rows.shape[1])
+        return rows
+
+    def _learn(self, X: ArrayLike) -> None:
+        rows = checks.table(X) if self._fit is None else self._rows(X)
+        if not len(rows):
+            if self._fit is None:
+                raise InputError("X has no rows")
+            return
+        if self._fit is None:
+            self._fit = self._start(rows.shape[1])
+            self._note_columns(X, rows.shape[1])
+        fit = self._fit
+        fit.clustering = fit.labels = None
+        if fit.queued + len(rows) > len(fit.queue):
+            fit.flush()
+        if len(rows) > _QUEUE_ROWS:
+            fit.summary.learn(rows)
+            fit.batch = rows
+            return
+        if not len(fit.queue):
+            fit.queue = np.zeros((_QUEUE_ROWS, rows.shape[1]))
+        _enqueue(rows, fit.queue, fit.queued)
+        fit.queued += len(rows)
+        fit.batch = len(rows)
