@@ -19,7 +19,7 @@ from motewise.mixture.model import Model
 from motewise_sim import fire, topology as topologies, unix_port
 from motewise_sim.classes import Class, choose_ranges, describe, robust_mean, to_grid
 from motewise_sim.engine.scenario import SETTLED_MS, Scenario
-from motewise_sim.errors import InputError
+from motewise_sim.errors import InputError, JobError
 from motewise_sim.faults import Faults
 from motewise_sim.topology import Link, Network, Positions, to_words
 
@@ -51,6 +51,7 @@ class Simulation:
 
     out_of_range: int  # how many of `skipped` were outside a range
     epochs: int  # the final model's number: more than 1 if there were repairs
+    radio_on: float | None  # the median share of time that a battery mote's radio is on
     dead: list[Any]
     config: Config = field(repr=False)
     names: list[Any] = field(repr=False)  # of the network's motes, in its order
@@ -86,6 +87,7 @@ def simulate(
     seed: int = 0,
     max_rounds: int | None = None,
     cold: bool = False,
+    battery: float = 0,
     seal: bool = False,
     runtime: str = "cpython",
     rule: Any = None,
@@ -98,8 +100,9 @@ def simulate(
     a list of them numbers the motes from 0. Without it, `motes` motes watch a built-in fire.
     `settings` are a Config's, as fleet.toml gives them; `k`, `model`, `schedule` and `ranges`
     override them. `links` are (sender, receiver, probability) and `positions` map names to (x, y).
-    `rule` is a merge rule for all motes, or a list that they take from in turn. `seal` does
-    sealing's arithmetic as well as counting its bytes. Further keywords are those of `Faults`.
+    `rule` is a merge rule for all motes, or a list that they take from in turn. `battery` is the
+    share of motes that sleep. `seal` does sealing's arithmetic as well as counting its bytes.
+    Further keywords are those of `Faults`.
     """
     clock = time.perf_counter()
     weather = Faults(**faults)
@@ -133,7 +136,7 @@ def simulate(
     owners = np.searchsorted(kept, owners[learned])
     names = [names[index] for index in kept]
 
-    plan = make_plan(config, network, weather, seed, cold, seal, max_rounds)
+    plan = make_plan(config, network, weather, seed, cold, seal, max_rounds, battery)
     tables = network.tables()
     tables["points"] = to_words(points[learned])
     tables["rows"] = to_words(np.searchsorted(owners, np.arange(network.size + 1)))
@@ -143,11 +146,13 @@ def simulate(
     else:
         raw = _run(plan, tables, rule, progress, seconds)
 
+    if not raw:
+        raise JobError("every mote that stays awake was down when the run ended")
     found = Model.parse(bytes.fromhex(raw["model"]), config)
     classes = describe(found, config) if found else []
     rounds, frames, sent_bytes = raw["cost"]
     cut_off = set(range(network.size)) - set(raw["group"]) - set(raw["dead"])
-    curve = np.array(raw["curve"], float)
+    curve = np.array(raw["curve"], float).reshape(-1, 4)
     return Simulation(
         motes=network.size,
         readings=int(learned.sum()),
@@ -166,6 +171,7 @@ def simulate(
         digest=raw["digest"],
         out_of_range=int((~usable).sum()) - missing,
         epochs=raw["epoch"],
+        radio_on=float(np.median(raw["radio_ms"]) / raw["elapsed_ms"]) if raw["radio_ms"] else None,
         dead=[names[index] for index in raw["dead"]],
         config=config,
         names=names,
@@ -265,24 +271,28 @@ def make_plan(
     cold: bool = False,
     seal: bool = False,
     max_rounds: int | None = None,
+    battery: float = 0,
 ) -> dict[str, Any]:
     """What the engine's Scenario runs."""
-    sink = int(np.random.default_rng([seed, 4]).integers(network.size))
+    leaves = network.sleepers(battery, seed)
+    awake = np.setdiff1d(np.arange(network.size), leaves)
+    sink = int(awake[np.random.default_rng([seed, 4]).integers(len(awake))])
     # About as long as a clean epoch takes: out, back and out again. Faults fall within it.
     span = 12 + 2 * int(network.hops_from(sink).max())
     # One epoch is measured, so the next routine one must leave it time even at heavy loss.
     period = max(600, 12 * span)
     funnel = config.schedule == "funnel"
-    epoch_ms = min(period * config.round_ms, MAX_EPOCH_MS) if funnel else MAX_EPOCH_MS
+    epoch_ms = min(period * config.round_ms, MAX_EPOCH_MS) if funnel or leaves else MAX_EPOCH_MS
     late, events = faults.schedule(network, sink, span * config.round_ms, config.round_ms, seed)
     mode = {"mode": "gossip", "power": "mains", "epoch_ms": epoch_ms}
     return {
         "settings": config.settings | mode,
         "radio": faults.radio(0 if cold else SETTLED_MS, seal),
         "seed": seed,
-        "max_rounds": max_rounds or (5 * period if funnel else _DIFFUSE_ROUNDS),
+        "max_rounds": max_rounds or ((10 if leaves else 5) * period if funnel else _DIFFUSE_ROUNDS),
         "starter": -1 if cold else sink,
         "both_ways": network.is_symmetric(),
+        "leaves": leaves,
         "late": late,
         "faults": events,
     }

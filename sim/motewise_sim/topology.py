@@ -4,12 +4,13 @@ import math
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from heapq import heappop, heappush
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array, csr_array
-from scipy.sparse.csgraph import connected_components, shortest_path
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree, shortest_path
 
 from motewise_sim.errors import InputError
 
@@ -49,6 +50,44 @@ class Network:
             return (np.arange(self.size) != mote).astype(np.int64)
         hops = shortest_path(_two_way(self.chances), unweighted=True, indices=mote)
         return hops.astype(np.int64)
+
+    def sleepers(self, share: float, seed: int) -> list[int]:
+        """That share of the motes, chosen so that the rest stay connected and reach each of them."""
+        if not 0 <= share < 1:
+            raise InputError(f"battery must be from 0 to below 1, not {share:g}")
+        wanted = min(round(share * self.size), self.size - 1)
+        if not wanted:
+            return []
+        spare = np.setdiff1d(np.arange(self.size), self._backbone())
+        if wanted > len(spare):
+            raise InputError(
+                f"battery motes do not relay, and this network can spare about {len(spare)} of its "
+                f"{self.size} motes, not {wanted}"
+            )
+        return sorted(np.random.default_rng([seed, 5]).permutation(spare)[:wanted].tolist())
+
+    def _backbone(self) -> list[int]:
+        """A small connected dominating set, grown greedily over the soundest links that do."""
+        if self.chances is None:
+            return [0]
+        quality = csr_array(self.chances.multiply(self.chances.T))
+        weakest = -minimum_spanning_tree(-quality).data.max()
+        sound = csr_array(quality >= min(weakest, 0.5))
+        around = [set(each.tolist()) for each in np.split(sound.indices, sound.indptr[1:-1])]
+        first = max(range(self.size), key=lambda mote: len(around[mote]))
+        unreached, backbone = set(range(self.size)) - {first}, []
+        frontier = [(-self.size, first)]
+        while unreached:
+            _, mote = heappop(frontier)
+            new = around[mote] & unreached
+            if frontier and len(new) < -frontier[0][0]:  # its gain has shrunk since it was queued
+                heappush(frontier, (-len(new), mote))
+                continue
+            backbone.append(mote)
+            unreached -= new
+            for other in sorted(new):
+                heappush(frontier, (-len(around[other] & unreached), other))
+        return backbone
 
     def tables(self) -> dict[str, "array[int]"]:
         """`spans` and `links`, as the engine's Air takes them."""

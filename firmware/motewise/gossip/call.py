@@ -30,7 +30,7 @@ HOLDING = const(1)
 WATCHING = const(2)
 
 _RETRY = const(125)  # plus up to twice as much, so four tries a round
-_MAX_BACK_OFF = const(12000)
+_MAX_BACK_OFF = const(9000)
 
 
 def pace(mote: "Mote", timer: Timer) -> bool:

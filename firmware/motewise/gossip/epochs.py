@@ -179,7 +179,7 @@ class Epochs:
         else:
             settled = mote.schedule.on_ask(sender, purpose)
             age = min(mote.clock.now - self.born, CLOCK_MASK)
-            weight = mote.spread.weight() if mote.spread.is_current() else 0
+            weight = mote.spread.heritage if mote.spread.is_current() else 0
             fields = echo, age, self.depth, self._repairs, weight, settled
             mote.send(sender, pack(ANSWER_FORMAT, ANSWER, epoch, *fields))
 

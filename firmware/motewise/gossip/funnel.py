@@ -127,9 +127,9 @@ class Funnel:
         weight = mote.pool.weight
         if weight == self._published:
             return
-        expected = mote.spread.weight()
+        expected = mote.spread.heritage
         if weight < expected:
-            quiet = _STRAGGLERS
+            quiet = _STRAGGLERS if 2 * weight > expected else 3 * _STRAGGLERS
         else:
             quiet = 1 if expected and not self._published else _SETTLE
         wait = max(hold, self._last_weight_at + quiet * ROUND - mote.clock.now)

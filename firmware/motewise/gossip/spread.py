@@ -34,7 +34,8 @@ class Spread:
         self.stamp = NO_STAMP
         self.trickle = Trickle(mote.clock, self._speak)
         self._mote = mote
-        self._made_ms = 0
+        self.heritage = 0  # the weight of this model, or of the last epoch's if that was greater
+        self._former = self._made_ms = 0
         self._shared = mote.config.schedule == "funnel"  # under diffuse, each has its own model
         self._wanted = False  # a neighbour lacks our model
         self._arriving = NO_STAMP
@@ -70,7 +71,10 @@ class Spread:
 
     def _adopt(self, stamp: bytes, model: Model, age_s: int) -> None:
         mote = self._mote
+        if stamp[:8] != self.stamp[:8]:
+            self._former = self.weight()
         self.stamp = stamp
+        self.heritage = max(self._former, self.weight())
         self._made_ms = mote.clock.uptime_ms - 1000 * age_s
         self._unsent = []
         mote.adopt(model)

@@ -20,7 +20,7 @@ def largest_group(world: "World", both_ways: bool) -> "list[int]":
     unseen = set(live)
     largest: "list[int]" = []
     for first in live:
-        if first not in unseen:
+        if first not in unseen or world.motes[first].leaf:
             continue
         unseen.remove(first)
         group = [first]
@@ -28,7 +28,7 @@ def largest_group(world: "World", both_ways: bool) -> "list[int]":
         while at < len(group) and unseen:
             index = group[at]
             at += 1
-            for other in neighbours(index):
+            for other in () if world.motes[index].leaf else neighbours(index):
                 if other in unseen and (both_ways or index in neighbours(other)):
                     unseen.remove(other)
                     group.append(other)
@@ -75,7 +75,9 @@ class Agreement:
     def __init__(self, world: "World", group: "list[int]") -> None:
         self._world = world
         self._counting = [index for index in group if world.motes[index].tree.count]
-        self.motes = [world.motes[index] for index in group]
+        # Battery motes count in the model, but fetch it only when they next wake.
+        self.awake = [index for index in group if not world.motes[index].leaf]
+        self.motes = [world.motes[index] for index in self.awake]
         self.epoch = max([mote.epochs.current for mote in self.motes])
         self.joined = sum([mote.epochs.current == self.epoch for mote in self.motes])
         self.best = max(self.motes, key=lambda mote: mote.spread.stamp)

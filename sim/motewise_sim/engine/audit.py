@@ -6,6 +6,7 @@ transfer leaving, whose parts weigh what left; or a part arriving, for the first
 funnel schedule it also follows whose weight is where, and so knows whom each model covers.
 """
 
+from motewise.gossip.epochs import NO_EPOCH
 from motewise.gossip.handoff import DATA, DATA_HEADER
 from motewise.mixture.pool import QUANTA, payload_weight
 
@@ -42,7 +43,7 @@ class Audit:
         self.covers: "dict[bytes, list[int]]" = {}  # a model's stamp: the motes it counts
         self._world = world
         self._follows = world.config.schedule == "funnel"
-        self._books: "dict[bytes, _Book]" = {}
+        self._books = {NO_EPOCH: _Book()}
         self._prune_at = 8
         self._epochs = [b""] * size
         self._weights = [0] * size
@@ -97,7 +98,8 @@ class Audit:
 
     def _prune(self) -> None:
         """Keep a long run's memory flat. No mote can enter an epoch that none is in."""
-        self._books = {e: self._books[e] for e in set(self._epochs) if e in self._books}
+        kept = set(self._epochs) | {NO_EPOCH}
+        self._books = {epoch: self._books[epoch] for epoch in kept if epoch in self._books}
         self.covers = {s: self.covers[s] for s in set(self._stamps) if s in self.covers}
         self._prune_at = 2 * len(self._books) + 8
 

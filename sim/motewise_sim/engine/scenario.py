@@ -18,7 +18,7 @@ _SAMPLE = 16  # motes that must agree under diffuse before all are asked
 
 class Scenario:
     """`plan` holds `settings`, `radio`, `seed`, `max_rounds`, `starter` (-1: a cold start),
-    `both_ways`, `late` (motes that are down at first) and `faults`: [ms, what, motes], where
+    `both_ways`, `leaves` (battery motes), `late` (motes that are down at first) and `faults`: [ms, what, motes], where
     `what` is crash, boot (blank), restore (from its checkpoint), split, heal or calm.
 
     `tables` holds Air's `spans` and `links`, the grid `points`, and `rows`, where each mote's begin.
@@ -34,10 +34,13 @@ class Scenario:
         self.world = World(
             self.config, tables["spans"], tables["links"], plan["radio"], plan["seed"]
         )
+        self._leaves = set(plan["leaves"])
+        self._leaf_config = Config(dict(plan["settings"], power="battery"))
         self.group: "list[int]" = []
         self._checkpoints: "dict[int, bytes]" = {}
         self._faults_left = len(plan["faults"])
         self._next_read_out = 0
+        self._regroup = True
 
     def start(self) -> None:
         """Each mote summarises its rows, and the epoch begins."""
@@ -52,8 +55,9 @@ class Scenario:
             for index in up:
                 mote = world.motes[index]
                 mote.clock.advance(world.ticks(index))
-                mote.epochs.rest()
-                mote.spread.trickle.rest()
+                if not mote.leaf:
+                    mote.epochs.rest()
+                    mote.spread.trickle.rest()
             world.motes[self.plan["starter"]].epochs.start()
         self.began = world.now
         for index in up:
@@ -63,7 +67,8 @@ class Scenario:
 
     def _boot(self, index: int, checkpoint: bytes = b"") -> None:
         rule = self.rules[index % len(self.rules)] if self.rules else None
-        mote = self.world.boot(index, rule=rule)
+        config = self._leaf_config if index in self._leaves else self.config
+        mote = self.world.boot(index, config=config, rule=rule)
         if not mote.restore(checkpoint, self.world.ticks(index)):
             first, end = self.tables["rows"][index : index + 2]
             dims = self.config.dims
@@ -72,7 +77,6 @@ class Scenario:
     def _fault(self, what: str, motes: "list[int]") -> None:
         world = self.world
         self._faults_left -= 1
-        self.group = []
         if what == "calm":
             world.set_radio({})
         for index in motes:
@@ -85,10 +89,7 @@ class Scenario:
             else:
                 self._boot(index, self._checkpoints.get(index, b"") if what == "restore" else b"")
                 world.serve(index)
-
-    def _agreement(self) -> Agreement:
-        self.group = self.group or largest_group(self.world, self.plan["both_ways"])
-        return Agreement(self.world, self.group)
+        self._regroup = True
 
     def _read_out(self, group: "list[int]") -> "tuple[int, int]":
         for index in group:
@@ -100,15 +101,17 @@ class Scenario:
     def _has_diffused(self, state: Agreement, rounds: int) -> "tuple[bool, int]":
         """Whether all agree within the tolerances, and the gap in shares as far as it was seen."""
         self._next_read_out = rounds + 1 + rounds // 16
-        for group in self.group[:: 1 + len(self.group) // _SAMPLE], self.group:
+        awake = state.awake
+        for group in awake[:: 1 + len(awake) // _SAMPLE], awake:
             share_gap, mean_gap = self._read_out(group)
             if share_gap > SHARE_TOLERANCE * 1000 or mean_gap > MEAN_TOLERANCE:
                 return False, share_gap
         counted = self.world.audit.counted(state.epoch)
         everyone = all([i in counted or not self.world.motes[i].tree.count for i in self.group])
-        return everyone and state.joined == len(self.group), share_gap
+        return everyone and state.joined == len(awake), share_gap
 
     def run(self, progress: "Callable[[int, float], object] | None" = None) -> "dict[str, Any]":
+        """Until the motes agree and no fault is left to come. Empty if none is left awake."""
         world = self.world
         funnel = self.config.schedule == "funnel"
         curve = []  # round; motes: live, in the newest epoch, agreeing in millionths
@@ -117,26 +120,30 @@ class Scenario:
         while rounds < self.plan["max_rounds"] and (since is None or self._faults_left):
             rounds += 1
             world.run(self.began + rounds * self.config.round_ms)
-            if not funnel and rounds < self._next_read_out:
+            if self._regroup:
+                self._regroup = False
+                self.group = largest_group(world, self.plan["both_ways"])
+            if not self.group or (not funnel and rounds < self._next_read_out):
                 continue
-            state = self._agreement()
+            state = Agreement(world, self.group)
             if funnel:
-                agreed, agreeing = state.is_complete(), state.holders * 1000000 // len(self.group)
+                agreed, agreeing = state.is_complete(), state.holders * 1000000 // len(state.awake)
             else:
                 agreed, gap = self._has_diffused(state, rounds)
                 agreeing = 1000000 - gap
-            curve.append((rounds, len(self.group), state.joined, agreeing))
+            curve.append((rounds, len(state.awake), state.joined, agreeing))
             since = (since or (rounds, world.frames_sent, world.bytes_sent)) if agreed else None
             if progress:
-                progress(rounds, (state.joined / len(self.group) + agreeing / 1000000) / 2)
+                progress(rounds, (state.joined / len(state.awake) + agreeing / 1000000) / 2)
+        if not self.group:
+            return {}
         if not funnel and since is None:
-            self._agreement()
-            self._read_out(self.group)
+            self._read_out(Agreement(world, self.group).awake)
         return self._result(since, rounds, curve)
 
     def _result(self, since: "Any", rounds: int, curve: "list[Any]") -> "dict[str, Any]":
         world = self.world
-        state = self._agreement()
+        state = Agreement(world, self.group)
         best = state.best
         return {
             "converged": since is not None,
@@ -148,6 +155,8 @@ class Scenario:
             "epoch": best.model_info()["epoch"],
             "group": self.group,
             "dead": [index for index in range(world.size) if not world.motes[index]],
+            "radio_ms": [world.radio_ms[index] for index in self.plan["leaves"]],
+            "elapsed_ms": world.now - self.began,
             "curve": curve,
             "digest": world.digest(),
         }
