@@ -4,7 +4,6 @@ import importlib
 import pkgutil
 import signal
 import sys
-from typing import Annotated
 
 import typer
 
@@ -32,12 +31,21 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+def _print_help(context: typer.Context, asked: bool) -> None:
+    if asked:
+        print(context.get_help())
+        raise typer.Exit
+
+
+# Plain bools, --help too: for any other option typer imports pydantic, doubling `sim --help`.
+@app.callback(add_help_option=False)
 def _group(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, help="Show the version and exit."),
-    ] = False,
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, help="Show the version and exit."
+    ),
+    help: bool = typer.Option(
+        False, "--help", "-h", callback=_print_help, help="Show this message and exit."
+    ),
 ) -> None:
     pass
 

@@ -28,7 +28,7 @@ from motewise_sim.errors import InputError
 
 _SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _BYTES = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
-_AMOUNT = r"(\d{1,15}\.?\d*|\.\d+)\s*"
+_AMOUNT = r"(\d{1,15}(?:\.\d*)?|\.\d+)\s*"
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

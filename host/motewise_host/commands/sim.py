@@ -72,6 +72,7 @@ def _simulate(
     from motewise_sim.simulation import simulate
 
     table = None
+    readings: dict[Any, Any] | None
     if data.data:
         table = network.read(data)
         readings = _numbered(table.by_mote())

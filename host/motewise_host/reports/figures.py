@@ -109,7 +109,8 @@ def draw_network(axes: Axes, places: ArrayLike, links: ArrayLike, class_ids: Arr
     lines = LineCollection(list(ends), colors=FAINT, linewidths=0.6, zorder=1, rasterized=crowded)
     axes.add_collection(lines)
     axes.scatter(
-        *places.T,
+        places[:, 0],
+        places[:, 1],
         c=class_colours(class_ids),
         s=float(np.clip(16000 / len(places), 1, 150)),
         edgecolors="white",

@@ -48,7 +48,7 @@ def sim_page(result: Simulation, sources: Sequence[Path]) -> Page:
 
     page.section("Settings", f"The digest of the motes' final state is {result.digest}.")
     config = result.config
-    settings = [["Model", config.model], ["Schedule", config.schedule], ["Classes", config.classes]]
+    settings = [["Model", config.model], ["Schedule", config.schedule], ["k", str(config.classes)]]
     spans = [[f"Range of {f['name']}", f"{f['low']:g} to {f['high']:g}"] for f in config.features]
     page.table(["Setting", "Value"], settings + spans)
     return page
@@ -109,9 +109,11 @@ def _add_classes(page: Page, result: Simulation, nearest: NDArray[np.intp]) -> N
     ) as figure:
         for panel, (x, y) in enumerate(pairs):
             axes = figure.add_subplot(down, across, panel + 1)
-            dots = result.rows[shown][:, [x, y]].T
+            dots = result.rows[shown]
             size = float(np.clip(20_000 / len(shown) / across, 2, 30))
-            axes.scatter(*dots, c=colours, s=size, alpha=0.45, linewidths=0, rasterized=True)
+            axes.scatter(
+                dots[:, x], dots[:, y], c=colours, s=size, alpha=0.45, linewidths=0, rasterized=True
+            )
             for each in result.classes:
                 covariance = np.array(each.covariance)[np.ix_([x, y], [x, y])]
                 mean = each.mean[x], each.mean[y]
@@ -146,18 +148,42 @@ def _add_network(page: Page, result: Simulation, nearest: NDArray[np.intp]) -> N
     ids[[name in dead for name in result.names]] = -1
     links = result.network.pairs()
     crowded = len(links) > MOST_LINKS or (result.network.chances is None and result.motes > 60)
-    page.section("The network", "Each mote has the colour of the class of most of its readings.")
-    tally = ", ".join(f"{(ids == each.id).sum():,} in class {each.id}" for each in result.classes)
-    caption = f"Motes: {tally}." + f" The {len(links):,} links are not drawn." * crowded
+    few = result.motes <= MOST_NAMES
+    if few:
+        page.section("The network", "Each mote shows how its readings divide among the classes.")
+    else:
+        page.section(
+            "The network", "Each mote has the colour of the class of most of its readings."
+        )
+    counts = {each.id: int((ids == each.id).sum()) for each in result.classes}
+    tally = ", ".join(f"{count:,} in class {id}" for id, count in counts.items() if count)
+    caption = (
+        f"Motes by their commonest class: {tally}."
+        + f" The {len(links):,} links are not drawn." * crowded
+    )
     with page.figure("The motes and their links, coloured by class.", (9, 6), caption) as figure:
         axes = figure.subplots()
         places = result.network.positions[:, :2]
         figures.draw_network(axes, places, links[:0] if crowded else links, ids)
-        if result.motes <= MOST_NAMES:
-            for name, (x, y) in zip(result.names, places, strict=True):
-                beside = {"xytext": (0, 8), "textcoords": "offset points", "ha": "center"}
-                axes.annotate(str(name)[:24], (x, y), fontsize=8, **beside)  # type: ignore[arg-type]
+        for mote, name in enumerate(result.names if few else ()):
+            place = tuple(places[mote])
+            axes.annotate(
+                str(name)[:24], place, (0, 11), textcoords="offset points", ha="center", size=8
+            )
+            if name not in dead:
+                _draw_pie(axes, place, votes[mote], [each.id for each in result.classes])
         _legend(figure, result, {-1: "crashed"} if dead else None)
+
+
+def _draw_pie(
+    axes: Axes, place: tuple[float, float], counts: NDArray[np.int_], ids: list[int]
+) -> None:
+    angles = 2 * np.pi * np.r_[0, np.cumsum(counts)] / counts.sum()
+    for index in np.flatnonzero(counts):
+        arc = np.linspace(angles[index], angles[index + 1], 30)
+        wedge = np.vstack([(0, 0), np.column_stack([np.sin(arc), np.cos(arc)])])
+        size = 18 * np.abs(wedge).max()  # matplotlib scales a marker to its own extent
+        axes.plot(*place, marker=wedge, ms=size, mew=0, color=class_colour(ids[index]), zorder=3)
 
 
 def _add_convergence(page: Page, result: Simulation) -> None:

@@ -73,6 +73,8 @@ def robust_mean(result: Simulation) -> list[str]:
 
 def _places(classes: list[Class], axis: int, step: float) -> int:
     tightest = min((math.sqrt(each.covariance[axis][axis]) for each in classes), default=step)
+    if all(c.covariance[axis][axis] < step**2 and c.mean[axis] % 1 == 0 for c in classes):
+        return 0  # whole numbers that never vary within a class
     return 1 - math.floor(math.log10(max(tightest, 10 * step)))
 
 

@@ -34,6 +34,7 @@ class Plot(_Section):
     x: str = ""
     y: list[str] | str = []
     log: Literal["", "x", "y", "xy"] = ""
+    same_scale: bool = False
 
 
 class SweepFile(_Section):
@@ -164,8 +165,8 @@ class _Planner:
         return [w for v in (values if option.multiple else [",".join(values)]) for w in (flag, v)]
 
     def _input(self, name: object) -> str:
-        """Files are relative to the sweep file. Runs know them by a word that no value can be."""
-        word = f"\0{name}"
+        """Files are relative to the sweep file. A command line has <name> until it is run."""
+        word = f"<{name}>"
         if word not in self.inputs:
             self.inputs[word] = path = self.folder / Path(str(name)).expanduser()
             if path.exists() and not path.is_file():

@@ -49,7 +49,7 @@ def perform(run: Run, inputs: Mapping[str, Path | bytes]) -> tuple[Row, bool]:
     with _turn, tempfile.TemporaryDirectory(prefix="motewise-") as scratch:
         folder = Path(scratch)
         places = {
-            word: _placed(inputs[word], folder / str(n) / Path(word[1:]).name)
+            word: _placed(inputs[word], folder / str(n) / Path(word[1:-1]).name)
             for n, word in enumerate(run.arguments)
             if word in inputs
         }
@@ -68,7 +68,7 @@ def perform(run: Run, inputs: Mapping[str, Path | bytes]) -> tuple[Row, bool]:
         seconds = time.process_time() - start
 
     for word, place in places.items():
-        cause = cause.replace(place, word[1:])
+        cause = cause.replace(place, word[1:-1])
     if status == cli.INTERRUPTED:
         raise KeyboardInterrupt
     if status == cli.BAD_INPUT:

@@ -80,6 +80,10 @@ class Summary:
                 figures.plain_log_labels(axes.yaxis)
             elif axes.dataLim.y0 >= 0:
                 axes.set_ylim(0, axes.dataLim.y1 * 1.08 or 1)
+        if self.file.plot.same_scale:
+            limits = [limit for axes in figure.axes for limit in axes.get_ylim()]
+            for axes in figure.axes:
+                axes.set_ylim(min(limits), max(limits))
         if len(lines) > 1 and self.measures:
             handles, labels = axes.get_legend_handles_labels()
             figure.legend(handles, labels, loc="outside lower center", ncols=min(len(lines), 3))
