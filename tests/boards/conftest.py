@@ -13,11 +13,11 @@ def micropython32():
 
 @pytest.fixture
 def picos():
-    """`picos(3, ring=True)` starts blank emulated Picos. Each has a `url` for pyserial."""
+    """`picos(3, ring=True)` starts emulated Picos. Each has a `url` for pyserial."""
     started = []
 
-    def start(count=1, ring=False):
-        started.append(Picos(count, ring))
+    def start(count=1, ring=False, files=()):
+        started.append(Picos(count, ring, files))
         return started[-1]
 
     yield start

@@ -3,16 +3,30 @@
 import base64
 import socket
 import subprocess
+import tempfile
 import time
+from pathlib import Path
 
-from motewise_sim.unix_port import cache_folder
+from motewise_host import bundle
+from motewise_sim import unix_port
 from support import ROOT
 
 
 def rig_file(name):
-    path = cache_folder() / "rig" / name
+    path = unix_port.cache_folder() / "rig" / name
     assert path.exists(), f"{path} is missing: run make test-boards"
     return path
+
+
+SCRIPTS = Path(__file__).with_name("scripts")
+
+
+def _image(files, folder):
+    """Far quicker than an upload, which the emulator runs instruction by instruction."""
+    bundle.write(files, folder)
+    image = folder.with_suffix(".littlefs")
+    unix_port.run((SCRIPTS / "make_image.py").read_text(), folder, image, *files)
+    return image
 
 
 class Pico:
@@ -27,6 +41,7 @@ class Pico:
         self._socket.sendall(data)
 
     def read_until(self, ending, timeout=120):
+        self.send(b"")
         deadline = time.monotonic() + timeout
         while ending not in self._received:
             self._socket.settimeout(max(deadline - time.monotonic(), 0.001))
@@ -69,11 +84,13 @@ class Pico:
 
 
 class Picos(list):
-    def __init__(self, count=1, ring=False):
+    def __init__(self, count=1, ring=False, files=()):
+        """`files` has, for each Pico, the content of each path that its flash starts with."""
+        self._folder = tempfile.TemporaryDirectory()
+        images = [_image(each, Path(self._folder.name, str(n))) for n, each in enumerate(files)]
         command = ["node", ROOT / "boards/rig/picos.js", rig_file("pico.uf2").parent, str(count)]
-        self._process = subprocess.Popen(
-            command + ["--ring"] * ring, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-        )
+        command += ["--ring"] * ring + images
+        self._process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
         self.extend(Pico(self._process.stdout.readline().strip()) for _ in range(count))
         assert all(pico.url for pico in self), "the emulator did not start"
 
@@ -82,3 +99,4 @@ class Picos(list):
             pico.close()
         self._process.kill()
         self._process.communicate()
+        self._folder.cleanup()

@@ -19,6 +19,7 @@ _LONGEST = const(64)
 class Host:
     def __init__(self, node: "Node") -> None:
         self._node = node
+        self.spoke = False
         self._line = b""
         self._poller: "Any" = select.poll()
         self._poller.register(sys.stdin, 1)  # POLLIN
@@ -43,11 +44,21 @@ class Host:
 
     def _obey(self, command: str, target: str) -> None:
         node = self._node
+        self.spoke = True
         if command == "hello":
             say("info", *node.info)
             say_health(node.mote)
             node.shown_model = None
+        elif command == "host":
+            node.mote.attend(node.now())
         elif command == "save":
             node.save()
+        elif command in ("identify", "relearn"):
+            try:
+                if len(target) != 8:
+                    raise ValueError("a mote's id is 8 hex digits")
+                node.mote.command(command, bytes.fromhex(target), node.now())
+            except ValueError as error:
+                say("error", where="command", cause=str(error))
         else:
             say("error", where="command", cause="there is no command " + command)

@@ -25,12 +25,13 @@ if TYPE_CHECKING:
     from motewise.device.checkpoint import Checkpoints
     from motewise.device.links.link import Link
     from motewise.device.sampler import Reading, Sensor
+    from motewise.device.sensors.adc import Gauge
     from motewise.device.watchdog import Watchdog
     from motewise.mote import Mote
 
     OnVerdict = Callable[[str, int, bool], object]
 
-_LONGEST_WAIT_MS = const(2000)
+_LONGEST_WAIT_MS = const(2000)  # the watchdog must be fed
 _QUICK_CHECKPOINTS = const(16)  # per boot; after these, the flash's life sets the pace
 _CHECKPOINT_PACE_MS = const(300000)
 
@@ -41,18 +42,19 @@ class Node:
     ) -> None:
         self.mote = mote
         self.config = mote.config
-        self.address = mote.address
+        self.boot = mote.address  # as the boot line gives it; it outlasts a deep sleep
         self.device = device
         self.store = store
         self.watchdog = watchdog
         self.info: "list[tuple[str, object]]" = []  # the boot line
-        self.sensors: "list[Sensor]" = []
+        self.sensors: "list[Sensor | Gauge]" = []
         self.constants: "Reading" = [None] * mote.config.dims
         self.links: "list[Link]" = []
         self.alarm_pin: "Pin | None" = None
         self.on_verdict: "OnVerdict | None" = None
         self.host: "Any" = None
         self.readings = 0
+        self.next_reading = ticks_ms()
         self.changing = False  # if Ctrl-C comes now, the summary may be half updated
         self.shown_model: object = None
         self.poller: "Any" = select.poll()
@@ -60,6 +62,7 @@ class Node:
         self._tasks: "list[list[Any]]" = []  # [when due, generator]
         self._saving: "Iterator[int] | None" = None
         self._showing: "Iterator[int] | None" = None
+        self._blinking: "Iterator[int] | None" = None
         self._stepped = False
 
     def start(self, task: "Iterator[int]") -> "Iterator[int]":
@@ -76,31 +79,21 @@ class Node:
         """Do a little of what is due, and return the milliseconds until more is."""
         self.watchdog.feed()
         mote = self.mote
-        wait_ms = _LONGEST_WAIT_MS
-        busy = False
+        wait_ms = 0
+        heard = False
         for link in self.links:
             frame = link.receive()
             if frame:
                 mote.receive(frame, self.now())
-                wait_ms = 0
-                self._stepped = False
-            busy = busy or link.busy()
+                heard = True
 
-        if self._stepped and self._run_task():
-            self._stepped = False
-            wait_ms = 0
-        else:
+        self._stepped = not (self._stepped and self.run_task())
+        if self._stepped:
             self.changing = True
-            wait_ms = min(wait_ms, mote.step(self.now()))
+            wait_ms = mote.step(self.now())
             self.changing = False
-            self._stepped = True
 
-        if mote.outbox and not busy:
-            frame = mote.outbox.pop(0)
-            for link in self.links:
-                link.send(frame)
-        if mote.outbox:
-            wait_ms = min(wait_ms, 2 if busy else 0)
+        wait_ms = min(wait_ms, self.send())
         if mote.events:
             self._tell(*mote.events.pop(0))
             wait_ms = 0
@@ -109,11 +102,24 @@ class Node:
         now = ticks_ms()
         for entry in self._tasks:
             wait_ms = min(wait_ms, ticks_diff(entry[0], now))
-        return max(wait_ms, 0)
+        return 0 if heard else max(wait_ms, 0)
+
+    def send(self) -> int:
+        """Put one frame on all links, and return the milliseconds until the next can go."""
+        outbox = self.mote.outbox
+        if not outbox:
+            return TICKS_MASK
+        for link in self.links:
+            if link.busy():
+                return 2
+        frame = outbox.pop(0)
+        for link in self.links:
+            link.send(frame)
+        return 0
 
     def wait(self, wait_ms: int) -> None:
         """Sleep until then, or until a link or the host has something."""
-        for ready in self.poller.ipoll(wait_ms):
+        for ready in self.poller.ipoll(min(wait_ms, _LONGEST_WAIT_MS)):
             if ready[0] is sys.stdin:
                 if not self.host:
                     from motewise.device.host import Host
@@ -122,7 +128,7 @@ class Node:
                 self.host.read()
                 break
 
-    def _run_task(self) -> bool:
+    def run_task(self) -> bool:
         now = ticks_ms()
         for index, entry in enumerate(self._tasks):
             if ticks_diff(entry[0], now) <= 0:
@@ -140,6 +146,14 @@ class Node:
             fields["from"] = fields.pop("mote")
         if event == "epoch":
             fields["epoch"] = fields.pop("number")
+        if event == "command":
+            if fields["command"] == "identify" and self.device.get("led_pin") is not None:
+                from motewise.device.blink import blink
+
+                self.cancel(self._blinking)
+                self._blinking = self.start(blink(self.device["led_pin"]))
+            if self.alarm_pin:  # relearning ends an alarm
+                self.alarm_pin.value(self.mote.judge.alarm)
         if event != "model":  # the loop prints all of the model
             say(event, **fields)
 
@@ -150,18 +164,15 @@ class Node:
 
     def sample(self) -> "Iterator[int]":
         interval_ms = self.config.interval_ms
-        due = ticks_ms()
         while True:
+            yield max(ticks_diff(self.next_reading, ticks_ms()), 0)
             reading = self.constants[:]
             for sensor in self.sensors:
                 yield from sensor.fill(reading)
             self._judge(reading)
-            due = ticks_add(due, interval_ms)
-            wait_ms = ticks_diff(due, ticks_ms())
-            if wait_ms < 0:  # readings that were missed are not made up in a burst
-                wait_ms %= interval_ms
-                due = ticks_add(ticks_ms(), wait_ms)
-            yield wait_ms
+            # Readings that were missed are not made up in a burst.
+            missed = ticks_diff(ticks_ms(), self.next_reading) // interval_ms
+            self.next_reading = ticks_add(self.next_reading, (missed + 1) * interval_ms)
 
     def _judge(self, reading: "Reading") -> None:
         self.changing = True
@@ -179,6 +190,7 @@ class Node:
             ("verdict", verdict),
             ("score", judge.score),
             ("alarm", int(judge.alarm)),
+            **({"battery_mv": self.mote.battery_mv} if self.mote.battery_mv else {}),
         )
         if self.on_verdict:
             try:
@@ -213,10 +225,10 @@ class Node:
         while tree.busy:
             tree.step()
             yield 0
-        state = self.mote.save()
         try:
+            state = self.mote.save()
             yield from self.store.write(state)
             say("checkpoint", bytes=len(state), weight=tree.weight)
-        except OSError as error:
+        except (OSError, MemoryError) as error:
             say("error", where="checkpoint", cause=cause_of(error))
         self._saving = None

@@ -10,7 +10,7 @@ import machine
 
 from motewise import VERSION
 from motewise.clock import TICKS_MASK
-from motewise.config import Config
+from motewise.config import Config, _choice, _whole
 from motewise.device import console
 from motewise.device.catalog import LINKS, OUTPUTS, REQUIRED
 from motewise.device.checkpoint import Checkpoints
@@ -49,10 +49,7 @@ def build(
     _require(settings, "motewise.json", ("features",))
     config = Config(settings)
     device = settings.setdefault("device", {})
-    for name, default in (("checkpoint_ms", 900000), ("report_ms", 60000)):
-        period = device.setdefault(name, default)
-        if not isinstance(period, int) or not 100 <= period <= _A_DAY_MS:
-            raise ValueError("%s must be a whole number from 100 to %d" % (name, _A_DAY_MS))
+    _check_device(device, config)
     if device.get("watchdog", True) and sys.platform in ("rp2", "esp32"):
         watchdog.start()
     links = [] if config.mode == "alone" else device.get("links", [])
@@ -65,27 +62,60 @@ def build(
     boot = sha256(seed + chip + os.urandom(32) + moment.encode()).digest()[:BOOT_BYTES]
     now = time.ticks_ms() & TICKS_MASK  # type: ignore[attr-defined]
     mote = Mote(config, own_id, boot, Ccm(key), now)
-    refused = state and not (restore and mote.restore(state, now))
+    restored = bool(state) and restore and mote.restore(state, now)
     alarm = mote.judge.alarm  # this also makes the judge, while the heap is still in one piece
     watchdog.feed()
 
-    node = Node(mote, device, store, watchdog)
+    woke = False
+    node: Node
+    if mote.leaf:
+        from motewise.device.battery import BatteryNode
+
+        node = sleeper = BatteryNode(mote, device, store, watchdog)
+        woke = sleeper.wake(restored)
+    else:
+        node = Node(mote, device, store, watchdog)
     sensors = [{"kind": "function", "function": read}] if read else device.get("sensors", [])
     _wire_sensors(node, sensors)
     node.links = [_link(node, link, links, key, password) for link in links]
     if device.get("alarm_pin") is not None:
         node.alarm_pin = machine.Pin(device["alarm_pin"], machine.Pin.OUT, value=alarm)
+    if device.get("led_pin") is not None:
+        machine.Pin(device["led_pin"])  # a wrong pin is refused now
+    if "battery" in device:
+        _require(device["battery"], "battery", ("pin",))
+        pin, scale = device["battery"]["pin"], float(device["battery"].get("scale", 1))
+        node.sensors.append(_driver("sensors", "adc").Gauge(mote, pin, scale))
     for task in (node.sample(), node.report(), node.keep_saving()):
         node.start(task)
-    for link in node.links:
+    for link in () if mote.leaf else node.links:
         node.start(link.keep())
 
-    node.info = [
+    node.info = _boot_line(node, chip, cause)
+    if not woke:
+        console.say("boot", *node.info)
+    if state and not restored:
+        why = "it is for another config" if restore else "the mote kept failing with it"
+        console.say("error", where="checkpoint", cause="not restored: " + why)
+    return node
+
+
+def _check_device(device: "Settings", config: Config) -> None:
+    sleeps = config.power == "battery"
+    for name, default in (("checkpoint_ms", 900000), ("report_ms", 60000)):
+        device[name] = _whole(device, name, 3600000 if sleeps else default, 100, _A_DAY_MS)
+    if _choice(device, "sleep", "light", "deep") == "deep" and sleeps and sys.platform != "esp32":
+        raise ValueError("only ESP32s have deep sleep")
+
+
+def _boot_line(node: Node, chip: bytes, cause: str) -> "list[tuple[str, object]]":
+    config = node.config
+    return [
         ("format", _LINE_FORMAT),
         ("version", VERSION),
         ("chip", chip.hex()),
-        ("name", device.get("name", "")),
-        ("boot", mote.address.hex()),
+        ("name", node.device.get("name", "")),
+        ("boot", node.boot.hex()),
         ("platform", sys.platform),
         ("config", config.fingerprint.hex()),
         ("mode", config.mode),
@@ -94,14 +124,9 @@ def build(
         ("interval_ms", config.interval_ms),
         ("epoch_ms", config.epoch_ms),
         ("reset", "error" if cause else _reset_cause()),
-        ("restored", mote.tree.weight),
+        ("restored", node.mote.tree.weight),
         ("last_error", cause or _read_text("motewise.error")),
     ]
-    console.say("boot", *node.info)
-    if refused:
-        why = "it is for another config" if restore else "the mote kept failing with it"
-        console.say("error", where="checkpoint", cause="not restored: " + why)
-    return node
 
 
 def _read_text(path: str) -> "str | None":

@@ -53,6 +53,9 @@ def run(read: "Callable[[], Any] | None" = None, on_verdict: "OnVerdict | None" 
 def start(
     watchdog: Watchdog, read: "Callable[[], Any] | None", restore: bool, cause: str
 ) -> "Node":
+    # Left to itself, the collector waits for a full heap, and what lives on ends up strewn over
+    # all of it. Collecting early keeps the upper part in one piece, for checkpoints.
+    gc.threshold(24576)  # type: ignore[attr-defined, unused-ignore]
     from motewise.device.setup import build
 
     node = build(watchdog, read, restore, cause)

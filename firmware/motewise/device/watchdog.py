@@ -21,10 +21,10 @@ class Watchdog:
         if self._timer:
             self._timer.feed()
 
-    def stop(self) -> None:
-        """MicroPython has no call for this."""
+    def stop(self) -> bool:
+        """Returns whether it was running. MicroPython has no call for this."""
         if not self._timer:
-            return
+            return False
         if sys.platform == "rp2":
             # Bit 30 of WATCHDOG_CTRL enables it; a write 0x3000 above a register clears bits.
             rp2350 = "RP2350" in sys.implementation._machine
@@ -32,3 +32,4 @@ class Watchdog:
         else:
             machine.WDT(timeout=_A_DAY_MS).feed()
         self._timer = None
+        return True

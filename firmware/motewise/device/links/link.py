@@ -60,7 +60,7 @@ class Link:
             self._error = error
             return None
         # Some networks hand a broadcast back to its sender, which says nothing of the link.
-        if frame and sender(frame) != self._node.address:
+        if frame and sender(frame) != self._node.mote.address:
             self._quiet_s = 0
             return frame
         return None

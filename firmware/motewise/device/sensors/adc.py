@@ -6,7 +6,10 @@ from machine import ADC, Pin
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from motewise.device.sampler import Measurement, Settings
+    from collections.abc import Iterator
+
+    from motewise.device.sampler import Measurement, Reading, Settings
+    from motewise.mote import Mote
 
 
 def measure(settings: "Settings") -> "Measurement":
@@ -21,3 +24,20 @@ def volts(pin: int) -> float:
         return sum(adc.read_uv() for _ in range(16)) / 16e6
     adc = ADC(Pin(pin))
     return sum(adc.read_u16() for _ in range(16)) / (16 * 65535) * 3.3
+
+
+class Gauge:
+    """Reads the battery's voltage along with the sensors, though it is no feature."""
+
+    def __init__(self, mote: "Mote", pin: int, scale: float) -> None:
+        self._mote = mote
+        self._pin = pin
+        self._scale = scale
+        ADC(Pin(pin))  # a wrong pin is refused now
+
+    def fill(self, reading: "Reading") -> "Iterator[int]":
+        yield 0
+        try:
+            self._mote.battery_mv = round(1000 * self._scale * volts(self._pin))
+        except OSError:  # Wi-Fi can be using an ESP32's second converter
+            self._mote.battery_mv = 0

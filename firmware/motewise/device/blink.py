@@ -1,0 +1,15 @@
+"""Shows a person which board this is."""
+
+from machine import Pin
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+
+def blink(pin: "int | str") -> "Iterator[int]":
+    """For 15 s, so that there is time to look round."""
+    led = Pin(pin, Pin.OUT)
+    for flash in range(100):
+        led.value(1 - flash % 2)
+        yield 150

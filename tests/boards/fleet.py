@@ -1,0 +1,67 @@
+"""What the board tests and the benchmark share: configs, deployment and measurement."""
+
+import ast
+import json
+import subprocess
+
+from boards.emulator import SCRIPTS
+from motewise_host import boards, bundle
+
+
+def config_files(board, number, device=None, key="0123456789abcdef" * 2, **core):
+    """The default firmware: 4 features, 3 classes and the default tree, with short periods."""
+    usual = {"sensors": [{"kind": "synthetic", "zone": number % 3}]}
+    usual["links"] = boards.profile(board).default_links
+    settings = {"features": boards.sensor("synthetic").features(), "classes": 3} | core
+    secrets = {"version": 1, "key": key, "seed": f"{number:064x}"}
+    return {
+        "motewise.json": json.dumps(settings | {"device": usual | (device or {})}).encode(),
+        "motewise.key": json.dumps(secrets).encode(),
+    }
+
+
+def pico_files(count, device=None, main=None, **core):
+    """The shipped bundle and a config, for each Pico."""
+    files = bundle.build("armv6m") | ({"main.py": main} if main else {})
+    return [files | config_files("pico", number, device, **core) for number in range(count)]
+
+
+def next_event(pico, name, timeout=600):
+    pico.read_until(f"\n{name} ".encode(), timeout)
+    return json.loads(pico.read_until(b"\r"))
+
+
+def measure(start_picos):
+    """Run scripts/timed_main.py on two Picos. Returns their figures, and each module's heap."""
+    main = (SCRIPTS / "timed_main.py").read_bytes()
+    files = pico_files(2, main=main, round_ms=200, epoch_ms=8000, interval_ms=4000)
+    picos = start_picos(2, True, files)
+    for pico in picos:
+        pico.send(b"")  # output is dropped until a client connects
+    figures = [next_event(pico, "figures") for pico in picos]
+    picos[0].enter_raw_repl()
+    names = sorted(figures[0]["modules"])
+    code = picos[0].run(f"NAMES = {names}\n" + (SCRIPTS / "heap.py").read_text())
+    return figures, ast.literal_eval(code)
+
+
+def long_run(interpreter, folder, readings):
+    """scripts/long_run.py, on the shipped bundle. Rows of: live heap, epoch, motes, tick wraps."""
+    bundle.write(bundle.build("x86"), folder)
+    for number in range(2):
+        link = {"kind": "uart", "id": number, "tx": 0, "rx": 1}
+        device = {"links": [link], "report_ms": 3600000, "checkpoint_ms": 86400000}
+        files = config_files("unix", number, device, interval_ms=2200, epoch_ms=1000000)
+        bundle.write(files, folder / str(number))
+    # Two motes and one copy of the code, on less than one Pico's heap
+    command = [interpreter, "-X", "heapsize=160K", SCRIPTS / "long_run.py"]
+    done = subprocess.run(
+        [*command, folder / "0", folder / "1", str(readings)],
+        env={"MICROPYPATH": str(folder / "lib")},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return [tuple(map(int, line.split())) for line in done.stderr.splitlines()]

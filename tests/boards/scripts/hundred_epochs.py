@@ -1,0 +1,53 @@
+"""On either runtime: six motes judge readings and gossip for 100 epochs. Prints their digest."""
+
+from array import array
+
+from engine.world import World
+
+from motewise.config import Config
+from motewise.grid import GRID_TOP, MISSING, TOO_HIGH
+from motewise.rng import Rng
+
+MOTES = 6
+EPOCH_MS = 60000
+INTERVAL_MS = 3000
+
+
+def reading(rng, mote, number):
+    """Three zones at the grid's corners and middle, that drift; some motes go wrong on the way."""
+    point = []
+    for axis in range(4):
+        centre = (300, 8000, 16000)[(mote + axis) % 3] + number // 8 + rng.below(200)
+        point.append(min(centre + rng.below(200), GRID_TOP))
+    if mote == 0 and 600 < number < 800:
+        point = [GRID_TOP * rng.below(2) for _ in point]
+    elif mote == 1 and 900 < number < 1400:
+        point = [5000] * 4
+    elif mote == 2 and number % 97 == 0:
+        point[1] = TOO_HIGH if number % 2 else MISSING
+    return array("i", point)
+
+
+def main():
+    features = [{"name": name, "low": -1, "high": 1} for name in "abcd"]
+    config = Config({"features": features, "epoch_ms": EPOCH_MS, "interval_ms": INTERVAL_MS})
+    links = array("i", [mote << 12 | 2048 for mote in range(MOTES)])
+    radio = {"loss": 3000, "duplicate": 1000, "wrap_ms": 5000, "seal": 1}
+    world = World(config, array("i", [0, MOTES] * MOTES), links, radio, 7)
+    for mote in range(MOTES):
+        world.boot(mote)
+        world.serve(mote)
+    rng = Rng(7)
+    verdicts = [0] * 8
+    number = scores = 0
+    while world.motes[0].model_info()["epoch"] < 100:
+        number += 1
+        for mote in range(MOTES):
+            judge = world.observe(mote, reading(rng, mote, number))
+            verdicts[judge.verdict] += 1
+            scores = (scores * 31 + judge.score + judge.class_id + judge.alarm) % 1000003
+        world.run(number * INTERVAL_MS)
+    print(world.digest(), scores, world.motes[0].model_info()["motes"], *verdicts)
+
+
+main()
