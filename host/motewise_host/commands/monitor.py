@@ -1,11 +1,8 @@
 """motewise monitor"""
 
 import math
-import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +10,7 @@ import typer
 
 from motewise_host import options, terminal
 from motewise_host.fleet import options as fleet_options
+from motewise_host.fleet.stopping import stopping_gently
 
 
 def register(app: typer.Typer) -> None:
@@ -60,7 +58,7 @@ def register(app: typer.Typer) -> None:
             session = Session(
                 LogWriter(log), ports.patterns, fleet and fleet.path, view, hook, publish
             )
-            with _stopping_gently() as asked_to_stop:
+            with stopping_gently() as asked_to_stop:
                 session.run(duration or math.inf, lambda: asked_to_stop() or view.closed)
 
         stored = session.recorder.line_count
@@ -72,25 +70,3 @@ def register(app: typer.Typer) -> None:
         else:
             terminal.note(summary.model_title(session.site))
         terminal.note(f"Stored {terminal.counted(stored, 'line')} in {db}.")
-
-
-@contextmanager
-def _stopping_gently() -> Iterator[Callable[[], bool]]:
-    """A signal ends the loop between transactions, with everything heard stored. The third
-    interrupts as usual."""
-    received: list[int] = []
-
-    def note(number: int, _: object) -> None:
-        received.append(number)
-        if len(received) > 2:
-            raise KeyboardInterrupt
-
-    numbers = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
-    # Under nohup, a hang-up must stay ignored.
-    wanted = [n for n in numbers if n.name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN]
-    before = {number: signal.signal(number, note) for number in wanted}
-    try:
-        yield lambda: bool(received)
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -1,6 +1,5 @@
 """motewise virtual"""
 
-import contextlib
 import os
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 import typer
 
 from motewise_host import options, terminal
+from motewise_host.fleet.stopping import stopping_gently
 from motewise_sim.errors import InputError, JobError
 
 MAX_BOARDS = 200
@@ -33,12 +33,15 @@ def register(app: typer.Typer) -> None:
             raise InputError("virtual boards need ptys; on Windows, run them under WSL")
         from motewise_host.virtual import rack
 
-        with rack.plugged_in(motes, home) as boards, contextlib.suppress(KeyboardInterrupt):
+        with rack.plugged_in(motes, home) as boards, stopping_gently() as asked_to_stop:
             if as_json:
                 terminal.print_json({"ports": [board.link for board in boards]})
             else:
                 for board in boards:
                     terminal.say(board.link)
             terminal.note(f"Running {terminal.counted(motes, 'board')}. Ctrl-C stops all.")
-            rack.serve(boards, lambda board: terminal.note(f"{board.link} is unplugged."))
-            raise JobError("every board has been unplugged")
+            while not asked_to_stop():
+                for board in rack.serve(boards):
+                    terminal.note(f"{board.link} is unplugged.")
+                if not boards:
+                    raise JobError("every board has been unplugged")

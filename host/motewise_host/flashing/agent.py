@@ -31,7 +31,7 @@ print(repr((i.name, '%d.%d.%d' % i.version[:3], getattr(i, '_mpy', 0), sys.platf
  getattr(i, '_machine', ''), chip, hasattr(network, 'WLAN'))))
 """
 
-_FILE_TOOLS = """\
+_FILE_TOOLS = f"""\
 import os, io, json, hashlib, binascii
 try: import deflate
 except ImportError: deflate = None
@@ -48,17 +48,17 @@ def stored(path, key):
  except (OSError, ValueError, KeyError, TypeError): return None
 def add(mode, packed, text):
  b = binascii.a2b_base64(text)
- if packed: b = deflate.DeflateIO(io.BytesIO(b), deflate.RAW, {window}).read()
- with open({draft!r}, mode) as f: f.write(b)
+ if packed: b = deflate.DeflateIO(io.BytesIO(b), deflate.RAW, {WINDOW_BITS}).read()
+ with open({DRAFT!r}, mode) as f: f.write(b)
 def place(path, wanted):
- if digest({draft!r}) != wanted: raise OSError('%s did not read back as written' % path)
+ if digest({DRAFT!r}) != wanted: raise OSError('%s did not read back as written' % path)
  for i in range(1, len(path)):
   if path[i] == '/':
    try: os.mkdir(path[:i])
    except OSError: pass
- os.rename({draft!r}, path)
+ os.rename({DRAFT!r}, path)
 print(bool(deflate))
-""".format(window=WINDOW_BITS, draft=DRAFT)
+"""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""One board on its way through `flash`. Each step may raise JobError, which ends only this board."""
+"""One board on its way through `flash`. A JobError in any step ends only this board."""
 
 import threading
 import time
@@ -60,7 +60,8 @@ class Target:
             return
         self._claims.enter_context(sharing.claimed(self.port))
         with suppress(NoAnswer):
-            return self._enter(PROMPT_PATIENCE_S)
+            self._enter(PROMPT_PATIENCE_S)
+            return
         self._probe_loader()
         # The probe ends in a reset, which starts the MicroPython of a board left in its loader.
         with suppress(NoAnswer):

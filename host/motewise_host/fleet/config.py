@@ -20,6 +20,7 @@ from motewise_host.fleet.wording import Mistake
 from motewise_sim.errors import InputError
 
 MAX_FILE_BYTES = 1 << 20
+MAX_VALUE = 1e18  # its square must fit single precision
 _CORE_KEYS = ("mode", "model", "schedule", "classes", "entries", "fleet_size", "power")
 _CORE_PERIODS = ("interval", "epoch", "round")
 
@@ -112,6 +113,13 @@ def _parse(document: dict[str, Any]) -> FleetFile:
     for name, feature in file.features.items():
         if not feature.low < feature.high:
             raise Mistake(f"features.{name}", "low must be below high")
+        if max(-feature.low, feature.high) > MAX_VALUE:
+            raise Mistake(
+                f"features.{name}", f"must lie within ±{MAX_VALUE:g}, for a board's floats"
+            )
+    for key in ("report", "checkpoint"):
+        if not 100 <= (getattr(file, key) or 100) <= 86_400_000:
+            raise Mistake(key, "must be from 100ms to 1d")
     owners: dict[str, str] = {}
     for name, mote in file.motes.items():
         if not re.fullmatch(MOTE_NAME, name):

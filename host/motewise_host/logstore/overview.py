@@ -149,7 +149,8 @@ def _add_incidents(overview: Overview, readings: Readings) -> None:
     )
     overview.incident_counts = dict(counts)
     query = f"""SELECT time, mote, kind, detail FROM incidents
-        WHERE {where} AND (kind != 'port' OR mote IS NOT NULL) ORDER BY id DESC LIMIT {SHOWN_INCIDENTS}"""
+        WHERE {where} AND (kind != 'port' OR mote IS NOT NULL)
+        ORDER BY id DESC LIMIT {SHOWN_INCIDENTS}"""
     overview.incidents = [
         (time, readings.names.get(mote, mote or ""), kind, detail)
         for time, mote, kind, detail in readings.db.execute(query, given)

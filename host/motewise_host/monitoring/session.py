@@ -133,7 +133,7 @@ class Session:
             self._listeners.by_port[ports[0]].say(f"{command} {mote_id}")
 
     def _read_names(self, now: float) -> None:
-        """`flash` and the user change the file while we run. While it is unsound, the old serves."""
+        """`flash` and the user change the file while we run. An unsound one is ignored."""
         if not self._fleet_file:
             return
         with suppress(OSError, InputError):

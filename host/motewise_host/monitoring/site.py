@@ -188,9 +188,8 @@ class Site:
             if mote.boot:
                 mote.earlier_boots.append(mote.boot)
             mote.boot = boot
-        elif isinstance(reading, Status) and isinstance(mote.reading, Status):
-            if reading.seq < mote.reading.seq:
-                return  # an alarm overtook it on the way
+        elif _is_overtaken(reading, mote.reading):
+            return
         was_alarm, mote.reading = mote.alarm, reading
         if mote.alarm != was_alarm and not mote.twin:
             values = ", ".join(f"{name} {shown(value)}" for name, value in reading.values.items())
@@ -209,6 +208,11 @@ class Site:
 
 def shown(value: float | None) -> str:
     return "-" if value is None else f"{value:.6g}"
+
+
+def _is_overtaken(record: Reading, by: Reading | None) -> bool:
+    """Alarms travel faster than routine records."""
+    return isinstance(record, Status) and isinstance(by, Status) and record.seq < by.seq
 
 
 def _is_worth_telling(name: str, event: Other) -> bool:

@@ -4,9 +4,9 @@ A cable carries noise too, so nothing here raises: what does not fit is a line w
 """
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 LINE_FORMAT = 1
 MAX_LINE_BYTES = 65536
@@ -78,6 +78,12 @@ class Class(BaseModel):
     share: Number
     mean: Annotated[list[Number], Field(max_length=MAX_FEATURES)]
     covariance: list[list[Number]]
+
+    @model_validator(mode="after")
+    def _is_square(self) -> Self:
+        if {len(self.covariance), *map(len, self.covariance)} != {len(self.mean)}:
+            raise ValueError("the covariance does not match the mean")
+        return self
 
 
 class Model(Event):

@@ -8,6 +8,7 @@ import contextlib
 import fcntl
 import os
 import pty
+import signal
 import subprocess
 import termios
 import tty
@@ -68,7 +69,8 @@ class VirtualBoard:
         if output:
             self._follow(output)
             return True
-        if self._process.wait() < 0:
+        # Ctrl-C also ends an interpreter, if it comes while that is starting.
+        if -self._process.wait() in (signal.SIGKILL, signal.SIGTERM):
             return False
         os.close(self.console)
         self._say(b"MPY: soft reboot\r\n")

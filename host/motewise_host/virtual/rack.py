@@ -1,7 +1,7 @@
 """Runs several virtual boards from one folder."""
 
 import select
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -34,18 +34,21 @@ def plugged_in(count: int, home: Path) -> Iterator[list[VirtualBoard]]:
         yield boards
 
 
-def serve(boards: list[VirtualBoard], on_unplugged: Callable[[VirtualBoard], None]) -> None:
-    """Carry bytes between ports and interpreters for as long as any board lives."""
-    while boards:
-        ends = [end for board in boards for end in (board.port, board.console)]
-        readable = set(select.select(ends, [], [])[0])
-        for board in list(boards):
-            if board.port in readable:
-                board.pass_input()
-            if board.console in readable and not board.pass_output():
-                boards.remove(board)
-                board.unplug()
-                on_unplugged(board)
+def serve(boards: list[VirtualBoard]) -> list[VirtualBoard]:
+    """Carry what bytes there are between ports and interpreters. Killed boards are taken out of
+    `boards`, and returned."""
+    ends = [end for board in boards for end in (board.port, board.console)]
+    readable = set(select.select(ends, [], [], 0.2)[0])
+    killed = []
+    for board in boards:
+        if board.port in readable:
+            board.pass_input()
+        if board.console in readable and not board.pass_output():
+            killed.append(board)
+    for board in killed:
+        boards.remove(board)
+        board.unplug()
+    return killed
 
 
 def _check_interpreter(micropython: Path) -> None:
