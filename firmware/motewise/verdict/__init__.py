@@ -1,3 +1,3 @@
-from motewise.verdict.judge import SCORE_LIMIT, SCORE_TOP, VERDICTS, Judge
+from motewise.verdict.judge import HALF_LIFE_HOURS, SCORE_LIMIT, SCORE_TOP, VERDICTS, Judge
 
-__all__ = ("SCORE_LIMIT", "SCORE_TOP", "VERDICTS", "Judge")
+__all__ = ("HALF_LIFE_HOURS", "SCORE_LIMIT", "SCORE_TOP", "VERDICTS", "Judge")

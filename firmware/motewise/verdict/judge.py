@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 VERDICTS = ("learning", "normal", "changed", "rare", "novel", "missing", "out_of_range", "frozen")
 SCORE_LIMIT = const(1000)  # from here up, a reading is unusual
 SCORE_TOP = const(999999)
+HALF_LIFE_HOURS = const(168)
 
 # Words of the state, and what `decide` returns, as rules.py has them.
 _CLASS = const(8)
@@ -45,7 +46,7 @@ class Judge:
                 raise ValueError("verdict has no %s, only %s" % (key, ", ".join(_SETTINGS)))
         self._state = new_state(
             config.dims,
-            3600 * _whole(settings, _SETTINGS[0], 168, 1, 17520),
+            3600 * _whole(settings, _SETTINGS[0], HALF_LIFE_HOURS, 1, 17520),
             _whole(settings, _SETTINGS[1], 4, 1, 10000),
             _whole(settings, _SETTINGS[2], 100, 25, 1000),
             _whole(settings, _SETTINGS[3], 288, 16, 30000),

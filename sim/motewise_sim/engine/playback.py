@@ -1,0 +1,110 @@
+"""One run of `motewise replay`, from plain data to plain data, so that either runtime can do it."""
+
+from array import array
+
+from motewise.clock import TICKS_MASK
+
+from .agreement import Agreement
+from .scenario import Scenario
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+TABLES = ("spans", "links", "rows", "points", "owners", "waits", "skips")
+RESULT_WORDS = 4  # class, verdict, score, alarm
+NOT_JUDGED = -1  # every word of the result, for a reading whose mote was down
+_PROGRESS_MASK = 4095
+
+
+class Playback(Scenario):
+    """A Scenario whose motes boot blank and get their readings one by one, in time order.
+
+    Reading n is the nth of `points`, and goes to mote owners[n] once the network has run for
+    waits[n] ms more. skips[n] further ms pass for the judges alone. The plan also has `loners`,
+    motes that no link reaches, and `snapshot_ms`, the least time between the models that are kept.
+    """
+
+    def play(self, progress: "Callable[[int, int], object] | None" = None) -> "dict[str, Any]":
+        """The result of the last whole epoch, which is the first to begin after the last reading."""
+        self.verdicts = array("i", b"\xff" * (4 * RESULT_WORDS * len(self.tables["owners"])))
+        self._snapshots: "list[tuple[int, str]]" = []
+        self._snapshot_due = self._fed = 0
+        self.start()
+        self.world.on_event = self._keep_model
+        self._feed(progress)
+        self._await_epoch()
+        return dict(self.run(), snapshots=self._snapshots)
+
+    def _feed(self, progress: "Callable[[int, int], object] | None") -> None:
+        world = self.world
+        motes = world.motes
+        dims = self.config.dims
+        points, owners, waits, skips = [self.tables[name] for name in TABLES[3:]]
+        verdicts = self.verdicts
+        skipped = 0
+        for row in range(len(owners)):
+            if waits[row]:
+                self._fed = row
+                world.run(world.now + waits[row])
+                skipped += skips[row]
+            if progress and not row & _PROGRESS_MASK:
+                progress(row, len(owners))
+            index = owners[row]
+            mote = motes[index]
+            if mote:
+                point = points[row * dims : row * dims + dims]
+                judge = mote.observe(point, (world.ticks(index) + skipped) & TICKS_MASK)
+                at = row * RESULT_WORDS
+                verdicts[at] = judge.class_id
+                verdicts[at + 1] = judge.verdict
+                verdicts[at + 2] = judge.score
+                verdicts[at + 3] = judge.alarm
+                if mote.urgent:
+                    world.serve(index)
+
+    def _keep_model(self, index: int, name: str, fields: "dict[str, Any]") -> None:
+        world = self.world
+        if name == "model" and world.now >= self._snapshot_due and index not in self.plan["loners"]:
+            self._snapshot_due = world.now + self.plan["snapshot_ms"]
+            self._snapshots.append((self._fed, world.motes[index].model.data.hex()))
+
+    def _await_epoch(self) -> None:
+        """Run until an epoch begins, and count time and frames from there."""
+        world = self.world
+        for index in self.plan["loners"]:
+            world.kill(index)
+        self._last_number = max([mote.epochs.current[:4] for mote in world.motes if mote])
+
+        def on_event(index: int, name: str, fields: "dict[str, Any]") -> None:
+            if name == "epoch" and world.motes[index].epochs.current[:4] > self._last_number:
+                self.began = world.now
+                world.frames_sent = world.bytes_sent = world.frames_received = 0
+                world.on_event = lambda *_: None
+
+        world.on_event = on_event
+        self.began = -1
+        while self.began < 0:
+            world.run(world.now + self.config.round_ms)
+
+    def _agreement(self) -> Agreement:
+        state = super()._agreement()
+        if state.best.spread.stamp[:4] <= self._last_number:
+            state.holders = 0  # of an earlier epoch's model
+        return state
+
+
+def run_files(folder: str) -> None:
+    """The unix port's entry: the result is printed, and the verdicts go to a file."""
+    import json
+
+    tables = {}
+    for name in TABLES:
+        with open(f"{folder}/{name}", "rb") as table:
+            tables[name] = array("i", table.read())
+    with open(f"{folder}/plan") as plan:
+        playback = Playback(json.load(plan), tables)
+    print(json.dumps(playback.play()))
+    with open(f"{folder}/verdicts", "wb") as verdicts:
+        verdicts.write(playback.verdicts)

@@ -1,0 +1,275 @@
+"""`replay`: a log goes through real motes and the real protocol, and each reading gets a verdict."""
+
+import json
+import tempfile
+from array import array
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from motewise.config import MAX_EPOCH_MS, Config
+from motewise.grid import GRID_TOP
+from motewise.mixture.model import Model
+from motewise.verdict import HALF_LIFE_HOURS, VERDICTS, Judge
+from motewise_sim import timetable, unix_port
+from motewise_sim import topology as topologies
+from motewise_sim.classes import Class, describe, robust_mean, to_grid
+from motewise_sim.engine.playback import NOT_JUDGED, RESULT_WORDS, Playback
+from motewise_sim.errors import InputError
+from motewise_sim.faults import Faults
+from motewise_sim.simulation import _check_options, make_config, make_plan
+from motewise_sim.timetable import Log
+from motewise_sim.topology import Link, Network, Positions, to_words
+
+MAX_MOTES = 10_000
+_EPOCH_ROUNDS = 600  # a short epoch gets short rounds, so that it still has this many
+_LEAST_EPOCH_S = 5
+_SNAPSHOTS = 600
+
+Progress = Callable[[int, int], object]  # readings done, and readings in all
+
+
+@dataclass(frozen=True)
+class Replay:
+    """The fields down to `verdict_counts` are `motewise replay --json`'s keys.
+
+    Those from `converged` to `digest` are `Simulation`'s, for the last whole epoch. The arrays
+    have an element per row, in input order: mote after mote, if that is how they were given.
+    """
+
+    motes: int
+    readings: int
+    skipped: int  # rows with a feature missing or out of range, and those not judged
+    features: list[str]
+    unreachable: list[Any]
+    converged: bool
+    rounds: int
+    frames_per_mote: float
+    bytes_per_mote: float
+    frames_received: int
+    coverage: float
+    disagreement: float
+    classes: list[Class]
+    robust_mean: list[float]
+    digest: str
+    radio_on: float | None
+    epochs: int
+    dead: list[Any]
+    not_judged: int  # rows without a mote or a time, or whose mote was down
+    alarmed: int
+    verdict_counts: dict[str, int]
+
+    class_ids: NDArray[np.int32] = field(repr=False)  # -1 for none
+    codes: NDArray[np.int32] = field(repr=False)  # indexes into motewise.verdict.VERDICTS
+    scores: NDArray[np.int32] = field(repr=False)
+    alarms: NDArray[np.bool_] = field(repr=False)
+    models: list[tuple[float, list[Class]]] = field(repr=False)  # samples of (seconds, classes)
+    log: Log = field(repr=False)
+    config: Config = field(repr=False)
+
+    @property
+    def verdicts(self) -> NDArray[np.str_]:
+        return np.array(VERDICTS)[self.codes]
+
+    def rows_by_mote(self) -> dict[Any, NDArray[np.intp]]:
+        """Where each mote's rows are in the arrays, in time order."""
+        rows = self.log.in_order()
+        ends = np.searchsorted(self.log.owners[rows], np.arange(1, len(self.log.names)))
+        return dict(zip(self.log.names, np.split(rows, ends), strict=True))
+
+    def summary(self) -> dict[str, Any]:
+        """The result as plain data."""
+        keys = list(self.__dataclass_fields__)
+        plain = {key: getattr(self, key) for key in keys[: keys.index("class_ids")]}
+        return plain | {"classes": [vars(each) for each in self.classes]}
+
+
+def replay(
+    readings: Log | Mapping[Any, ArrayLike] | Iterable[ArrayLike] | ArrayLike,
+    k: int | None = None,
+    *,
+    motes: ArrayLike | None = None,
+    times: Any = None,
+    interval: float | None = None,
+    epoch: float | None = None,
+    model: str | None = None,
+    schedule: str | None = None,
+    topology: str | None = None,
+    links: Iterable[Link] | None = None,
+    positions: Positions | None = None,
+    features: Sequence[str] | None = None,
+    ranges: Mapping[str, tuple[float, float]] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    max_rounds: int | None = None,
+    seal: bool = False,
+    runtime: str = "cpython",
+    progress: Progress | None = None,
+    **faults: Any,
+) -> Replay:
+    """Play a log through a network of blank motes, judging each reading before it is learned.
+
+    `readings` maps each mote's name to its rows, as for `simulate`; or it is one table, and
+    `motes` names each row's mote. `times` (seconds or datetime64, in any order) is laid out the
+    same way; without it, a mote's rows are `interval` seconds apart. `epoch` is in seconds; without
+    it, epochs begin at 600 s and lengthen to some 2.6 hours over the first week, which keeps long
+    logs quick. The other keywords are `simulate`'s, with faults falling anywhere in the log.
+    """
+    weather = Faults(**faults)
+    _check_options(seed, max_rounds, runtime, None)
+    log = (
+        readings
+        if isinstance(readings, Log)
+        else timetable.gather(readings, motes, times, interval)
+    )
+    if len(log.names) > MAX_MOTES:
+        raise InputError(f"a replay takes at most {MAX_MOTES:,} motes, not {len(log.names):,}")
+    chosen = {
+        "classes": k,
+        "model": model,
+        "schedule": schedule,
+        "mode": "gossip",
+        "power": "mains",
+    }
+    chosen |= _periods(settings or {}, epoch) | {"interval_ms": log.usual_interval_ms()}
+    config = make_config(log.rows, features or log.columns, ranges, settings, **chosen)
+    try:
+        Judge(config, None)  # type: ignore[arg-type]
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    times_table = timetable.timetable(log, config.epoch_ms, _longest_epoch_ms(config))
+    order = times_table.order
+
+    # A mote that no link reaches still judges its readings, by itself.
+    network, linked = topologies.connect(log.names, topology, links, positions, seed)
+    cast = np.concatenate([linked, np.setdiff1d(np.arange(len(log.names)), linked)])
+    plan = _plan(config, network, weather, seed, seal, max_rounds, times_table.span_ms)
+    plan["loners"] = list(range(network.size, len(cast)))
+    points = to_grid(log.rows, config)
+    tables = network.tables()
+    tables["spans"] += array("i", [0, 0] * len(plan["loners"]))
+    tables |= {
+        "rows": to_words(np.zeros(len(cast) + 1)),
+        "points": to_words(points[order]),
+        "owners": to_words(np.argsort(cast)[log.owners[order]]),
+        "waits": to_words(times_table.waits),
+        "skips": to_words(times_table.skips),
+    }
+    if runtime == "micropython":
+        raw, words = play_on_unix_port(plan, tables)
+    else:
+        playback = Playback(plan, tables)
+        raw, words = playback.play(progress), playback.verdicts.tobytes()
+
+    results = np.full((len(points), RESULT_WORDS), NOT_JUDGED, np.int32)
+    results[order] = np.frombuffer(words, np.int32).reshape(-1, RESULT_WORDS)
+    if log.repeats is not None:
+        rows = log.in_order()
+        originals = np.maximum.accumulate(np.where(log.repeats[rows], 0, np.arange(len(rows))))
+        results[rows] = results[rows[originals]]
+    judged = results[:, 1] != NOT_JUDGED
+    results[~judged] = -1, VERDICTS.index("missing"), 0, 0
+    class_ids, codes, scores, alarms = results.T
+    usable = int((judged & (points <= GRID_TOP).all(axis=1)).sum())
+
+    def classes_in(packed: str) -> list[Class]:
+        found = Model.parse(bytes.fromhex(packed), config)
+        return describe(found, config) if found else []
+
+    classes = classes_in(raw["model"])
+    rounds, frames, sent_bytes = raw["cost"]
+    dead = [index for index in raw["dead"] if index < network.size]
+    cut_off = sorted(set(range(len(cast))) - set(raw["group"]) - set(dead))
+    covered, whole = raw["coverage"]
+    return Replay(
+        motes=network.size,
+        readings=usable,
+        skipped=len(points) - usable,
+        features=config.names,
+        unreachable=[log.names[cast[index]] for index in cut_off],
+        converged=raw["converged"],
+        rounds=rounds,
+        frames_per_mote=frames / network.size,
+        bytes_per_mote=sent_bytes / network.size,
+        frames_received=raw["frames_received"],
+        coverage=covered / whole if whole else 0.0,
+        disagreement=raw["share_gap"] / 1e6,
+        classes=classes,
+        robust_mean=robust_mean(classes),
+        digest=raw["digest"],
+        radio_on=None,
+        epochs=raw["epoch"],
+        dead=[log.names[cast[index]] for index in dead],
+        not_judged=int((~judged).sum()),
+        alarmed=int(alarms.sum()),
+        verdict_counts=dict(zip(VERDICTS, np.bincount(codes, minlength=8).tolist(), strict=True)),
+        class_ids=class_ids,
+        codes=codes,
+        scores=scores,
+        alarms=alarms.astype(bool),
+        models=[(log.seconds[order[row]], classes_in(packed)) for row, packed in raw["snapshots"]],
+        log=log,
+        config=config,
+    )
+
+
+def _periods(settings: Mapping[str, Any], epoch: float | None) -> dict[str, Any]:
+    if epoch is None:
+        return {}
+    if not _LEAST_EPOCH_S <= epoch <= MAX_EPOCH_MS / 1000:
+        raise InputError(
+            f"the epoch must be from {_LEAST_EPOCH_S} s to {MAX_EPOCH_MS // 86_400_000} days,"
+            f" not {epoch:g} s"
+        )
+    epoch_ms = round(epoch * 1000)
+    round_ms = min(settings.get("round_ms", 1000), max(epoch_ms // _EPOCH_ROUNDS, 50))
+    return {"epoch_ms": epoch_ms, "round_ms": round_ms}
+
+
+def _longest_epoch_ms(config: Config) -> int:
+    """An epoch that the user chose is kept; the default grows with what the motes remember."""
+    if "epoch_ms" in config.settings:
+        return config.epoch_ms
+    hours = config.settings.get("verdict", {}).get("half_life_hours", HALF_LIFE_HOURS)
+    return 3_600_000 * min(hours, HALF_LIFE_HOURS) // timetable.FRESH_PARTS
+
+
+def _plan(
+    config: Config,
+    network: Network,
+    faults: Faults,
+    seed: int,
+    seal: bool,
+    max_rounds: int | None,
+    span_ms: int,
+) -> dict[str, Any]:
+    """A cold start with the user's own epoch, and with faults spread over the whole log."""
+    plan = make_plan(config, network, faults, seed, True, seal, max_rounds)
+    victim = int(np.random.default_rng([seed, 4]).integers(network.size))
+    plan["late"], plan["faults"] = faults.schedule(network, victim, span_ms, config.round_ms, seed)
+    plan["settings"] = config.settings
+    plan["snapshot_ms"] = max(span_ms // _SNAPSHOTS, config.epoch_ms // 2)
+    # The last epoch may need repairs; under diffuse, the next one would start it all again.
+    epochs = 5 if config.schedule == "funnel" else 1
+    plan["max_rounds"] = max_rounds or min(
+        plan["max_rounds"], epochs * config.epoch_ms // config.round_ms - 1
+    )
+    return plan
+
+
+def play_on_unix_port(
+    plan: dict[str, Any], tables: dict[str, "array[int]"], interpreter: Path | None = None
+) -> tuple[dict[str, Any], bytes]:
+    words = sum(len(table) for table in tables.values()) + RESULT_WORDS * len(tables["owners"])
+    heap_mb = 32 + len(tables["rows"]) // 8 + words // 50_000
+    with tempfile.TemporaryDirectory() as folder:
+        for name, table in tables.items():
+            Path(folder, name).write_bytes(table)
+        Path(folder, "plan").write_text(json.dumps(plan))
+        code = "import sys, engine.playback; engine.playback.run_files(sys.argv[1])"
+        printed = unix_port.run(code, folder, heap=f"{heap_mb}M", interpreter=interpreter)
+        return json.loads(printed), Path(folder, "verdicts").read_bytes()
