@@ -93,7 +93,7 @@ def unrolled(kernel: Callable[..., Any]) -> Callable[..., Any]:
 
     # Machine code is linked by name, across all that is loaded from the cache.
     by_axes.__module__, by_axes.__qualname__ = kernel.__module__, f"{kernel.__name__}_by_axes"
-    chooser = Kernel(by_axes)
+    chooser = Kernel(by_axes, forceinline=True)
     chooser.home = kernel.home
     return chooser
 

@@ -103,6 +103,8 @@ def _closest(w: "array[int]", row: int, best: int) -> int:
             if apart < least or (apart == least and label < best):
                 least = apart
                 best = label
+                if apart < w[w[NEIGHBOURS] + listed * best]:
+                    break
     return best if least <= w[w[REACHES] + best] else OUTLIER
 
 

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 _MOST_LISTED = const(24)
 _MOST_PASSES = const(30)
 # Agglomeration takes quadratic time, so phase 2 first condenses the tree to this many entries.
-_CONDENSED = const(512)
-_CONDENSED_EACH = const(8)  # or to this many per cluster
+_CONDENSED = const(384)
+_CONDENSED_EACH = const(4)  # or to this many per cluster
 
 
 @routine
@@ -145,12 +145,16 @@ class Clusters:
         rows = range(first, len(w), self._size)
         average = sum([w[row] for row in rows]) // wanted
         stray = min(max(2, average // 200), average // 8) if self._radii else 0
-        table = feature.blank(ward.RECORDS + ward.RECORD_WORDS * len(rows), self._tree.wide)
-        ward.start(w, table, first, self._size, wanted, stray)
-        while ward.advance(w, table, self._batch(4096)):
+        for stray_weight in (stray, 0):
+            table = feature.blank(ward.RECORDS + ward.RECORD_WORDS * len(rows), self._tree.wide)
+            ward.start(w, table, first, self._size, wanted, stray_weight)
+            while ward.advance(w, table, self._batch(4096)):
+                yield
+            if table[ward.LIVE] <= wanted:
+                break
+            ward.drop_strays(w, table, w[centres.PROBE], self._radii)
             yield
-        live = [row for row in rows if w[row]]
-        return live if len(live) <= wanted else [row for row in live if w[row] > stray]
+        return [row for row in rows if w[row]]
 
     def _batch(self, most: int) -> int:
         """How many items make a step. Only numba runs wide trees, and has no watchdog to feed."""

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 LIVE = const(0)
 _SOLID = const(1)  # how many of the live ones are not strays
 _WANTED = const(2)
-STRAY_WEIGHT = const(3)  # up to this weight a feature is no cluster of its own
+_STRAY_WEIGHT = const(3)  # up to this weight a feature may be an outlier
 RECORDS = const(4)
 
 RECORD_WORDS = const(4)
@@ -52,13 +52,32 @@ def rank_product(a: int, b: int) -> int:
 def start(
     w: "array[int]", table: "array[int]", first: int, size: int, wanted: int, stray_weight: int
 ) -> None:
-    """List the rows from `first` on, `size` words apart, that fill the table."""
+    """List the rows from `first` on, `size` words apart, in a table of zeros."""
     table[_WANTED] = wanted
-    table[STRAY_WEIGHT] = stray_weight
-    for index in range((len(table) - RECORDS) // RECORD_WORDS):
-        row = table[RECORDS + index * RECORD_WORDS] = first + index * size
-        table[LIVE] += 1
-        table[_SOLID] += int(w[row] > stray_weight)
+    table[_STRAY_WEIGHT] = stray_weight
+    for row in range(first, len(w), size):
+        if w[row]:
+            table[RECORDS + table[LIVE] * RECORD_WORDS] = row
+            table[LIVE] += 1
+            table[_SOLID] += int(w[row] > stray_weight)
+
+
+@routine
+def drop_strays(w: "array[int]", table: "array[int]", bulk: int, radii: int) -> None:
+    """Vacate the strays that are far from all the rest together, whose sum is made in `bulk`.
+
+    Far is a squared distance over `radii` 16ths of that sum's squared radius.
+    """
+    end = RECORDS + table[LIVE] * RECORD_WORDS
+    w[bulk] = 0
+    for at in range(RECORDS, end, RECORD_WORDS):
+        if w[table[at]] > table[_STRAY_WEIGHT]:
+            feature.add(w, bulk, table[at], w[feature.MOMENTS])
+    for at in range(RECORDS, end, RECORD_WORDS):
+        row = table[at]
+        far = mul_div(feature.gap(w, row, bulk), 16, radii) > feature.spread(w, bulk)
+        if far and w[row] <= table[_STRAY_WEIGHT]:
+            w[row] = 0
 
 
 @unrolled
@@ -68,18 +87,21 @@ def _search(w: "array[int]", table: "array[int]", record: int) -> None:
     weight = w[row]
     far = w[feature.FAR]
     # The cost is weight * each, where each = gap * theirs / (weight + theirs).
-    least = limit = far + 1
+    least = limit = near = far + 1
+    most = far // (weight + 1)
+    light = weight >> 2
     best = 0
     for at in range(RECORDS, RECORDS + table[LIVE] * RECORD_WORDS, RECORD_WORDS):
         other = table[at]
         apart = feature.gap(w, row, other)
-        if apart < limit and other != row:
+        if apart < (near if w[other] > light else limit) and other != row:
             each = mul_div(apart, w[other], weight + w[other])
             if each < least:
                 least = each
                 best = other
-                if least < far // (weight + 1):
-                    limit = least * (weight + 1)  # from here on not even a single point is cheaper
+                # No single point beyond `limit` is cheaper, nor any but a light one beyond `near`.
+                limit = (least + 1) * (weight + 1) if least < most else limit
+                near = min(least, far >> 2) * 5 + 5
     table[record + _PARTNER] = best
     table[record + _WEIGHED] = w[best]
     table[record + _COST] = rank_product(least, weight)
@@ -90,10 +112,10 @@ def advance(w: "array[int]", table: "array[int]", steps: int) -> bool:
     """Take so many searches or merges. Return whether there is more to do.
 
     Strays that are still apart once only the wanted number of other features is left would cost
-    more to merge than two whole clusters did. They are outliers, and stay in the table.
+    more to merge than two whole clusters. It stops there, as they may be outliers.
     """
     wanted = table[_WANTED]
-    stray = table[STRAY_WEIGHT]
+    stray = table[_STRAY_WEIGHT]
     for _ in range(steps):
         if table[LIVE] <= wanted:
             return False
