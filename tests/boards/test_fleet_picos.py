@@ -7,7 +7,7 @@ import time
 import pytest
 
 from fleets import query, running, wait_for
-from motewise_host.fleet import budget, config, hardware
+from motewise_host.fleet import config, hardware, heap
 
 pytestmark = pytest.mark.boards
 
@@ -62,6 +62,6 @@ def test_the_memory_estimate_is_near_what_a_pico_uses(picos, motewise, tmp_path,
     with running("monitor", "--port", url, cwd=tmp_path):
         wait_for(lambda: len(query(log, after_a_model)) >= 3, 600)
     used_kb = max(json.loads(text[7:])["used"] for (text,) in query(log, after_a_model)) / 1024
-    estimate = budget.memory(hardware.setup(config.load(tmp_path / "fleet.toml")))
+    estimate = heap.estimate(hardware.setup(config.load(tmp_path / "fleet.toml")))
     print(f"used {used_kb:.1f} kB; {estimate}")
-    assert used_kb <= estimate.needed_kb <= 1.35 * used_kb
+    assert 0.95 * used_kb <= estimate.needed_kb <= 1.3 * used_kb  # it allows for peaks

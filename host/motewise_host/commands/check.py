@@ -17,7 +17,7 @@ def register(app: typer.Typer) -> None:
     ) -> None:
         """Check a fleet's file, and estimate each board's memory, airtime and battery life."""
         from motewise_host.flashing import command, payload
-        from motewise_host.fleet import budget, hardware, key
+        from motewise_host.fleet import budget, hardware, heap, key
 
         fleet = command.checked_fleet(path)
         payload.user_files(fleet)
@@ -31,7 +31,7 @@ def register(app: typer.Typer) -> None:
             costs = {
                 "board": setup.board.name,
                 "power": setup.settings.get("power", "mains"),
-                "memory": budget.memory(setup),
+                "memory": heap.estimate(setup),
                 "airtime": budget.airtime(setup),
                 "battery": budget.life(setup),
             }

@@ -42,6 +42,7 @@ def register(app: typer.Typer) -> None:
         from motewise_host.ports import discover, sharing
 
         fleet = fleet_options.fleet_if_any(config)
+        fleet_file = fleet.path if fleet else None
         fleet_options.within_limit(discover.require(ports.patterns))
         view: display.Display
         if as_json:
@@ -55,9 +56,7 @@ def register(app: typer.Typer) -> None:
 
         with schema.opened(db, "rwc") as log, sharing.monitoring(db) as publish, view:
             hook = Hook(on_event) if on_event else None
-            session = Session(
-                LogWriter(log), ports.patterns, fleet and fleet.path, view, hook, publish
-            )
+            session = Session(LogWriter(log), ports.patterns, fleet_file, view, hook, publish)
             with stopping_gently() as asked_to_stop:
                 session.run(duration or math.inf, lambda: asked_to_stop() or view.closed)
 

@@ -7,7 +7,7 @@ from typing import Any
 from motewise_host import terminal
 from motewise_host.flashing import view
 from motewise_host.flashing.job import Job
-from motewise_host.fleet import budget, config, hardware
+from motewise_host.fleet import config, hardware, heap
 from motewise_host.fleet.config import Fleet
 from motewise_host.fleet.key import Secrets
 from motewise_host.fleet.options import FLEET_FILE, within_limit
@@ -17,8 +17,13 @@ from motewise_sim.errors import InputError, JobError
 
 def checked_fleet(path: Path | None) -> Fleet:
     fleet = config.load(path or FLEET_FILE)
+    tight = set()
     for setup in hardware.all_setups(fleet).values():
-        budget.require_fit(setup)
+        heap.require_fit(setup)
+        if heap.estimate(setup).is_tight:
+            tight.add(setup.board.title)
+    for title in sorted(tight):
+        terminal.note(f"This config may leave little memory free on {title}; `monitor` shows it.")
     return fleet
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from motewise_host import bundle, terminal
 from motewise_host.flashing import payload, view
 from motewise_host.flashing.target import Target
-from motewise_host.fleet import budget, hardware, naming
+from motewise_host.fleet import hardware, heap, naming
 from motewise_host.fleet.config import Fleet
 from motewise_host.fleet.key import Secrets
 from motewise_host.fleet.naming import Binding
@@ -92,7 +92,7 @@ class Job:
                 board = target.profile(expected)
                 try:
                     target.setup = hardware.setup(self.fleet, name, board)
-                    budget.require_fit(target.setup)
+                    heap.require_fit(target.setup)
                 except InputError as error:
                     raise JobError(f"as {board.title}: {error}") from None
                 if name != known:

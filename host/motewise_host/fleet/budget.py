@@ -1,19 +1,14 @@
-"""Estimates of what a config costs a mote: heap, time on the air, and charge."""
+"""Estimates of what a config costs a mote in time on the air, and in charge."""
 
 import math
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
-from motewise_host import bundle
+from motewise.config import Config
+from motewise.mixture.packing import component_bits
+from motewise.mixture.pool import carried
+from motewise.wire.frames import MAX_FRAME, MAX_MESSAGE
 from motewise_host.fleet.hardware import Setup
-from motewise_sim.errors import InputError
-
-# Loaded code takes more heap than its files, for its names and function objects.
-LOADED_PER_FILE_BYTE = 1.25
-SMALL_OBJECTS_BYTES = 6000
-# A heap that is fuller than this spends its time collecting, and then fails on a large block.
-MAX_HEAP_SHARE = 0.9
 
 # Frames that a mote sends in a routine epoch, on a site where each has a dozen neighbours.
 SHORT_FRAMES, SHORT_FRAME_BYTES = 8, 48
@@ -24,19 +19,6 @@ WIFI_OVERHEAD_BYTES = {"espnow": 24 + 43, "udp": 24 + 80}
 READING_S = {"light": 0.05, "deep": 1.5}  # awake for one reading; deep sleep ends in a boot
 RADIO_S = {"espnow": 1.0, "udp": 6.0, "uart": 1.0, "loopback": 1.0}  # for one epoch's visit
 USABLE_CHARGE = 0.8  # the rest is lost to the cold, self-discharge and the cut-off voltage
-
-_bundle = cache(bundle.build)
-
-
-@dataclass(frozen=True)
-class Memory:
-    code_kb: float
-    state_kb: float
-    heap_kb: int
-
-    @property
-    def needed_kb(self) -> float:
-        return self.code_kb + self.state_kb
 
 
 @dataclass(frozen=True)
@@ -55,40 +37,8 @@ class Life:
     seconds_per_hour: dict[str, float]
 
 
-def require_fit(setup: Setup) -> None:
-    need = memory(setup)
-    if need.needed_kb > MAX_HEAP_SHARE * need.heap_kb:
-        raise InputError(
-            f"this config needs about {need.needed_kb:.0f} kB of heap, and {setup.board.title} "
-            f"can spare {MAX_HEAP_SHARE * need.heap_kb:.0f}; "
-            "lower `entries` or `classes`, or use fewer features"
-        )
-
-
-def memory(setup: Setup) -> Memory:
-    from motewise.mixture.pool import Pool
-
-    config = _config(setup)
-    pool_bytes = 4 * len(Pool(config).rows.words)
-    # A checkpoint copies the tree, and a read-out the pool.
-    state = 2 * (tree_bytes(config.dims, config.entries) + pool_bytes) + SMALL_OBJECTS_BYTES
-    files = _bundle(setup.board.arch)
-    code = sum(len(content) for path, content in files.items() if _is_loaded(path, setup))
-    return Memory(LOADED_PER_FILE_BYTE * code / 1024, state / 1024, setup.board.heap_kb)
-
-
-def tree_bytes(dims: int, entries: int) -> int:
-    """Close to a CFTree's size, without the seconds that compiling one's kernels can take."""
-    entry_words, node_words = 2 + dims * (dims + 3), 17 + 2 * dims
-    return 4 * (80 + (entries + 2) * entry_words + entries * node_words // 3)
-
-
 def airtime(setup: Setup) -> Airtime:
-    from motewise.mixture.packing import component_bits
-    from motewise.mixture.pool import carried
-    from motewise.wire.frames import MAX_FRAME, MAX_MESSAGE
-
-    config = _config(setup)
+    config = Config(setup.settings)
     links = setup.settings["device"]["links"]
     if not links:
         return Airtime(0, 0, 0)
@@ -108,7 +58,7 @@ def airtime(setup: Setup) -> Airtime:
 
 def life(setup: Setup) -> Life | None:
     """How long a healthy mote lasts on its battery; None for a board with no stated currents."""
-    currents, config = setup.board.current_ma, _config(setup)
+    currents, config = setup.board.current_ma, Config(setup.settings)
     if not currents:
         return None
     links = setup.settings["device"]["links"]
@@ -138,27 +88,7 @@ def life(setup: Setup) -> Life | None:
     )
 
 
-def _config(setup: Setup) -> Any:
-    from motewise.config import Config
-
-    return Config(setup.settings)
-
-
 def _frame_ms(link: dict[str, Any], size: int) -> float:
     if link["kind"] == "uart":
         return 10_000 * (size + 4) / link.get("baud", 115_200)
     return 8 * (size + WIFI_OVERHEAD_BYTES.get(link["kind"], 0)) / 1000
-
-
-def _is_loaded(path: str, setup: Setup) -> bool:
-    module = path.removeprefix("lib/motewise/").removesuffix(".mpy")
-    settings, device = setup.settings, setup.settings["device"]
-    family, _, kind = module.rpartition("/")
-    if family in ("device/links", "device/sensors"):
-        used = {item["kind"].replace("bmp", "bme") for item in device["links"] + device["sensors"]}
-        return kind in used | {"link", "i2c"}
-    if module in ("gossip/funnel", "gossip/diffuse"):
-        return kind == settings.get("schedule", "funnel")
-    if family == "pens":
-        return settings.get("mode") == "pens"
-    return module not in ("birch/distances", "birch/refinement", "mixture/rule", "device/setup")

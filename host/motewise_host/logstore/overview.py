@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motewise_host.logstore.reader import Readings
-from motewise_host.ports import lines
+from motewise_host.ports.lines import Model, parse
 
 MOST_SPANS = 240
 MOST_MOTES = 4096
@@ -49,7 +49,7 @@ class Overview:
     features: list[str]
     spans: int
     motes: dict[str, History] = field(default_factory=dict)
-    model: lines.Model | None = None
+    model: Model | None = None
     model_features: list[str] = field(default_factory=list)
     agreeing: tuple[int, int] = (0, 0)  # of the motes that showed that epoch's model
     sample: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 1)))  # class, values
@@ -114,16 +114,16 @@ def _add_model(overview: Overview, readings: Readings) -> None:
     db = readings.db
     query = """SELECT models.mote, epoch, digest, features, text FROM models
         JOIN lines ON lines.id = line WHERE line <= ? ORDER BY line DESC LIMIT 256"""
-    latest = {}
+    latest: dict[str, list] = {}
     for mote, *shown in db.execute(query, (readings.last_line,)):
         latest.setdefault(mote, shown)
     if not latest:
         return
     epoch, digest, features, text = next(iter(latest.values()))
     digests = [shown[1] for shown in latest.values() if shown[0] == epoch]
-    model = lines.parse(text)[1]
+    model = parse(text)[1]
     names = json.loads(features)
-    if not isinstance(model, lines.Model) or not set(names) <= set(readings.features):
+    if not isinstance(model, Model) or not set(names) <= set(readings.features):
         return
     overview.model, overview.model_features = model, names
     overview.agreeing = digests.count(digest), len(digests)

@@ -115,4 +115,5 @@ def _through_log(db: sqlite3.Connection, command: str, target: str, wait_s: floa
 
 
 def _confirms(heard: Iterator[str], command: str, target: str) -> bool:
-    return any(lines.carried_out(*lines.parse(line), target) == command for line in heard)
+    events = map(lines.parse, heard)
+    return any(lines.carried_out(name, event, target) == command for name, event in events)

@@ -88,9 +88,8 @@ class Session:
 
     def _pass_on_incidents(self, at: float) -> None:
         for incident in self.site.incidents:
-            self._log.incident(
-                at, incident.mote and incident.mote.id, incident.kind, incident.detail
-            )
+            mote = incident.mote.id if incident.mote else None
+            self._log.incident(at, mote, incident.kind, incident.detail)
             self._display.incident(at, incident)
             if self._hook:
                 self._hook.offer(incident, at)

@@ -95,7 +95,7 @@ def _spreads(one: Class, dims: int) -> list[str]:
     for axis in range(dims):
         try:
             cells.append(f"{one.mean[axis]:.5g} ± {math.sqrt(one.covariance[axis][axis]):.2g}")
-        except (IndexError, ValueError):
+        except IndexError:
             cells.append(shown(None))
     return cells
 

@@ -83,6 +83,8 @@ class Class(BaseModel):
     def _is_square(self) -> Self:
         if {len(self.covariance), *map(len, self.covariance)} != {len(self.mean)}:
             raise ValueError("the covariance does not match the mean")
+        if any(row[axis] < 0 for axis, row in enumerate(self.covariance)):
+            raise ValueError("a variance is negative")
         return self
 
 

@@ -1,25 +1,23 @@
 """The page of `motewise report`."""
 
 import itertools
-from datetime import UTC, datetime
 
 import numpy as np
-from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
 from motewise_host.logstore.overview import ALARM, NOTHING, SEVERITY, History, Overview
 from motewise_host.logstore.times import readable, span
-from motewise_host.monitoring.summary import model_sheet
-from motewise_host.reports import figures
+from motewise_host.reports import figures, sim_text, timeline
 from motewise_host.reports.page import Page, Swatch
 from motewise_host.terminal import counted, harmless
+from motewise_sim.classes import Class
 
+FINEST_STEP = 1e-9  # the log does not know the grid
 MOST_ROWS = 60
 MOST_LABELLED_LINES = 12
-COLOURS = ("#cfe8dc", "#d5dbe1", "#f0e442", "#e69f00", "#cc79a7", "#52606d", "#56b4e9", "#6f4ba8")
-ALARM_COLOUR = "#c1121f"
+ALARM_COLOUR = "#7a0019"
 
 
 def log_page(overview: Overview, name: str) -> Page:
@@ -89,7 +87,8 @@ def _add_verdicts(page: Page, overview: Overview) -> None:
     if len(names) < len(motes):
         text += f" These are the {len(names)} motes with the most trouble."
     page.section("Verdicts", text)
-    labels, colours = (*SEVERITY, "alarm"), (*COLOURS, ALARM_COLOUR)
+    labels = [*SEVERITY, "alarm"]
+    colours = [*(timeline.VERDICT_COLOURS[verdict] for verdict in SEVERITY), ALARM_COLOUR]
     with page.figure("Each mote's verdicts over time.", (9, 1.3 + 0.24 * len(names))) as figure:
         axes = figure.subplots()
         axes.pcolormesh(
@@ -104,7 +103,7 @@ def _add_verdicts(page: Page, overview: Overview) -> None:
         axes.hlines(range(len(names) + 1), *axes.get_xlim(), color="white", linewidth=2)
         axes.set_yticks(np.arange(len(names)) + 0.5, [name[:24] for name in names])
         axes.set_ylim(len(names), 0)
-        _time_axis(axes)
+        _time_axis(axes, overview)
         seen = [index for index in np.unique(worst) if index != NOTHING]
         keys = [Patch(color=colours[index], label=labels[index]) for index in seen]
         figure.legend(handles=keys, loc="outside lower center", ncols=min(max(len(keys), 1), 6))
@@ -120,26 +119,26 @@ def _add_model(page: Page, overview: Overview) -> None:
         f"From {counted(model.motes, 'mote')}, in epoch {model.epoch}. Mean ± standard deviation."
     )
     page.section("Site model", text + f" {agreeing} of {shown} attached motes agree." * (shown > 1))
-    sheet = model_sheet(model, features)
-    rows = [[Swatch(c.id), *row[1:]] for c, row in zip(model.classes, sheet.rows, strict=True)]
-    page.table(list(map(harmless, sheet.header)), rows)
-
     dims = len(features)
+    classes = [Class(**dict(each)) for each in model.classes if len(each.mean) == dims]
+    cells = sim_text.class_rows(classes, [FINEST_STEP] * dims)
+    rows = [[Swatch(each.id), *row[1:]] for each, row in zip(classes, cells, strict=True)]
+    page.table(["Class", "Share", *map(harmless, features)], rows)
+
     pairs = [(axis, (axis + 1) % dims) for axis in range(0, dims, 2)] if dims > 1 else []
-    classes = [c for c in model.classes if len(c.mean) == dims]
     if not pairs or not classes:
         return
     down, across = (1, len(pairs)) if len(pairs) < 4 else (2, 2)
     with page.figure(
         "Readings, coloured by class, with an ellipse round each class.",
         (9, 0.8 + 3.4 * down),
-        "A sample of recent readings, as the motes classed them. An ellipse holds 95% of its class.",
+        "A sample of readings, as the motes classed them. An ellipse holds 95% of its class.",
     ) as figure:
         colours = figures.class_colours(overview.sample[:, 0].astype(int))
         for panel, (x, y) in enumerate(pairs):
             axes = figure.add_subplot(down, across, panel + 1)
-            dots = overview.sample[:, [1 + x, 1 + y]].T
-            axes.scatter(*dots, c=colours, s=9, alpha=0.45, linewidths=0, rasterized=True)
+            xs, ys = overview.sample[:, [1 + x, 1 + y]].T
+            axes.scatter(xs, ys, c=colours, s=9, alpha=0.45, linewidths=0, rasterized=True)
             for each in classes:
                 covariance = np.array(each.covariance)[np.ix_([x, y], [x, y])]
                 mean = each.mean[x], each.mean[y]
@@ -163,7 +162,7 @@ def _add_values(page: Page, overview: Overview) -> None:
         for index, (name, history) in enumerate(overview.motes.items()):
             colour = ALARM_COLOUR if history.in_alarm else figures.NO_CLASS
             colour = figures.PALETTE[index] if few else colour
-            keys.append(Patch(color=colour, label=name[:24]))
+            keys.append(Patch(color=colour))
             for axes, means in zip(panels, history.means.T, strict=True):
                 heard = ~np.isnan(means)
                 style = {"color": colour, "lw": 1, "zorder": 3 if history.in_alarm else 2}
@@ -172,10 +171,9 @@ def _add_values(page: Page, overview: Overview) -> None:
         for axes, feature in zip(panels, overview.features, strict=True):
             axes.set_ylabel(feature[:24])
             axes.grid(axis="y")
-        panels[-1].set_xlim(edges[0], edges[-1])
-        _time_axis(panels[-1])
+        _time_axis(panels[-1], overview)
         if few:
-            labels = [key.get_label() for key in keys]
+            labels = [name[:24] for name in overview.motes]
             figure.legend(keys, labels, loc="outside lower center", ncols=min(len(keys), 6))
 
 
@@ -187,12 +185,10 @@ def _add_incidents(page: Page, overview: Overview) -> None:
 
 
 def _edges(overview: Overview) -> np.ndarray:
-    start = dates.date2num(datetime.fromtimestamp(overview.start, UTC))
-    days = max(overview.end - overview.start, 1) / 86400
-    return np.linspace(start, start + days, overview.spans + 1)
+    """Of the spans, in the days that a dated axis counts."""
+    end = max(overview.end, overview.start + 1)
+    return np.linspace(overview.start, end, overview.spans + 1) / 86400
 
 
-def _time_axis(axes: Axes) -> None:
-    locator = dates.AutoDateLocator(tz=UTC, minticks=3, maxticks=9)
-    axes.xaxis.set_major_locator(locator)
-    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=UTC))
+def _time_axis(axes: Axes, overview: Overview) -> None:
+    timeline.time_axis(axes, overview.start, max(overview.end, overview.start + 1), dated=True)

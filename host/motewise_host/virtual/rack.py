@@ -25,7 +25,7 @@ def plugged_in(count: int, home: Path) -> Iterator[list[VirtualBoard]]:
         try:
             home.mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(home / RACK_LOCK, timeout=1))
-            stack.callback(lambda: [board.unplug() for board in boards])
+            stack.callback(_unplug, boards)
             boards.extend(VirtualBoard(micropython, home, number) for number in range(count))
         except Timeout:
             raise InputError(f"virtual boards are already running in {home}") from None
@@ -45,10 +45,14 @@ def serve(boards: list[VirtualBoard]) -> list[VirtualBoard]:
             board.pass_input()
         if board.console in readable and not board.pass_output():
             killed.append(board)
-    for board in killed:
-        boards.remove(board)
-        board.unplug()
+    boards[:] = [board for board in boards if board not in killed]
+    _unplug(killed)
     return killed
+
+
+def _unplug(boards: list[VirtualBoard]) -> None:
+    for board in boards:
+        board.unplug()
 
 
 def _check_interpreter(micropython: Path) -> None:

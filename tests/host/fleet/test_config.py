@@ -10,7 +10,7 @@ import pytest
 from motewise.birch.tree import CFTree
 from motewise.config import Config
 from motewise_host import boards
-from motewise_host.fleet import budget, config, hardware, key
+from motewise_host.fleet import config, hardware, heap, key
 
 BASE = 'board = "esp32"\n{top}\n[features]\ntemperature = {{ low = -40, high = 85 }}\n{rest}\n'
 
@@ -126,7 +126,11 @@ def test_ranges_come_from_a_log_and_find_their_sensor(run):
             '[motes.a]\nchip = "aabbccdd"\n[motes.b]\nchip = "AABBCCDD"',
             "motes.b.chip: is also the chip of a",
         ),
-        ("", "[motes.a]\ncalibration = { temp = { offset = 1 } }", "did you mean temperature?"),
+        (
+            "",
+            "[motes.a]\ncalibration = { temprature = { offset = 1 } }",
+            "did you mean temperature?",
+        ),
         ("", '[motes.a]\nboard = "pico"', "Pico has uart, and no espnow"),
         (
             "",
@@ -191,6 +195,6 @@ def test_battery_life_follows_from_the_stated_currents(run):
 @pytest.mark.parametrize("dims", [1, 4, 8])
 @pytest.mark.parametrize("entries", [8, 32, 256])
 def test_the_estimate_of_a_trees_size_is_near_the_real_one(dims, entries):
-    assert budget.tree_bytes(dims, entries) == pytest.approx(
+    assert heap.tree_bytes(dims, entries) == pytest.approx(
         4 * len(CFTree(dims, entries).words), rel=0.15
     )

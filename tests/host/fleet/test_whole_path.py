@@ -60,7 +60,7 @@ def test_an_installed_wheel_takes_four_blank_boards_to_a_report(tmp_path):
 
     rows = readings(home / "readings.csv")
     assert {row["mote"] for row in rows if row["class"] and row["verdict"] == "normal"} == NAMES
-    shared = "SELECT min(time) FROM models WHERE motes = 4 GROUP BY digest HAVING count(DISTINCT mote) = 4"
+    shared = "SELECT 1 FROM models WHERE motes = 4 GROUP BY digest HAVING count(DISTINCT mote) = 4"
     assert query(home / "fleet.db", shared)
     assert "From 4 motes" in (home / "report.html").read_text()
 
