@@ -8,7 +8,18 @@ the squared distance to the nearest class.
 
 from motewise.kernel import const, routine
 from motewise.mixture.fixed import halved, log2, ratio, times
-from motewise.mixture.moments import GAUSSIAN, SCRATCH, STRIDE, deviation, distance, factor, merge
+from motewise.mixture.moments import (
+    BIAS,
+    DIMS,
+    GAUSSIAN,
+    LIMIT,
+    SCRATCH,
+    STRIDE,
+    distance,
+    factor,
+    less_dot,
+    merge,
+)
 from motewise.mixture.rows import copy
 
 TYPE_CHECKING = False
@@ -19,7 +30,7 @@ if TYPE_CHECKING:
 _BASE = const(3)
 _ODDS = const(2)
 _HALF_LOG2_E = const(774541002)  # times 4, from a deviation's 14 bits of fraction to BITs
-_POSITIVE = const(30 << 16)  # more than the logarithm of any weight or odds
+_ALL_WEIGHT = const(30 << 16)
 
 
 @routine
@@ -30,11 +41,38 @@ def begin_round(w: "array[int]", classes: int, sums: int, end: int) -> int:
             copy(w, classes, sums)
             size = factor(w, classes, sums)
             classes += w[STRIDE]
-            w[classes - _BASE] = (size >> 1) + _POSITIVE - log2(w[sums])
+            w[classes - _BASE] = (size >> 1) + _ALL_WEIGHT - log2(w[sums])
             w[sums] = 0
         sums += w[STRIDE]
         w[sums - 1] = 0  # a new row, to `reduce`
     return classes
+
+
+@routine
+def _deviation(w: "array[int]", row: int, group: int) -> int:
+    """The mean squared Mahalanobis distance of a row's readings from a class, times 2**14.
+
+    The class holds its factor, and the scratch row that of `row`. This whitens the gap between
+    the means, then each column of that factor, into the scratch row's mean.
+    """
+    dims = w[DIMS]
+    total = 0
+    for column in range(-1, dims):
+        start = max(column, 0)  # above it, a column is zero
+        white = SCRATCH + 1 + start
+        line = 1 + dims + (start * (start + 3) >> 1)
+        for i in range(dims - start):
+            if column < 0:
+                value = w[row + 1 + i] - w[group + 1 + i]
+            else:
+                value = (w[SCRATCH + line] - BIAS + 64) >> 7
+            value = ratio(less_dot(w, value, group + line, white, i), w[group + line + i] - BIAS)
+            total += times(value, value)
+            if total > LIMIT:
+                return LIMIT
+            w[white + i] = value + BIAS
+            line += start + i + 1
+    return total
 
 
 @routine
@@ -51,7 +89,7 @@ def share_out(w: "array[int]", row: int, stop: int, classes: int, end: int, sums
         least = best = 0
         for group in range(classes, end, stride):
             if gaussian:
-                misfit = w[group + stride - _BASE] + times(deviation(w, row, group), _HALF_LOG2_E)
+                misfit = w[group + stride - _BASE] + times(_deviation(w, row, group), _HALF_LOG2_E)
             else:
                 misfit = distance(w, row, group)
             w[group + stride - _ODDS] = misfit

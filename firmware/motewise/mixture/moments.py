@@ -99,38 +99,6 @@ def factor(words: object, into: int, row: int) -> int:
 
 
 @micropython.viper
-def deviation(words: object, row: int, group: int) -> int:
-    """The mean squared Mahalanobis distance of a row's readings from a group, times 2**14.
-
-    The group holds its factor, and the scratch row that of `row`. This whitens the gap between
-    the means, then each column of that factor, into the scratch row's mean.
-    """
-    w = ptr32(words)
-    total = 0
-    column = -1
-    while column < w[DIMS]:
-        line = 1 + w[DIMS]
-        i = 0
-        while i < w[DIMS]:
-            value = 0
-            if column <= i:
-                if column < 0:
-                    value = w[row + 1 + i] - w[group + 1 + i]
-                else:
-                    value = (w[SCRATCH + line + column] + (64 - BIAS)) >> 7
-                value = int(less_dot(words, value, group + line, SCRATCH + 1, i))
-                value = int(ratio(value, w[group + line + i] - BIAS))
-                total += int(times(value, value))
-                if total > LIMIT:
-                    return LIMIT
-            i += 1
-            w[SCRATCH + i] = value + BIAS
-            line += i
-        column += 1
-    return total
-
-
-@micropython.viper
 def distance(words: object, a: int, b: int) -> int:
     """The squared distance between two means, in units of 4 steps squared: below 2**29."""
     w = ptr32(words)
@@ -145,9 +113,10 @@ def distance(words: object, a: int, b: int) -> int:
 
 @micropython.viper
 def next_nearest(words: object, row: int, at: int, end: int, passed: int) -> int:
-    """The least key above `passed` among the rows from `at`, or 0. There are up to 16384 words.
+    """The least key above `passed` among the rows from `at`, or 0.
 
-    A row's key is its distance from `row` along the axes, in pairs of steps, above its 14-bit name.
+    A key is the distance from `row` along the axes, in pairs of steps, above the row's name in
+    14 bits. The largest table has under 8,000 words.
     """
     w = ptr32(words)
     least = 0

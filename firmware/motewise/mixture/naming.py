@@ -3,10 +3,13 @@
 Classes are compared by outline: (id, mean by axis, deviation by axis), in quarter grid steps.
 A class takes the id of the likeliest old one that it overlaps, or that has moved only a little
 of the way to any other. A model remembers the outlines of the last few classes that vanished.
+
+Where k is more than the site needs, the spare class is a *fringe*: a few readings at the edge of
+another class, and other ones each epoch. One fringe may take the id of another.
 """
 
 from motewise.kernel import const
-from motewise.mixture.fixed import log2, root, times
+from motewise.mixture.fixed import ONE, log2, root, times
 from motewise.mixture.model import Model
 
 TYPE_CHECKING = False
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
 
 _REMEMBERED = const(4)
 _OVERLAP = const(8 << 16)  # two equal classes four deviations apart
+_NEAR = const(32 << 16)
 _ABSENCE = const(2 << 16)  # a present class is preferred to a former one that is this much closer
 # New classes are numbered along this direction. Its slopes are far from any simple ratio, so
 # that classes in a row, a square or a diagonal do not tie.
@@ -27,24 +31,31 @@ def name_classes(
     packed: bytes, count: int, dims: int, previous: "Model | None"
 ) -> "Generator[None, None, Model]":
     """The model of these packed classes."""
-    new = _outlines(Model.build(dims, list(range(count)), packed, [], 0))
-    old = _outlines(previous) if previous else []
+    new, light = _outlines(Model.build(dims, list(range(count)), packed, [], 0))
+    old, was_light = _outlines(previous) if previous else ([], [])
     present = len(old)
     old += previous.former() if previous else []
 
     pairs = []
+    near_new, near_old = [], []  # the ids that lie near a class of the other model
     for index, before in enumerate(old):
         yield
         others = [_apart(before, other) for other in old[:present] if other is not before]
         for now in new:
             gap, unlikeness = _compare(before, now)
+            if gap < _NEAR:
+                near_old.append(before[0])
+                if index < present:
+                    near_new.append(now[0])
             if index >= present:
                 if gap < _OVERLAP:
                     pairs.append((unlikeness + _ABSENCE, now[0], before[0]))
             elif gap < _OVERLAP or not others or 9 * _apart(before, now) < min(others):
                 pairs.append((unlikeness, now[0], before[0]))
+    pairs.sort()
+    pairs += [(0, i, j) for i in light if i in near_new for j in was_light if j in near_old]
     ids = [-1] * count
-    for _, index, class_id in sorted(pairs):
+    for _, index, class_id in pairs:
         if ids[index] < 0 and class_id not in ids:
             ids[index] = class_id
 
@@ -55,19 +66,24 @@ def name_classes(
             next_id = (next_id + 1) & 0xFFFF
         ids[index] = next_id
         next_id = (next_id + 1) & 0xFFFF
-    former = [outline for outline in old if outline[0] not in ids]
+    # A class that has left a hole is more worth remembering than one that another now covers.
+    former = [outline for outline in old if outline[0] not in ids and outline[0] not in near_old]
+    former += [outline for outline in old if outline[0] not in ids and outline[0] in near_old]
     return Model.build(dims, ids, packed, former[: min(count, _REMEMBERED)], next_id)
 
 
-def _outlines(model: Model) -> "list[Outline]":
-    outlines = []
-    for class_id, _, mean, triangle in model.factors():
+def _outlines(model: Model) -> "tuple[list[Outline], list[int]]":
+    """And the ids of the classes that hold under a sixteenth."""
+    outlines, light = [], []
+    for class_id, weight, mean, triangle in model.factors():
+        if weight < model.weight >> 4:
+            light.append(class_id)
         outline = [class_id] + [x >> 6 for x in mean]
         for i in range(model.dims):
             variance = sum(times(x, x) for x in triangle[i * (i + 1) // 2 :][: i + 1])
-            outline.append(root(min(max(variance, 1), (1 << 28) - 1)) >> 13)
+            outline.append(root(min(variance, ONE - 1)) >> 13)
         outlines.append(tuple(outline))
-    return outlines
+    return outlines, light
 
 
 def _compare(a: "Outline", b: "Outline") -> "tuple[int, int]":

@@ -106,7 +106,7 @@ def _choose_partner(w: "array[int]", row: int, first: int, end: int) -> None:
 
 @routine
 def reduce(w: "array[int]", first: int, end: int, goal: int) -> int:
-    """Merge the cheapest pairs of the rows from `first` until they end by `goal`. Return the end."""
+    """Merge the cheapest pairs of these rows until they end by `goal`. Return their end."""
     stride = w[STRIDE]
     while first < end:
         notes = lowest(w, first + stride - _COST, end) + _COST
