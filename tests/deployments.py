@@ -7,9 +7,10 @@ import pandas as pd
 from scipy.linalg import solve_triangular
 from sklearn.mixture import GaussianMixture
 
+from motewise_sim import simulate
 from support import DATA
 
-SAMPLE = 20000
+SAMPLE = 6000
 
 
 def _by_mote(table, mote, features):
@@ -124,3 +125,24 @@ def central(rows, k, floor, seeds=5):
     scaled = (rows - rows.mean(0)) / unit
     fits = (GaussianMixture(k, reg_covar=1, random_state=s).fit(scaled) for s in range(seeds))
     return np.median([fit.score(scaled) for fit in fits]) - np.log(unit).sum()
+
+
+def shortfalls(by_mote, k, floors, **options):
+    """Nats a reading by which a network falls short of central EM, under each floor.
+
+    A floor is a deviation, as a fraction of each feature's own. Both sides get it.
+    """
+    run = simulate(by_mote, k=k, **options)
+    rows = sample([run.rows[run.owners == mote] for mote in range(run.motes)])
+    own = np.square(run.config.grid.steps) / 4
+    extra = [rows.var(0) * floor**2 for floor in floors]
+    return [central(rows, k, own + floor) - score(rows, run.classes, floor) for floor in extra]
+
+
+def robust_errors(distance, k, seed, **options):
+    """How far the robust and the plain mean are from that of 950 good motes, beside 50 bad ones."""
+    random = np.random.default_rng(seed)
+    good = random.normal(size=(950, 2))
+    rows = np.concatenate([good, random.normal((0, distance), np.sqrt(0.1), (50, 2))])
+    run = simulate(random.permutation(rows)[:, None], k=k, seed=seed, **options)
+    return [np.linalg.norm(mean - good.mean(0)) for mean in (run.robust_mean, rows.mean(0))]

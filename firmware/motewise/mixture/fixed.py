@@ -24,12 +24,13 @@ def bit_length(value: int) -> int:
 
 @micropython.viper
 def times(a: int, b: int) -> int:
-    """a * b / ONE, rounded to nearest."""
+    """a * b / ONE, rounded to nearest. Ties go towards zero: upwards, they would add up."""
+    half = 0x1FFF - ((a ^ b) >> 30)
     a_low = a & 0x3FFF
     b_low = b & 0x3FFF
     a >>= 14
     b >>= 14
-    return a * b + ((a * b_low + a_low * b + (a_low * b_low >> 14) + 0x2000) >> 14)
+    return a * b + ((a * b_low + a_low * b + (a_low * b_low >> 14) + half) >> 14)
 
 
 @micropython.viper

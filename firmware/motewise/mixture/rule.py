@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
     from motewise.grid import Grid
 
+_GONE = float("inf")
+
 
 class Component:
     """What a rule sees: a weight in motes, and a mean and a full matrix in the user's units."""
@@ -55,14 +57,16 @@ class RuledRows(Rows):
             return
         words, first, stride, cost = self.words, self.first, self.stride, self.rule.cost
         held = [self._read(row) for row in range(first, self.end, stride)]
-        costs = []  # a lower triangle
+        costs = []  # a lower triangle; rows merged away cost _GONE
         for i, a in enumerate(held):
             costs.append([cost(b, a) for b in held[:i]])
             yield
-        alive = list(range(len(held)))
-        places = list(alive)  # which of `held` each row is
-        while len(alive) > count:
-            _, i, j = min((costs[j][i], i, j) for j in alive for i in alive if i < j)
+        places = list(range(len(held)))  # which of `held` each row is
+        while len(places) > count:
+            least, j = min((min(costs[j]), j) for j in places if j)
+            if not least < _GONE:
+                raise ValueError("a merge rule's costs must be finite")
+            i = costs[j].index(least)
             row, other = first + stride * places.index(i), first + stride * places.index(j)
             if hasattr(self.rule, "merge"):
                 self._write(row, *self.rule.merge(held[i], held[j]))
@@ -74,10 +78,13 @@ class RuledRows(Rows):
             copy(words, other, self.end)
             places[places.index(j)] = places[-1]
             places.pop()
-            alive.remove(j)
-            for j in alive:
-                if j != i:
-                    costs[max(i, j)][min(i, j)] = cost(held[min(i, j)], held[max(i, j)])
+            for x in places:
+                if x > j:
+                    costs[x][j] = _GONE
+                if x > i:
+                    costs[x][i] = cost(held[i], held[x])
+                elif x < i:
+                    costs[i][x] = cost(held[x], held[i])
             yield
 
     def _read(self, row: int) -> Component:
