@@ -1,4 +1,4 @@
-"""`replay`: a log goes through real motes and the real protocol, and each reading gets a verdict."""
+"""`replay`: a log goes through real motes and the real protocol, and each row gets a verdict."""
 
 import json
 import tempfile

@@ -207,18 +207,21 @@ def held(w: "array[int]", axis: int) -> int:
 
 @routine
 def is_absurd(w: "array[int]", axis: int, usual: int) -> bool:
-    """Whether the reading is over twice or under half of `usual`, in the user's units."""
+    """Whether the reading is over twice or under half of `usual`, in the user's units.
+
+    Zero itself never is: it means dark, dry or off.
+    """
     at = _HEADER + axis * _WORDS
     zero = w[at + _ZERO] - _SIGNED
-    return 2 * abs(w[at + _LAST] - usual) > max(abs(usual - zero), abs(w[at + _LAST] - zero))
+    size = abs(w[at + _LAST] - zero)
+    return size >= 512 and 2 * abs(w[at + _LAST] - usual) > max(abs(usual - zero), size)
 
 
 @routine
 def is_stuck(w: "array[int]") -> bool:
-    """Whether a channel holds an absurd value that it jumped to, other than zero (dark, off)."""
+    """Whether a channel holds an absurd value that it jumped to."""
     for at in range(_HEADER, len(w), _WORDS):
-        off = abs(w[at + _LAST] + _SIGNED - w[at + _ZERO]) < 512
-        if w[at + _RUN] and not off and is_absurd(w, at // _WORDS, w[at + _ANCHOR]):
+        if w[at + _RUN] and is_absurd(w, at // _WORDS, w[at + _ANCHOR]):
             return True
     return False
 

@@ -1,6 +1,6 @@
 """Mahalanobis distance in integers, for the site's classes and for a mote's own history.
 
-A table has a row per Gaussian:
+A table has a row per Gaussian, and then a word of 0:
 
     scale, floor, mean * 256          a word per axis each
     covariance + 2**29                the lower triangle, by rows
@@ -87,8 +87,8 @@ def fit(row: ptr32, dims: int) -> int:
 
 
 @micropython.viper
-def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, end: int, limit: int) -> int:
-    """The deviations, times 256, from `point` to the nearest Gaussian in table[:end].
+def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, limit: int) -> int:
+    """The deviations, times 256, from `point` to the table's nearest Gaussian; -1 if none.
 
     `work` has 9 words. The last gets (id + 1) * 2 + is rare, for the likeliest class that is
     nearer than `limit` (below 2**15), or 0.
@@ -97,10 +97,10 @@ def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, end: int, limit:
     error near and far. The factor magnifies them by less than sqrt(33 * 8), so the sum of their
     squares stays below 2**29.
     """
-    least = _FARTHEST
+    least = _FARTHEST if table[0] else -1
     best = _BIAS
     work[8] = cell = 0
-    while cell < end:
+    while table[cell]:
         i = j = 0
         while i < dims:
             gap = (((point[i] << 8) - table[cell + dims + dims]) << 6) // table[cell]
@@ -144,15 +144,16 @@ def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, end: int, limit:
     return least
 
 
-def new_row(dims: int) -> "array[int]":
+def new_table(dims: int) -> "array[int]":
+    """Of one Gaussian."""
     cells = dims * (dims + 1) // 2
-    return array("i", [_SITE_FLOOR] * 3 * dims + [_BIAS] * 2 * cells + [0, 0, 0])
+    return array("i", [_SITE_FLOOR] * 3 * dims + [_BIAS] * 2 * cells + [0] * 4)
 
 
 def site_table(model: "Model", dims: int) -> "array[int]":
     table = array("i")
     for class_id, weight, mean, covariance in model.classes():
-        row = new_row(dims)
+        row = new_table(dims)[:-1]
         moments = array("i", mean + [value + _BIAS for value in covariance])
         row[2 * dims : 2 * dims + len(moments)] = moments
         fit(row, dims)
@@ -163,6 +164,7 @@ def site_table(model: "Model", dims: int) -> "array[int]":
         row[-2] = weight * 256 // model.weight
         row[-1] = class_id
         table.extend(row)
+    table.append(0)
     return table
 
 
@@ -174,7 +176,8 @@ def usual(table: "array[int]", dims: int, axis: int, reading: int) -> int:
     stride = dims * (dims + 4) + 3
     varied = 0
     found = _BIAS
-    for row in range(0, len(table), stride):
+    row = 0
+    while table[row]:
         if table[row + axis] > _SITE_FLOOR + 2:
             varied += table[row + stride - 2]
             mean = table[row + 2 * dims + axis] >> 8
@@ -182,4 +185,5 @@ def usual(table: "array[int]", dims: int, axis: int, reading: int) -> int:
                 return reading
             if abs(mean - reading) < abs(found - reading):
                 found = mean
+        row += stride
     return found if varied > 112 else reading

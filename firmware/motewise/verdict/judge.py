@@ -5,7 +5,7 @@ from array import array
 from motewise.config import _whole
 from motewise.kernel import const
 from motewise.verdict.channels import held, is_absurd, new_channels
-from motewise.verdict.gaussians import new_row, site_table, usual
+from motewise.verdict.gaussians import new_table, site_table, usual
 from motewise.verdict.rules import decide, new_state, reset
 
 TYPE_CHECKING = False
@@ -20,14 +20,15 @@ SCORE_TOP = const(999999)
 HALF_LIFE_HOURS = const(168)
 
 # Words of the state, and what `decide` returns, as rules.py has them.
+_VERDICT = const(0)
+_SCORE = const(1)
+_ALARM = const(2)
+_STUCK = const(3)
+_SEEN = const(4)
+_SETTINGS_AT = const(27)
 _CLASS = const(8)
-_VERDICT = const(9)
-_SCORE = const(10)
-_ALARM = const(11)
-_STUCK = const(12)
-_SEEN = const(13)
-_SETTINGS_AT = const(36)
 _LEARN = const(1)
+_LEARN_AND_FADE = const(2)
 _CLEAR_TREE = const(3)
 
 _SAVE_VERSION = const(1)
@@ -37,7 +38,7 @@ _SETTINGS = ("half_life_hours", "persistence", "tolerance_percent", "learning_re
 class Judge:
     """`verdict`, `score`, `alarm` (0 or 1) and `class_id` (-1: none) are the last reading's."""
 
-    _prepared = b"", 0, array("i")  # a simulated fleet prepares each model once
+    _prepared = b"", 0, array("i", [0])  # a simulated fleet prepares each model once
 
     def __init__(self, config: "Config", tree: "CFTree") -> None:
         settings = config.settings.get("verdict", {})
@@ -65,16 +66,11 @@ class Judge:
         self._dims = config.dims
         self._tree = tree
         self._channels = new_channels(config.grid)
-        self._history = new_row(config.dims)
-        self._site = array("i")
-        self._show()
-
-    def _show(self) -> None:
-        state = self._state
-        self.verdict = state[_VERDICT]
-        self.score = state[_SCORE]
-        self.alarm = state[_ALARM]
-        self.class_id = (state[_CLASS] >> 1) - 1
+        self._history = new_table(config.dims)
+        self._site = array("i", [0])
+        self._work = array("i", [0] * (_CLASS + 1))
+        self.verdict = self.score = self.alarm = 0
+        self.class_id = -1
 
     def observe(self, point: "array[int]", ticks_ms: int) -> None:
         """Judge a reading, and then learn it if it should be."""
@@ -83,39 +79,50 @@ class Judge:
             if not below <= point[axis] <= above:
                 least = SCORE_LIMIT
         state = self._state
-        site = self._site
+        work = self._work
         task = decide(
-            state, state, self._channels, self._history, site, len(site), point, ticks_ms, least
+            state, state, self._channels, self._history, self._site, work, point, ticks_ms, least
         )
-        self._show()
-        if task == _CLEAR_TREE:
+        self.verdict = state[_VERDICT]
+        self.score = state[_SCORE]
+        self.alarm = state[_ALARM]
+        self.class_id = (work[_CLASS] >> 1) - 1
+        if task == _LEARN:
+            self._tree.learn(point)
+        elif task == _LEARN_AND_FADE:
+            self._tree.learn(point)
+            self._tree.fade()
+        elif task == _CLEAR_TREE:
             self._tree.clear()
         elif task:
-            self._tree.learn(point)
-            if task != _LEARN:
-                self._tree.fade()
+            self._ask_site()
 
     def forget(self) -> None:
         """Drop the mote's history and summary, as after moving it. The site's model stays."""
         reset(self._state)
         self._tree.clear()
-        self._show()
+        self.verdict = self.score = self.alarm = 0
 
     def adopt(self, model: "Model") -> None:
-        dims = self._dims
-        if Judge._prepared[:2] != (model.data, dims):
-            Judge._prepared = model.data, dims, site_table(model, dims)
-        self._site = site = Judge._prepared[2]
-        # A sensor that was stuck from the start has no history to differ from: ask the site.
-        for axis in range(dims if self._state[_SEEN] else 0):
+        if Judge._prepared[:2] != (model.data, self._dims):
+            Judge._prepared = model.data, self._dims, site_table(model, self._dims)
+        self._site = Judge._prepared[2]
+        if self._state[_SEEN] >= 8:
+            self._ask_site()
+
+    def _ask_site(self) -> None:
+        """A sensor that was stuck from the start has no history to differ from."""
+        for axis in range(self._dims):
             reading = held(self._channels, axis)
-            if reading >= 0 and is_absurd(self._channels, axis, usual(site, dims, axis, reading)):
+            if reading >= 0 and is_absurd(
+                self._channels, axis, usual(self._site, self._dims, axis, reading)
+            ):
                 self._state[_STUCK] = 1 + axis
                 self._tree.clear()
 
     def save(self) -> bytes:
         """All that the judge knows, but for its settings, the model and the tree."""
-        words = self._state[_CLASS:_SETTINGS_AT] + self._channels + self._history
+        words = self._state[:_SETTINGS_AT] + self._channels + self._history
         return bytes((_SAVE_VERSION,)) + bytes(words)
 
     def restore(self, data: bytes) -> bool:
@@ -123,8 +130,8 @@ class Judge:
         if len(data) != len(self.save()) or data[0] != _SAVE_VERSION:
             return False
         words = array("i", data[1:])
-        self._state[_CLASS:_SETTINGS_AT] = words[: _SETTINGS_AT - _CLASS]
-        self._channels[:] = words[_SETTINGS_AT - _CLASS : -len(self._history)]
+        self._state[:_SETTINGS_AT] = words[:_SETTINGS_AT]
+        self._channels[:] = words[_SETTINGS_AT : -len(self._history)]
         self._history[:] = words[-len(self._history) :]
-        self._show()
+        self.verdict, self.score, self.alarm = words[:3]
         return True

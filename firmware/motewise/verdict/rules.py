@@ -15,10 +15,11 @@ from motewise.verdict import channels as channel
 from motewise.verdict.channels import follow
 from motewise.verdict.gaussians import blend, fit, nearest
 
-# What `decide` asks of the tree.
+# What `decide` asks of its caller.
 _LEARN = const(1)
 _LEARN_AND_FADE = const(2)
 _CLEAR_TREE = const(3)
+_ASK_SITE = const(4)  # whether a channel that has not moved is stuck
 
 _LEARNING = const(0)
 _NORMAL = const(1)
@@ -34,45 +35,47 @@ _FAR = const(1500)  # the history follows no reading beyond this
 _GROSS = const(3000)  # said even while learning
 _TOP = const(999999)
 
-# The state: 8 words of work space, the last reading's result,
-_CLASS = const(8)  # as `nearest` leaves it
-_VERDICT = const(9)
-_SCORE = const(10)
-_ALARM = const(11)
+# The state. A board reaches the first 32 words with shorter instructions.
+# The last reading's result,
+_VERDICT = const(0)
+_SCORE = const(1)
+_ALARM = const(2)
 # what the judge remembers,
-_STUCK = const(12)  # 1 + the axis that has only ever read an absurd value
-_SEEN = const(13)  # up to 256
-_LEARNED = const(14)  # up to _ENOUGH
-_CALM = const(15)  # whether the last reading was learned
-_FRESH = const(16)  # whether the next reading starts the levels afresh
-_PRESSURE = const(17)  # up by two for an unusual reading, down by one for a usual one
-_SHARP = const(18)  # the step that began the pressure, if it was a jump like none before
-_HELD_S = const(19)  # how long the readings have been shifted, or waiting to prove the sensor
-_TICKS_MS = const(20)
-_SPARE_MS = const(21)
-_PACE_MS = const(22)  # the usual time between readings
-_AGE_S = const(23)  # the time that the history stands for
-_BEAT_S = const(24)  # the time since it took a reading
-_UNFITTED = const(25)
-_DITHER = const(26)
-_FADE_S = const(27)
-_DAY_CLOCK_S = const(28)  # runs through one day per axis, and ends that channel's day
-_DAY_AXIS = const(29)
-_AWAY_S = const(30)  # a day of alarm, on the axis that was furthest out when it began
-_AWAY_AXIS = const(31)
-_AWAY_FIRST = const(32)
-_AWAY_LOW = const(33)
-_AWAY_HIGH = const(34)
-_SETTLED_DAYS = const(35)
+_STUCK = const(3)  # 1 + the axis that has only ever read an absurd value
+_SEEN = const(4)  # up to 256
+_LEARNED = const(5)  # up to _ENOUGH
+_TRUSTED = const(6)  # whether the tree may learn at all
+_CALM = const(7)  # whether the last reading was learned
+_FRESH = const(8)  # whether the next reading starts the levels afresh
+_PRESSURE = const(9)  # up by two for an unusual reading, down by one for a usual one
+_SHARP = const(10)  # the step that began the pressure, if it was a jump like none before
+_HELD_S = const(11)  # how long an alarmed jump has lasted
+_TICKS_MS = const(12)
+_SPARE_MS = const(13)
+_PACE_MS = const(14)  # the usual time between readings
+_AGE_S = const(15)  # the time that the history stands for
+_BEAT_S = const(16)  # the time since it took a reading
+_TURN = const(17)  # a pseudo-random count of its updates, every fourth of which is a fit
+_FADE_S = const(18)
+_DAY_CLOCK_S = const(19)  # runs through a day once per axis, and ends that channel's day
+_DAY_AXIS = const(20)
+_AWAY_S = const(21)  # a day of alarm, on the axis that was furthest out when it began
+_AWAY_AXIS = const(22)
+_AWAY_FIRST = const(23)
+_AWAY_LOW = const(24)
+_AWAY_HIGH = const(25)
+_SETTLED_DAYS = const(26)
 # and the settings, in the order of `new_state`.
-_DIMS = const(36)
-_HALF_LIFE_S = const(37)
-_FULL = const(38)  # the pressure that raises an alarm
-_PERCENT = const(39)
-_ENOUGH = const(40)
-_INTERVAL_MS = const(41)
-_WAIT_S = const(42)
-_REACH = const(43)  # the distance that scores _LIMIT
+_DIMS = const(27)
+_HALF_LIFE_S = const(28)
+_REACH = const(29)  # the distance that scores _LIMIT
+_ENOUGH = const(30)
+_PERCENT = const(31)
+_FULL = const(32)  # the pressure that raises an alarm
+_INTERVAL_MS = const(33)
+_WAIT_S = const(34)
+
+_CLASS = const(8)  # the word of the work space where `nearest` leaves its class
 
 _DAY_S = const(86400)
 _GAP_MS = const(600000)  # a silence this long, and four times the usual, is a gap
@@ -90,8 +93,8 @@ def new_state(
 ) -> "array[int]":
     # About the distance, times 256, that Gaussian readings pass once in ten million.
     reach = (1420 + 56 * dims) * percent // 100
-    wait_s = min(3 * (epoch_ms // 1000), 3600)
-    settings = [dims, half_life_s, 2 * persistence, percent, enough, interval_ms, wait_s, reach]
+    wait_s = min(3 * (epoch_ms // 1000), _DAY_S, half_life_s)
+    settings = [dims, half_life_s, reach, enough, percent, 2 * persistence, interval_ms, wait_s]
     return array("i", [0] * _DIMS + settings)
 
 
@@ -153,10 +156,10 @@ def _wear_off(w: "array[int]", step: int, own: int, elapsed_s: int) -> int:
 
 
 @routine
-def _has_settled(w: "array[int]", history: "array[int]", point: "array[int]") -> bool:
+def _has_settled(w: "array[int]", history: "array[int]", point: "array[int]", known: int) -> bool:
     """Whether two days of alarm have looked like those of a working sensor in a new place.
 
-    On such a day the readings are usual for the site, or they swing as much as they used to and
+    On such a day the readings are `known` to the site, or they swing as much as they used to and
     come back round. A sensor that is stuck, or is running away, does neither.
     """
     reading = point[w[_AWAY_AXIS]]
@@ -166,7 +169,7 @@ def _has_settled(w: "array[int]", history: "array[int]", point: "array[int]") ->
         w[_AWAY_HIGH] = reading
     if w[_AWAY_S] > _DAY_S:
         least = max(history[w[_AWAY_AXIS]], 2 * abs(reading - w[_AWAY_FIRST]))
-        w[_SETTLED_DAYS] += w[_CLASS] > 0 or w[_AWAY_HIGH] - w[_AWAY_LOW] > least
+        w[_SETTLED_DAYS] += known > 0 or w[_AWAY_HIGH] - w[_AWAY_LOW] > least
         w[_AWAY_S] = 0
     if not w[_AWAY_S]:
         worst = -1
@@ -213,20 +216,29 @@ def _suspect(
 
 
 @routine
-def _is_trusted(w: "array[int]", channels: "array[int]", elapsed_s: int) -> bool:
-    """Whether to begin learning. A sensor that never moves first waits for the site's word."""
-    w[_HELD_S] += elapsed_s
-    for axis in range(w[_DIMS] if w[_SEEN] < 8 or w[_HELD_S] < w[_WAIT_S] else 0):
-        if channel.held(channels, axis) >= 0:
-            return False
-    w[_HELD_S] = 0
-    return True
+def _is_too_early(w: "array[int]", channels: "array[int]", step: int) -> bool:
+    """Whether to pass over one of the first readings, when there is nothing yet to judge it by.
+
+    A channel that has not moved may be stuck, so the tree waits for the site's word on it.
+    """
+    still = False
+    for axis in range(w[_DIMS]):
+        still = still or channel.held(channels, axis) >= 0
+    if step >= _LIMIT:
+        w[_FRESH] = 1
+        if w[_SEEN] > 8 and not w[_TRUSTED]:
+            w[_SEEN] = 0  # what came before may have been a value held since power-up
+        return True
+    if still and w[_SEEN] <= 8:
+        return True
+    w[_TRUSTED] |= not still or w[_AGE_S] >= w[_WAIT_S]
+    return False
 
 
 @routine
 def _end_day(w: "array[int]", channels: "array[int]") -> None:
     """For one channel: they take turns, so that no reading pays for all."""
-    w[_DAY_CLOCK_S] -= _DAY_S
+    w[_DAY_CLOCK_S] %= _DAY_S
     w[_DAY_AXIS] = (w[_DAY_AXIS] + 1) % w[_DIMS]
     channel.end_day(channels, w[_DAY_AXIS], 256 - 256 * 63000 // (w[_HALF_LIFE_S] + 63000))
 
@@ -238,73 +250,62 @@ def decide(
     channels: object,
     history: object,
     site: object,
-    site_words: int,
+    work: object,
     point: object,
     ticks_ms: int,
     least: int,
 ) -> int:
     """Judge a point, giving it at least the score `least`. `w` and `state` are the same array.
 
-    Returns 0, or what the tree must do. Distances are below 2**20 and steps below 2**24.
+    Returns 0, or what the caller must do. Distances are below 2**20 and steps below 2**24.
     """
     dims = w[_DIMS]
     calm = w[_CALM]
-    w[_CALM] = w[_CLASS] = 0
+    found = ptr32(work)
+    w[_CALM] = found[_CLASS] = axis = top = 0
     w[_SCORE] = _TOP
     coordinates = ptr32(point)
-    step = own = 0
-    while step < dims:
-        if coordinates[step] > own:
-            own = coordinates[step]
-        step += 1
-    if own >= _NO_COORDINATE:
-        w[_VERDICT] = _MISSING + int(own > _NO_COORDINATE)
+    while axis < dims:
+        if coordinates[axis] > top:
+            top = coordinates[axis]
+        axis += 1
+    if top >= _NO_COORDINATE:
+        w[_VERDICT] = _MISSING + int(top > _NO_COORDINATE)
         _press(state, _TOP)
         return 0
     if w[_STUCK] | int(w[_SEEN] == 0):
         _begin(state, channels, point, ticks_ms)
 
+    pace = w[_PACE_MS]
     elapsed = (ticks_ms - w[_TICKS_MS]) & 0x3FFFFFFF
     w[_TICKS_MS] = ticks_ms
-    step = _GAP_MS if w[_PACE_MS] < _GAP_MS >> 2 else w[_PACE_MS] << 2
-    if elapsed > step:  # a gap counts as a short one, and what changed in it is no jump
-        elapsed = step
-        w[_FRESH] = 1
-    if elapsed > 1000 * _DAY_S:
-        elapsed = 1000 * _DAY_S
-    w[_PACE_MS] += (elapsed - w[_PACE_MS]) >> 4
+    top = _GAP_MS if pace < _GAP_MS >> 2 else pace << 2
+    memory = 0 if w[_FRESH] else w[_SEEN]
+    if elapsed > top:  # a gap counts as a short one, and what changed in it is no jump
+        elapsed = top
+        memory = 0
+    if pace < 1000 * _DAY_S or elapsed < pace:
+        w[_PACE_MS] = pace + ((elapsed - pace) >> 4)
     elapsed += w[_SPARE_MS]
     w[_SPARE_MS] = elapsed % 1000
     elapsed //= 1000
 
     learned = w[_LEARNED]
     learning = int(learned < w[_ENOUGH])
-    own = 0 if w[_FRESH] else w[_SEEN]
-    step = int(
-        follow(
-            channels,
-            channels,
-            point,
-            history,
-            dims,
-            own,
-            calm,
-            w[_AGE_S],
-            w[_PACE_MS],
-            48 * learning,
-        )
-    )
-    w[_FRESH] = own = 0
+    age_s = w[_AGE_S]
+    leeway = 48 * learning
+    step = int(follow(channels, channels, point, history, dims, memory, calm, age_s, pace, leeway))
+    w[_FRESH] = own = early = 0
     w[_SEEN] += int(w[_SEEN] < 256)
-    if w[_STUCK] | (int(step < 0) & int(learned > 0)):
+    if w[_STUCK] | (w[_TRUSTED] & int(step < 0)):
         return int(_freeze(state, channels))
 
     step = step * 100 // w[_PERCENT]
-    if learned < 8:  # there is nothing yet to have jumped from
-        w[_FRESH] = int(step >= _LIMIT)
+    if w[_TRUSTED] * learned < 8:
+        early = int(_is_too_early(state, channels, step))
         step = 0
-    elif learning == 0:
-        own = int(nearest(history, state, point, dims, 1, 0)) * _LIMIT // w[_REACH]
+    if learning == 0:
+        own = int(nearest(history, work, point, dims, 0)) * _LIMIT // w[_REACH]
         if w[_HELD_S] | int(step >= _CLEAR) | int(own >= _FAR):
             step = int(_wear_off(state, step, own, elapsed))
     if own > least:
@@ -314,51 +315,51 @@ def decide(
 
     unusual = int(least >= _LIMIT)
     verdict = _NOVEL if unusual else _NORMAL
-    score = 0
-    if site_words:
-        score = int(nearest(site, state, point, dims, site_words, w[_REACH])) * _LIMIT // w[_REACH]
-        if w[_CLASS] == 0:
-            verdict = _NOVEL
-        elif unusual:
-            verdict = _CHANGED
-        elif w[_CLASS] & 1:
-            verdict = _RARE
+    score = int(nearest(site, work, point, dims, w[_REACH])) * _LIMIT // w[_REACH]
+    if score < 0:  # there is no model
+        pass
+    elif found[_CLASS] == 0:
+        verdict = _NOVEL
+    elif unusual:
+        verdict = _CHANGED
+    elif found[_CLASS] & 1:
+        verdict = _RARE
     if least > score:
         score = least
-    w[_SCORE] = score if score < _TOP else _TOP
+    if score < _TOP:
+        w[_SCORE] = score
     w[_VERDICT] = _LEARNING if learning & int(score < _GROSS) else verdict
 
     slowness = 0
     if unusual | w[_PRESSURE]:
         slowness = int(_suspect(state, channels, own, step, least, elapsed))
     if w[_ALARM]:
-        if own >= _CLEAR and _has_settled(state, history, point):
+        if own >= _CLEAR and _has_settled(state, history, point, found[_CLASS]):
             reset(state)
             return _CLEAR_TREE
-    elif unusual == 0:
-        if learned == 0 and (w[_FRESH] or not _is_trusted(state, channels, elapsed)):
-            return 0
+    elif unusual | early == 0:
         w[_CALM] = slowness = 1
     if slowness == 0:
-        return 0
+        return early * int(w[_SEEN] == 8) * _ASK_SITE
 
-    # The history weighs the first readings alike, and then by their time, taking at most some
-    # 500 in each span of its memory. No reading pays for both blending and fitting.
-    age_s = w[_AGE_S]
+    # The history weighs the first readings alike and later ones by their time, taking some 500
+    # in each span of its memory. No reading pays for both a blend and a fit.
     if age_s < w[_HALF_LIFE_S] // 9 * 13:  # the mean age of what halves in that time
         w[_AGE_S] = age_s = age_s + elapsed
-    w[_BEAT_S] += elapsed
+    w[_BEAT_S] = beat_s = w[_BEAT_S] + elapsed
     if learning:
         w[_LEARNED] = w[_ENOUGH] if learned > 24 and age_s >= _DAY_S else learned + 1
-    if w[_UNFITTED]:
-        w[_UNFITTED] = int(fit(history, dims))
-    elif learning | int(w[_BEAT_S] > age_s >> 9):
-        step = (learned >> 1) + 1 if learning else (age_s // w[_BEAT_S] + 4) * slowness
-        w[_DITHER] = (w[_DITHER] * 75 + 74) % 65537
-        w[_BEAT_S] = int(blend(history, point, dims, step, w[_DITHER] % step))
-        w[_UNFITTED] = 1
-    if w[_CALM] == 0:
+    if learning | int(beat_s > age_s >> 9):
+        turn = w[_TURN] = (w[_TURN] * 269 + 1) & 0xFFFF
+        if turn & 3:
+            parts = learned + 1 - (learned >> 2) if learning else (age_s // beat_s + 4) * slowness
+            blend(history, point, dims, parts, (turn >> 2) % parts)
+            w[_BEAT_S] = 0
+        else:
+            fit(history, dims)
+    if w[_CALM] & w[_TRUSTED] == 0:
         return 0
+
     w[_DAY_CLOCK_S] += elapsed * dims
     if w[_DAY_CLOCK_S] >= _DAY_S:
         _end_day(state, channels)

@@ -32,7 +32,7 @@ def replay_page(result: Replay, sources: Sequence[Path]) -> Page:
             "Time": replay_text.span(last - first),
             "Epochs": f"{result.epochs:,}",
             "Alarms": f"{len(found):,}",
-            "Alarmed readings": sim_text.percent(result.alarmed / len(result.codes)),
+            "Alarmed": sim_text.percent(result.alarmed / len(result.codes)),
         }
     )
     for note in replay_text.notes(result):

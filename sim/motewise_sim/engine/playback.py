@@ -27,7 +27,7 @@ class Playback(Scenario):
     """
 
     def play(self, progress: "Callable[[int, int], object] | None" = None) -> "dict[str, Any]":
-        """The result of the last whole epoch, which is the first to begin after the last reading."""
+        """The result of the last whole epoch: the first to begin after the last reading."""
         self.verdicts = array("i", b"\xff" * (4 * RESULT_WORDS * len(self.tables["owners"])))
         self._snapshots: "list[tuple[int, str]]" = []
         self._snapshot_due = self._fed = 0
