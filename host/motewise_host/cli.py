@@ -1,5 +1,6 @@
 """The entry point: gathers the commands and turns failures into one line and an exit status."""
 
+import gc
 import importlib
 import pkgutil
 import signal
@@ -90,7 +91,10 @@ def _interrupted(error: BaseException | None) -> bool:
 def main() -> None:
     # `kill` unwinds like Ctrl-C, so that unfinished files and child processes are cleared away.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Importing numba and matplotlib makes some 400,000 objects that are there to stay.
+    gc.set_threshold(200_000)
     status, cause = run(sys.argv[1:] or ["--help"])
     if cause:
         terminal.note(f"motewise: {cause}")
+    gc.freeze()  # or they would all be searched once more on the way out
     sys.exit(status)

@@ -9,7 +9,6 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse
@@ -32,6 +31,7 @@ STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "motewise",  # the same run gives the same file
     "savefig.dpi": 150,
+    "agg.path.chunksize": 10_000,
     "font.size": 10,
     "text.color": INK,
     "axes.labelcolor": INK,
@@ -97,26 +97,31 @@ def draw_ellipse(axes: Axes, mean: ArrayLike, covariance: ArrayLike, colour: str
     variances, directions = np.linalg.eigh(np.asarray(covariance))
     width, height = 2 * np.sqrt(-2 * np.log(0.05) * variances.clip(0))
     angle = np.degrees(np.arctan2(directions[1, 0], directions[0, 0]))
-    axes.add_patch(Ellipse((x, y), width, height, angle=angle, fill=False, ec=colour, lw=1.8))
+    axes.add_patch(
+        Ellipse((x, y), width, height, angle=angle, fill=False, ec=colour, lw=1.8, zorder=3)
+    )
     axes.plot(x, y, "o", color=colour, markeredgecolor="white", markersize=7)
+
+
+def draw_dots(axes: Axes, places: ArrayLike, class_ids: ArrayLike, **style: Any) -> None:
+    """Points (n x 2) in their classes' colours, the smallest class on top."""
+    places, class_ids = np.asarray(places), np.asarray(class_ids)
+    ids, counts = np.unique(class_ids, return_counts=True)
+    for class_id in ids[np.argsort(-counts, kind="stable")].tolist():
+        x, y = places[class_ids == class_id].T
+        axes.plot(x, y, "o", color=class_colour(class_id), rasterized=len(places) > 1000, **style)
 
 
 def draw_network(axes: Axes, places: ArrayLike, links: ArrayLike, class_ids: ArrayLike) -> None:
     """Motes at `places` (n x 2), coloured by class, over `links` (pairs of indexes)."""
     places = np.asarray(places, float)
     ends = places[np.asarray(links, int).reshape(-1, 2)]
-    crowded = len(ends) + len(places) > 1500
-    lines = LineCollection(list(ends), colors=FAINT, linewidths=0.6, zorder=1, rasterized=crowded)
-    axes.add_collection(lines)
-    axes.scatter(
-        places[:, 0],
-        places[:, 1],
-        c=class_colours(class_ids),
-        s=float(np.clip(16000 / len(places), 1, 150)),
-        edgecolors="white",
-        linewidths=0 if len(places) > 1000 else 0.8,
-        zorder=2,
-        rasterized=crowded,
-    )
+    # One line with gaps in it is drawn many times faster than a line for each link.
+    gaps = np.full((len(ends), 1, 2), np.nan)
+    x, y = np.concatenate([ends, gaps], axis=1).reshape(-1, 2).T
+    axes.plot(x, y, color=FAINT, linewidth=0.6, zorder=1, rasterized=len(ends) > 3000)
+    size = float(np.clip(126 / np.sqrt(len(places)), 1, 12))
+    edge = 0 if len(places) > 1000 else 0.8
+    draw_dots(axes, places, class_ids, ms=size, mec="white", mew=edge)
     axes.set_aspect("equal", adjustable="datalim")
     axes.set_axis_off()

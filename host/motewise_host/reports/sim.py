@@ -100,7 +100,7 @@ def _add_classes(page: Page, result: Simulation, nearest: NDArray[np.intp]) -> N
     across = 2 if len(pairs) == 4 else min(len(pairs), 3)
     down = len(pairs) // across
     shown = np.random.default_rng(0).permutation(len(nearest))[:MOST_DOTS]
-    colours = figures.class_colours([result.classes[index].id for index in nearest[shown]])
+    ids = np.array([each.id for each in result.classes])[nearest[shown]]
     sampled = f" {len(shown):,} of the readings are drawn." * (len(shown) < len(nearest))
     with page.figure(
         "The readings, coloured by class, with an ellipse round each class.",
@@ -109,11 +109,8 @@ def _add_classes(page: Page, result: Simulation, nearest: NDArray[np.intp]) -> N
     ) as figure:
         for panel, (x, y) in enumerate(pairs):
             axes = figure.add_subplot(down, across, panel + 1)
-            dots = result.rows[shown]
-            size = float(np.clip(20_000 / len(shown) / across, 2, 30))
-            axes.scatter(
-                dots[:, x], dots[:, y], c=colours, s=size, alpha=0.45, linewidths=0, rasterized=True
-            )
+            size = float(np.clip(20_000 / len(shown) / across, 2, 30)) ** 0.5
+            figures.draw_dots(axes, result.rows[shown][:, [x, y]], ids, ms=size, mew=0, alpha=0.45)
             for each in result.classes:
                 covariance = np.array(each.covariance)[np.ix_([x, y], [x, y])]
                 mean = each.mean[x], each.mean[y]

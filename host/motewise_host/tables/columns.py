@@ -3,6 +3,7 @@
 import difflib
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -22,14 +23,15 @@ _MOTE = (
 _SENSOR = r"entity( id)?|field|sensor( name)?|measurement|parameter|variable|quantity|metric|topic"
 _VALUE = r"state|value|reading"
 _TIME = (
-    r"(.* )?(date ?time|time ?stamp|time|date|ts|uptime|millis)( (utc|gmt|local|s|ms|us|ns))*"
+    r"((.* )?(date ?time|time ?stamp|date|ts)|((utc|gmt|local|gps|rtc|log|sample) )?time|uptime"
+    r"|millis)( (utc|gmt|local|s|ms|us|ns))*"
     r"|(created|updated|received|recorded|measured)( at)?|last (changed|updated)"
     r"|(unix|elapsed) ?\w*|epoch (m?s|seconds|time)|seconds?|secs?|ms|minutes?|hours?"
 )
 _NOT_A_READING = (
     r"(.* )?(id|uid|uuid|label|labels|class|cluster|seq|seqno|sequence|counter)"
     r"|index|idx|row|record|entry|epoch|no|nr|(seq|sequence|row|record|serial) (no|nr|number)"
-    r"|target|category|location|year|month|day|unnamed 0|"
+    r"|target|category|table|location|year|month|day|unnamed 0|"
 )
 _PERHAPS_A_COUNTER = r"reading|sample|count|number|step|packet|n|i|column1"
 _PLACE = r"lat|latitude|lon|lng|long|longitude|altitude|elevation"
@@ -113,10 +115,14 @@ def choose_roles(layout: Layout, options: FormatOptions, features: list[str] | N
     if sensor is not None:
         return Roles([value], mote, time, sensor)
     if features is None:
-        return Roles(_default_features(layout, mote, time), mote, time, None)
-    chosen = [find_column(name, layout) for name in features]
-    if len(set(chosen)) < len(chosen):
-        raise InputError(f"--features names a column twice: {listing(features)}")
+        chosen = _default_features(layout, mote, time)
+    else:
+        chosen = [find_column(name, layout) for name in features]
+        if len(set(chosen)) < len(chosen):
+            raise InputError(f"--features names a column twice: {listing(features)}")
+    [(name, count)] = Counter(layout.names[i].casefold() for i in chosen).most_common(1)
+    if count > 1:
+        raise InputError(f"{layout.path} has {count} columns {name!r}; --columns names them afresh")
     return Roles(chosen, mote, time, None)
 
 
@@ -150,10 +156,10 @@ def _time_columns(layout: Layout) -> list[int]:
     whole = [i for i in written if i not in clocks + dates]
     if written:
         return whole[:1] or dates[:1] + clocks[:1]
-    unix = [i for i in named + _called(layout, "epoch|t") if _is_unix_time(layout, i)]
-    # Hours and minutes are parts of a time more often than the whole of one.
-    parts = _called(layout, "minutes?|hours?")
-    return (unix or ([] if parts and len(named) > 1 else named))[:1]
+    unix = [i for i in named + _called(layout, "epoch|t|.* time") if _is_unix_time(layout, i)]
+    # Beside an `hour`, a `second` is only a part of the time.
+    parts = _called(layout, "day|hours?|minutes?|seconds?")
+    return (unix or [i for i in named if len(parts) < 2 or i not in parts])[:1]
 
 
 def _long_form(

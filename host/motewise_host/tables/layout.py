@@ -25,6 +25,11 @@ SAMPLE_CELLS = 6000
 # Not #N/A and its like, which a spreadsheet writes for a value.
 COMMENT = r"^\s*(```|#($|[^A-Z]|[A-Z][^A-Z/]|[A-Z]+ ))"
 TOTALS = r"(?i)^\s*(grand |sub)?(totals?|sum|average|mean):?\s*$"
+_UNIT = re.compile(
+    r"[\[(].*[\])]|\D*[°%]\D*|\w{1,4}/\w{1,3}(\^?\d)?|deg.*|[mkhµu]?([acfghjklmsvw]|pa|bar|hz|wh)"
+    r"|lx|lux|pp[mb]|db[am]?|rh|rpm|psi|mph|celsius|percent|volts?|counts?|units?|avg|smp|rn|ts",
+    re.IGNORECASE,
+)
 
 csv.field_size_limit(MAX_LINE)
 
@@ -91,6 +96,12 @@ def find_layout(path: Path, text: str, options: FormatOptions, allow_empty: bool
         if allow_empty:
             return layout
         raise InputError(f"{path} has no data rows")
+    pairs = layout.width == 1 and all(re.fullmatch(r"-?\d+,\d+", c) for c in layout.column(0))
+    if pairs and not options.separator and options.decimal != "comma":
+        raise InputError(
+            f"{path}: {layout.sample[0][0]!r} could be one number or two;"
+            " give --decimal comma or --separator ,"
+        )
     if layout.width > MAX_COLUMNS:
         raise InputError(f"{path} has {layout.width:,} columns; the limit is {MAX_COLUMNS:,}")
     _widen_sample(layout, text, sum(len(line) + 1 for line in head))
@@ -112,8 +123,8 @@ def _merit(layout: Layout) -> tuple[bool, float, bool]:
     has_values = any(kind not in (TEXT, MISSING) for kind in layout.kinds)
     worded = any(map(str.isalpha, "".join(layout.header)))
     fits = len(layout.header) == layout.width and has_values and worded
-    if layout.width == 1 and fits:
-        fits = not set(layout.header[0]) & set(SEPARATORS[:-1])
+    if layout.width == 1 and fits and set(layout.header[0]) & set(SEPARATORS[:-1]):
+        return False, values / 2, False  # a row of several cells, more likely than one name
     return fits and layout.width > 1, round(values, 1), fits
 
 
@@ -130,7 +141,7 @@ def _fit(path: Path, head: list[str], separator: str) -> Layout:
     valued = [row for row in body if any(cells.kind(c) in (NUMBER, TIME) for c in row)] or body
     widths = Counter(len(row) for row in valued)
     width = max(widths, key=lambda width: (widths[width], width))
-    sample = _padded([row for row in body if len(row) == width], width)
+    sample = _padded([row for row in valued if len(row) == width], width)
     layout = Layout(path, separator, width, _kinds(sample), [], has_comments=has_comments)
 
     start = _split_off_header(layout, [row for _, row in rows])
@@ -201,14 +212,21 @@ def _split_off_header(layout: Layout, rows: list[list[str]]) -> int:
         partial = [i for i in above if matches(rows[i]) and len(rows[i]) == layout.width]
         return min(partial, default=first)
 
-    def misfit(i: int) -> tuple[int, int]:
+    def misfit(i: int) -> tuple[int, int, int]:
         # Of rows that fit equally well, one that empty lines part from the data is a title.
         gaps = sum(not any(row) or bool(re.match(COMMENT, row[0])) for row in rows[i:first])
-        return abs(len(set(above[i]) - {""}) - layout.width), gaps
+        # So is the upper of two between spaces, where any sentence is a row.
+        prose = layout.separator == SPACES and layout.width > 1
+        lower = i if prose and not _is_units(rows[i], list(valued)) else 0
+        return abs(len(set(above[i]) - {""}) - layout.width), gaps, -lower
 
     at = min(candidates, key=misfit)
-    if layout.separator == SPACES and abs(len(above[at]) - layout.width) > 1:
-        return first
+    if layout.separator == SPACES:
+        parted = not any(rows[at + 1] if at + 1 < len(rows) else "")
+        if layout.width == 1 and not parted:
+            above[at] = [" ".join(above[at])]
+        if abs(len(above[at]) - layout.width) > (not parted):
+            return first
     layout.header = above[at]
     at += 1
     while at < first and not matches(rows[at]) and _is_units(rows[at], list(valued)):
@@ -232,12 +250,10 @@ def _header_cells(row: list[str], separator: str) -> list[str]:
 
 def _is_units(row: list[str], valued: list[int]) -> bool:
     """Whether a row under the header gives units or draws a line, and is no faulty reading."""
-    under = [row[i] for i in valued if i < len(row) and row[i]]
-    if not any(row) or all(re.fullmatch(r"[-=:]*", cell) for cell in row):
+    if all(re.fullmatch(r"[-=:]*", cell) for cell in row):
         return True
-    if under and all(re.fullmatch(r"[\[(].*[\])]|\D*[°%]\D*", cell) for cell in under):
-        return True
-    return len(valued) > 1 and any(cells.kind(cell) == TEXT for cell in under)
+    under = [row[i] for i in valued if i < len(row) and cells.kind(row[i]) != MISSING]
+    return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in under) > len(under)
 
 
 def _widen_sample(layout: Layout, text: str, start: int) -> None:

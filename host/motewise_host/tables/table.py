@@ -14,7 +14,7 @@ from motewise_host.tables.columns import find_name, listing, split_names, words
 from motewise_host.tables.scan import Scan
 from motewise_sim.errors import InputError
 
-MAX_CELLS = 200_000_000
+MAX_CELLS = 50_000_000
 _LOGGER_CODES = (9999, -9999, -999, -999.9, -99.99, 999.9, 99999, -127, 65535, -32768)
 
 

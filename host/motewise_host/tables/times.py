@@ -32,6 +32,16 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def _compact_pattern(layout: Layout, columns: list[int]) -> str:
+    """For times like 20240131 and 20240131235959, which would pass for numbers."""
+    texts = [text for text in layout.column(columns[0]) if text]
+    date = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"
+    for pattern, digits in ("%Y%m%d", 0), ("%Y%m%d%H%M", 4), ("%Y%m%d%H%M%S", 6):
+        if len(columns) == 1 and all(re.fullmatch(rf"{date}\d{{{digits}}}", t) for t in texts):
+            return pattern
+    return ""
+
+
 class TimeReader:
     """Reads one file's times: `expressions` go into its scan, and `seconds` takes their results.
 
@@ -45,7 +55,7 @@ class TimeReader:
             raise InputError(f"--time-format takes {known} or a pattern, not {time_format!r}")
         self.path = layout.path
         self.name = ",".join(layout.names[i] for i in columns)
-        self.format = time_format or ""
+        self.format = time_format or _compact_pattern(layout, columns)
         self.text = "trim(concat_ws(' ', " + ", ".join(f"trim(c{i})" for i in columns) + "))"
         examples = (" ".join(row[i] for i in columns) for row in layout.sample)
         self.example = next((e for e in examples if cells.kind(e) == cells.TIME), "")
@@ -62,7 +72,7 @@ class TimeReader:
                 raise InputError(f"--time-format {self.format} is not a strptime pattern")
             return [f"epoch(try_strptime({self.text}, {literal(self.format)}))"]
         if self.is_clock:
-            return [self._spelled([""], "")]
+            return [self._spelled(["%Y-%m-%d"], "1970-01-01 ")]
         if match := re.match(r"\d\d?([-/.])\d\d?\1(\d+)", self.example):
             year = "%Y" if len(match[2]) == 4 else "%y"
             # Only dates with slashes or dashes are ever written month first.
@@ -75,15 +85,14 @@ class TimeReader:
         named = ["%d %b %Y", "%d %B %Y", "%d-%b-%y", "%d-%b-%Y", "%b %d %Y", "%B %d %Y"]
         return [self._spelled(named)]
 
-    def _spelled(self, dates: list[str], gap: str = " ") -> str:
-        patterns = [
-            date + gap + clock[1:] if clock else date for date in dates for clock in _CLOCKS
-        ]
-        text = f"replace(replace({self.text}, ', ', ' '), ',', '.')"
+    def _spelled(self, dates: list[str], prefix: str = "") -> str:
+        patterns = [date + clock for date in dates for clock in _CLOCKS]
+        text = f"replace(replace(nullif({self.text}, ''), ', ', ' '), ',', '.')"
+        text = f"{literal(prefix)} || {text}"
         if re.search(r"\dT\d", self.example):
             text = f"regexp_replace({text}, '(\\d)T(\\d)', '\\1 \\2')"
         # One by one, because a zone in one pattern of a list changes the type of them all.
-        tries = (f"epoch(try_strptime({text}, {literal(p)}))" for p in patterns if p)
+        tries = (f"epoch(try_strptime({text}, {literal(p)}))" for p in patterns)
         return f"coalesce({', '.join(tries)})"
 
     def seconds(self, readings: list[NDArray[np.float64]]) -> NDArray[np.float64]:
@@ -102,7 +111,6 @@ class TimeReader:
         if not known.any():
             raise InputError(f"{self.path} has no times in {self.name}")
         if self.is_clock:
-            seconds = seconds % DAY
             midnights = np.diff(seconds[known], prepend=0) < -DAY / 2
             seconds[known] += DAY * np.cumsum(midnights)
         if not self.is_number:

@@ -1,0 +1,84 @@
+"""`motewise sim` on the Intel lab's 422,292 rows, from start to exit and by stage."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from support import DATA
+
+COLUMNS = "date,time,epoch,mote_id,temperature,humidity,light,voltage"
+LOGS = sorted((DATA / "intel").glob("Node*.txt.gz"))
+MOTEWISE = Path(sys.executable).with_name("motewise")
+REPEATS = 3
+
+
+def measure(*command):
+    """Wall and CPU seconds, peak megabytes and output, of the quickest of a few runs."""
+    runs = []
+    for _ in range(REPEATS):
+        start = time.perf_counter()
+        child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        output = child.stdout.read()
+        _, status, used = os.wait4(child.pid, 0)
+        assert status == 0, command
+        wall = time.perf_counter() - start
+        runs.append((wall, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, output))
+    return min(runs, key=lambda run: run[1])
+
+
+def print_stages():
+    """The command's steps in a fresh process, as CPU seconds."""
+    stages = {}
+
+    def done(stage):
+        stages[stage] = time.process_time() - sum(stages.values())
+
+    from motewise_host import cli, options
+
+    assert cli.app
+    done("start Python, load the commands")
+    from motewise_host.tables import read_table
+    from motewise_sim.simulation import simulate
+
+    done("import NumPy, DuckDB, numba, SciPy")
+    readings = read_table(options.TableOptions(LOGS, columns=COLUMNS), motes=True).by_mote()
+    done("read the tables")
+    simulate({mote: rows[:200] for mote, rows in readings.items()}, k=4)
+    done("load the kernels")
+    result = simulate(readings, k=4)
+    spent = time.process_time() - sum(stages.values())
+    names = {"prepare": "choose ranges, place on the grid", "learn": "learn", "gossip": "gossip"}
+    for stage, seconds in result.seconds.items():
+        stages[names.get(stage, stage)] = spent * seconds / sum(result.seconds.values())
+    from motewise_host.reports.sim import sim_page
+
+    sim_page(result, LOGS).html()
+    done("draw the report, with --report")
+    print(json.dumps(stages))
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        report = ["--report", Path(folder, "report.html")]
+        commands = {"--help": ["--help"], "sim": ["sim"], "sim --report": ["sim", *report]}
+        if LOGS:
+            large = ["sim", *LOGS, "--columns", COLUMNS, "-k", "4"]
+            commands |= {"sim, 422,292 rows": large, "  with --report": [*large, *report]}
+        print(f"\n{'motewise, warm, start to exit':36}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}")
+        for label, arguments in commands.items():
+            wall, cpu, peak, _ = measure(MOTEWISE, *arguments)
+            print(f"{label:36}{wall:8.2f}{cpu:8.2f}{peak:9.0f}", flush=True)
+    if not LOGS:
+        print(f"No data at {DATA}, so the large table is skipped; set MOTEWISE_DATA.")
+        return
+    print(f"\n{'422,292 rows, by stage':44}{'CPU s':>8}")
+    for stage, seconds in json.loads(measure(sys.executable, __file__, "--stages")[3]).items():
+        print(f"{stage:44}{seconds:8.2f}")
+
+
+if __name__ == "__main__":
+    print_stages() if "--stages" in sys.argv else main()
