@@ -66,6 +66,8 @@ def write(files: dict[str, bytes], folder: Path) -> None:
 
 def _compile(name: str, arch: str) -> bytes:
     source = (_PACKAGE.parent / name).read_bytes()
+    # Behind a literal, the imports that only annotations need are not compiled, and take no heap.
+    source = source.replace(b"TYPE_CHECKING = False", b"").replace(b"TYPE_CHECKING", b"False")
     # -O3 leaves out line numbers, which would take heap. Tracebacks still name the function.
     options = [f"-march={arch}", "-O3", "-s", name.removeprefix("motewise/")]
     recipe = repr((version("mpy-cross"), options)).encode()

@@ -41,7 +41,6 @@ class Pico:
         self._socket.sendall(data)
 
     def read_until(self, ending, timeout=120):
-        self.send(b"")
         deadline = time.monotonic() + timeout
         while ending not in self._received:
             self._socket.settimeout(max(deadline - time.monotonic(), 0.001))
@@ -90,9 +89,16 @@ class Picos(list):
         images = [_image(each, Path(self._folder.name, str(n))) for n, each in enumerate(files)]
         command = ["node", ROOT / "boards/rig/picos.js", rig_file("pico.uf2").parent, str(count)]
         command += ["--ring"] * ring + images
-        self._process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
         self.extend(Pico(self._process.stdout.readline().strip()) for _ in range(count))
         assert all(pico.url for pico in self), "the emulator did not start"
+        for pico in self if files else ():
+            pico.send(b"")  # output is dropped until a client connects
+
+    def press_reset(self, index):
+        print(index + 1, file=self._process.stdin, flush=True)
 
     def close(self):
         for pico in self:

@@ -34,10 +34,8 @@ def next_event(pico, name, timeout=600):
 def measure(start_picos):
     """Run scripts/timed_main.py on two Picos. Returns their figures, and each module's heap."""
     main = (SCRIPTS / "timed_main.py").read_bytes()
-    files = pico_files(2, main=main, round_ms=200, epoch_ms=8000, interval_ms=4000)
+    files = pico_files(2, main=main, round_ms=400, interval_ms=2000)
     picos = start_picos(2, True, files)
-    for pico in picos:
-        pico.send(b"")  # output is dropped until a client connects
     figures = [next_event(pico, "figures") for pico in picos]
     picos[0].enter_raw_repl()
     names = sorted(figures[0]["modules"])

@@ -17,19 +17,14 @@ _held: "list[str] | None" = None  # lines that wait while a long one is being wr
 
 
 def as_json(value: object) -> str:
-    """Unlike `dumps`, with keys in a fixed order, short floats, and null for NaN and infinity.
-
-    An iterator of pairs becomes an object with its keys in that order.
-    """
+    """Unlike `dumps`, with keys in a fixed order, short floats, and null for NaN and infinity."""
     if isinstance(value, float):
         return "%.7g" % value if value - value == 0 else "null"
     if isinstance(value, (list, tuple)):
         return "[" + ",".join(map(as_json, value)) + "]"
     if isinstance(value, dict):
-        value = sorted(value.items())
-    if value is None or isinstance(value, (str, int)):
-        return dumps(value)
-    return "{" + _members(value)[1:] + "}"  # type: ignore[arg-type]
+        return "{" + _members(sorted(value.items()))[1:] + "}"
+    return dumps(value)
 
 
 def _members(pairs: "Pairs") -> str:
@@ -45,12 +40,17 @@ def age() -> int:
     return uptime_ms // 1000
 
 
-def _start(event: str, pairs: "Pairs") -> str:
-    return '%s {"mote":"%s","up":%d' % (event, mote_id, age()) + _members(pairs)
+def _start(event: str) -> str:
+    return '%s {"mote":"%s","up":%d' % (event, mote_id, age())
 
 
 def say(event: str, *first: "tuple[str, object]", **rest: object) -> None:
-    line = _start(event, first) + _members(sorted(rest.items())) + "}\n"
+    say_text(event, _members(first) + _members(sorted(rest.items())))
+
+
+def say_text(event: str, members: str) -> None:
+    """`members` is JSON already, with a comma before each."""
+    line = _start(event) + members + "}\n"
     if _held is None:
         sys.stdout.write(line)
     else:
@@ -61,7 +61,7 @@ def begin_long_line(event: str, pairs: "Pairs") -> None:
     """The caller writes the rest in steps, and then calls `end_long_line`."""
     global _held
     _held = []
-    sys.stdout.write(_start(event, pairs))
+    sys.stdout.write(_start(event) + _members(pairs))
 
 
 def end_long_line() -> None:

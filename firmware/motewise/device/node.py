@@ -11,7 +11,7 @@ from time import ticks_add, ticks_diff, ticks_ms  # type: ignore[attr-defined]
 
 from motewise.clock import TICKS_MASK
 from motewise.device.console import cause_of, say
-from motewise.device.reports import say_health, say_model
+from motewise.device.reports import say_health, say_model, say_reading
 from motewise.kernel import const
 from motewise.verdict.judge import VERDICTS
 
@@ -182,16 +182,7 @@ class Node:
         self.readings += 1
         if self.alarm_pin:
             self.alarm_pin.value(judge.alarm)
-        say(
-            "reading",
-            ("seq", self.readings),
-            ("values", zip(self.config.names, reading)),
-            ("class", None if judge.class_id < 0 else judge.class_id),
-            ("verdict", verdict),
-            ("score", judge.score),
-            ("alarm", int(judge.alarm)),
-            **({"battery_mv": self.mote.battery_mv} if self.mote.battery_mv else {}),
-        )
+        say_reading(self.mote, self.readings, reading, verdict)
         if self.on_verdict:
             try:
                 self.on_verdict(verdict, judge.class_id, bool(judge.alarm))

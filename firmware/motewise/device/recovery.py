@@ -25,7 +25,7 @@ def recover(
 ) -> "tuple[int, str]":
     """Log the error and pause. Returns the number of failures in a row, and this one's cause."""
     cause = console.cause_of(error)
-    bad_config = not node_ran and isinstance(error, ValueError)
+    bad_config = not node_ran and isinstance(error, (ValueError, KeyError, TypeError))
     console.say("error", where="config" if bad_config else "loop", cause=cause)
     if bad_config:  # no restart mends it, and it is no reason to distrust the checkpoint
         _pause(10, watchdog)

@@ -3,14 +3,28 @@
 import gc
 import sys
 from binascii import crc32
+from json import dumps
 
-from motewise.device.console import as_json, begin_long_line, end_long_line, say
+from motewise.device.console import as_json, begin_long_line, end_long_line, say, say_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from motewise.mote import Mote
+
+
+def say_reading(mote: "Mote", number: int, reading: "list[float | None]", verdict: str) -> None:
+    """Formatted in one go, as this is most of what a mote says."""
+    judge = mote.judge
+    values = [dumps(name) + ":" + as_json(value) for name, value in zip(mote.config.names, reading)]
+    class_id = "null" if judge.class_id < 0 else judge.class_id
+    battery = ',"battery_mv":%d' % mote.battery_mv if mote.battery_mv else ""
+    say_text(
+        "reading",
+        ',"seq":%d,"values":{%s},"class":%s,"verdict":"%s","score":%d,"alarm":%d%s'
+        % (number, ",".join(values), class_id, verdict, judge.score, judge.alarm, battery),
+    )
 
 
 def say_health(mote: "Mote") -> None:

@@ -62,7 +62,10 @@ def build(
     boot = sha256(seed + chip + os.urandom(32) + moment.encode()).digest()[:BOOT_BYTES]
     now = time.ticks_ms() & TICKS_MASK  # type: ignore[attr-defined]
     mote = Mote(config, own_id, boot, Ccm(key), now)
-    restored = bool(state) and restore and mote.restore(state, now)
+    try:
+        restored = bool(state) and restore and mote.restore(state, now)
+    except (ValueError, KeyError, TypeError) as error:  # or it would pass for the config's fault
+        raise RuntimeError("cannot restore the checkpoint: " + console.cause_of(error))
     alarm = mote.judge.alarm  # this also makes the judge, while the heap is still in one piece
     watchdog.feed()
 

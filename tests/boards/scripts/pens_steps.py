@@ -22,10 +22,10 @@ from motewise.wire.routes import TreeRoutes  # noqa: E402
 figures = {"code": used() - before}
 
 
-def run(side, min_points):
-    """400 points of 4 features in a cube of this side, where eps is 4."""
+def run(side, min_points, dims=4):
+    """400 points in a cube of this side, where eps is 4."""
     rng = motewise.rng.Rng(side)
-    space = Space(4, 16384, 16, min_points, capacity=400, fold=True)
+    space = Space(dims, 16384, 16, min_points, capacity=400, fold=True)
     posts = [Post(b"test", lambda _, m: posts[1].receive(b"0", m), 100, 25600)]
     posts.append(Post(b"test", lambda _, m: air.append(m), 100, 25600))
     air = []
@@ -38,7 +38,7 @@ def run(side, min_points):
     for number in 0, 1:
         points = words()
         for n in range(200):
-            points.extend(words(*[rng.below(side) for _ in range(4)] + [2 * n + number, 1]))
+            points.extend(words(*[rng.below(side) for _ in range(dims)] + [2 * n + number, 1]))
         peers.append(Peer(space, posts[number], 2, points, number))
     longest = total = 0
     while not (peers[0].done and peers[1].done):
@@ -65,4 +65,5 @@ figures["dense"] = run(6, 10)
 figures["dense noise"] = run(6, 1000)
 figures["half core"] = run(7, 110)
 figures["sparse"] = run(22, 3)
+figures["8 features"] = run(4, 60, 8)
 print(figures)

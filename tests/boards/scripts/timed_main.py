@@ -1,4 +1,4 @@
-"""A main.py that runs the firmware's loop for some models, and prints its heap and its times."""
+"""A main.py that runs the firmware's loop for one epoch, and prints its heap and its times."""
 
 import gc
 import json
@@ -7,7 +7,7 @@ from array import array
 from random import getrandbits
 from time import ticks_diff, ticks_us
 
-MODELS = 1
+READINGS = 400
 
 
 def used():
@@ -29,7 +29,7 @@ class Stopwatch:
 
     def __init__(self, owner, name):
         self.call = getattr(owner, name)
-        self.longest = self.total = self.calls = 0
+        self.longest = self.total = 0
         setattr(owner, name, self)
 
     def __call__(self, *arguments):
@@ -38,41 +38,31 @@ class Stopwatch:
         took = ticks_diff(ticks_us(), start)
         self.longest = max(self.longest, took)
         self.total += took
-        self.calls += 1
         return result
 
 
-def run_models(node, count):
-    seen = node.mote.model
-    while count:
-        node.wait(node.turn())
-        if node.mote.model is not seen:
-            seen = node.mote.model
-            count -= 1
-
-
 def time_readings(mote, now):
-    points = [array("i", bytes(16)) for _ in range(200)]
-    for point in points:
-        mote.config.grid.place(read(), point)
-    times = array("i", bytes(4 * len(points)))
+    point = array("i", bytes(16))
+    times = array("i", bytes(4 * READINGS))
     observe = mote.observe
-    gc.collect()
-    gc.disable()
     allocated = 0
-    for index in range(len(points)):
-        point = points[index]
+    for index in range(READINGS):
+        mote.config.grid.place(read(), point)
         before = gc.mem_alloc()
         start = ticks_us()
         observe(point, now)
         times[index] = ticks_diff(ticks_us(), start)
-        allocated += gc.mem_alloc() - before
-        now += 500
+        allocated += abs(gc.mem_alloc() - before)
+        now += 60000
         while mote.tree.busy:
-            mote.tree.step()
-    gc.enable()
+            mote.step(mote.clock.ticks_ms)
     times = sorted(times)
-    return {"median_us": times[len(times) // 2], "longest_us": times[-1], "allocated": allocated}
+    return {
+        "median_us": times[READINGS // 2],
+        "p99_us": times[READINGS * 99 // 100],
+        "longest_us": times[-1],
+        "allocated": allocated,
+    }
 
 
 def measure(figures):
@@ -82,34 +72,48 @@ def measure(figures):
     watchdog = Watchdog()
     node = start(watchdog, None, True, "")
     mote = node.mote
-    for _ in range(200):
+    places = {
+        "step": (mote, "step"),
+        "receive": (mote, "receive"),
+        "seal": (mote.framer, "wrap"),
+        "open": (mote.framer, "unwrap"),
+        "task": (node, "run_task"),
+        "turn": (node, "turn"),
+    }
+    for _ in range(READINGS):
         mote.sense(read(), node.now())
-        watchdog.feed()
-    run_models(node, 1)
-    for _ in node.save():
-        pass
-    figures["heap"] = used()
-
-    watches = {name: Stopwatch(mote, name) for name in ("step", "receive", "sense")}
-    watches["seal"] = Stopwatch(mote.framer, "wrap")
-    watches["open"] = Stopwatch(mote.framer, "unwrap")
-    watches["task"] = Stopwatch(node, "run_task")
-    watches["turn"] = Stopwatch(node, "turn")
+    watches = {name: Stopwatch(*places[name]) for name in places}
     node.save()
-    run_models(node, MODELS)
-    figures["longest_us"] = {name: watch.longest for name, watch in watches.items()}
-    figures["per_epoch_us"] = {name: watch.total // MODELS for name, watch in watches.items()}
+    while not mote.model or node.shown_model is not mote.model:
+        node.wait(node.turn())
+    until = node.readings + 2  # for the other Pico to get the model
+    while node.readings < until:
+        node.wait(node.turn())
+    figures["longest_us"] = {name: watches[name].longest for name in places}
+    figures["epoch_us"] = {name: watches[name].total for name in places}
     figures["motes"] = mote.model_info()["motes"]
     figures["sink"] = mote.epochs.depth == 0
     watchdog.stop()
     figures["reading"] = time_readings(mote, node.now())
+    for place in places.values():
+        delattr(*place)
+    watches.clear()
+    places.clear()
+    figures["heap"] = used()
     for link in node.links:
         link.stop()
+
+
+def overwrite_stack(depth=12):
+    """The collector is conservative, and would keep what old frames point to."""
+    return depth and overwrite_stack(depth - 1)
 
 
 figures = {}
 empty = used()
 measure(figures)
+overwrite_stack()
+figures["state"] = figures["heap"] - used()
 figures["heap"] -= empty
 figures["modules"] = [name for name in sys.modules if name.startswith("motewise")]
 print("figures", json.dumps(figures))

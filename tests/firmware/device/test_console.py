@@ -104,6 +104,8 @@ def test_the_loop_sleeps_between_deadlines(world):
         ("motewise.json", settings(device={"sensors": [{"kind": "sht3x"}]}), "sht3x needs sda"),
         ("motewise.json", settings(device={"checkpoint_ms": "1h"}), "checkpoint_ms must be"),
         ("motewise.json", settings(device={"alarm_pin": 99}), "invalid pin"),
+        ("motewise.json", settings(features=[{"name": "a", "low": 0}]), "high"),
+        ("motewise.json", settings(device={"sleep": "long"}), "sleep must be one of"),
         ("motewise.key", {"version": 1, "key": "00", "seed": "00"}, "a key of 16 bytes"),
     ],
 )

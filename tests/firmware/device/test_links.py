@@ -147,3 +147,14 @@ def test_strangers_are_ignored_counted_and_named(world):
     }
     assert ours[0].last("neighbours")["neighbours"] == [ours[1].last("boot")["mote"]]
     assert ours[0].last("neighbours")["refused"]["other_config"] > 1
+
+
+def test_pens_mode_finds_the_zones(world):
+    pens = {"eps": {"temperature": 2, "humidity": 3}, "min_points": 10}
+    zones = [{"sensors": [{"kind": "synthetic", "zone": zone}]} for zone in (0, 0, 1, 2)]
+    boards = [world.add(settings(device=z, mode="pens", pens=pens, epoch_ms=60000)) for z in zones]
+    world.run(30)
+    world.run_until(lambda: all(b.last("clusters").get("epoch", 0) > 1 for b in boards), 200)
+    found = [board.last("clusters") for board in boards]
+    assert {(each["motes"], each["clusters"]) for each in found} == {(4, 3)}
+    assert found[0]["cluster"] == found[1]["cluster"] != found[2]["cluster"]

@@ -105,7 +105,7 @@ def test_an_error_in_the_loop_is_logged_survived_and_told_after_the_next_power_c
 def test_a_checkpoint_that_makes_the_mote_fail_is_given_up(world, monkeypatch):
     board = world.add(alone({"checkpoint_ms": 1000}))
     world.run(3)
-    monkeypatch.setattr(Mote, "restore", lambda *_: [][0])
+    monkeypatch.setattr(Mote, "restore", lambda *_: int("x"))
     board.power_cycle()
     world.run(20)
     assert len(board.events("boot")) == 2 and board.last("reading")["up"] > 5

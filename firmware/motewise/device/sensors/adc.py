@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def measure(settings: "Settings") -> "Measurement":
-    yield 0
+    yield from ()
     return (volts(settings["pin"]),)
 
 
@@ -36,7 +36,7 @@ class Gauge:
         ADC(Pin(pin))  # a wrong pin is refused now
 
     def fill(self, reading: "Reading") -> "Iterator[int]":
-        yield 0
+        yield from ()
         try:
             self._mote.battery_mv = round(1000 * self._scale * volts(self._pin))
         except OSError:  # Wi-Fi can be using an ESP32's second converter

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def measure(settings: "Settings") -> "Measurement":
-    yield 0
+    yield from ()
     if sys.platform == "rp2":
         diode = ADC(ADC.CORE_TEMP)
         volts = sum(diode.read_u16() for _ in range(16)) / (16 * 65535) * 3.3

@@ -6,7 +6,7 @@ if TYPE_CHECKING:
 
 
 def measure(settings: "Settings") -> "Measurement":
-    yield 0
+    yield from ()
     read = settings.get("function", "read")
     if isinstance(read, str):
         read = getattr(__import__(settings["module"], None, None, (read,)), read)

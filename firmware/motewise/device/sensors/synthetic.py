@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 
 def measure(settings: "Settings") -> "Measurement":
-    yield 0
+    yield from ()
     settings["taken"] = taken = settings.get("taken", 0) + 1
     faulty = taken > settings.get("fault_after", taken)
     values = []

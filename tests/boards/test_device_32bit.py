@@ -1,0 +1,44 @@
+"""The whole mote on an interpreter with a board's numbers."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from boards.emulator import SCRIPTS, rig_file
+from boards.fleet import long_run
+from motewise_host import bundle
+from motewise_sim import unix_port
+from support import ROOT
+
+pytestmark = pytest.mark.boards
+
+
+def test_the_digest_after_100_epochs_with_verdicts_is_cpythons(micropython32):
+    script = SCRIPTS / "hundred_epochs.py"
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "sim/motewise_sim")}
+    expected = subprocess.check_output([sys.executable, script], env=environment, text=True)
+    assert unix_port.run(script.read_text(), interpreter=micropython32) == expected
+    verdicts = [int(count) for count in expected.split()[3:]]
+    assert sum(count > 0 for count in verdicts) >= 6
+
+
+def test_memory_is_flat_over_a_million_readings_and_a_thousand_epochs(micropython32, tmp_path):
+    samples = long_run(micropython32, tmp_path, 1_000_000)
+    used, epochs, motes, wraps = zip(*samples, strict=True)
+    assert epochs[-1] >= 1000 and wraps[-1] >= 2 and set(motes) == {2}
+    # Samples catch the motes with more or less in hand; a leak of a block per epoch is 32 kB.
+    assert max(used[5:]) - max(used[:5]) < 1024
+
+
+def test_the_manifest_freezes_every_module_for_a_pico(tmp_path):
+    source = rig_file("work/micropython")
+    frozen = tmp_path / "frozen.c"
+    (tmp_path / "genhdr").symlink_to(rig_file("work/rp2/genhdr"))
+    command = [sys.executable, source / "tools/makemanifest.py", "-o", frozen, "-b", tmp_path]
+    command += ["-v", f"MPY_DIR={source}", "-v", f"MPY_LIB_DIR={source}/lib/micropython-lib"]
+    command += ["-v", f"PORT_DIR={source}/ports/rp2"]
+    subprocess.run([*command, "-f-march=armv6m", ROOT / "boards/manifest.py"], check=True)
+    assert set(re.findall(r'"(motewise/\S+\.py)\\0"', frozen.read_text())) == set(bundle.sources())
