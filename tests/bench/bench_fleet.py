@@ -49,9 +49,7 @@ def bench_flash(folder):
         )
     print(f"Flashing {BOARDS} virtual boards with {size / 1024:.0f} kB each")
     print(f"  mpremote, one after another  {theirs:6.1f} s")
-    print(
-        f"  motewise flash               {ours:6.1f} s  {ours / theirs:.2f} of it; the limit is 0.25"
-    )
+    print(f"  motewise flash               {ours:6.1f} s  {ours / theirs:.2f} of it (limit 0.25)")
     print(f"  again, with nothing to copy  {again:6.1f} s")
 
 
@@ -86,7 +84,7 @@ def bench_monitor(folder):
     ((stored,),) = query(folder / "fleet.db", "SELECT count(*) FROM readings")
     print(f"Monitoring {PORTS} ports at 115,200 baud for {SECONDS} s")
     print(
-        f"  lines sent {sent_lines:,}, lost {sent_lines - stored:,}; {cpu / SECONDS:.0%} of one core"
+        f"  lines sent {sent_lines:,}, lost {sent_lines - stored:,}; {cpu / SECONDS:.0%} of a core"
     )
     thirds = (f"{memory[len(memory) * third // 3 - 1]:.0f}" for third in (1, 2, 3))
     print(f"  memory after each third: {', '.join(thirds)} MB")

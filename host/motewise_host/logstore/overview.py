@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from motewise_host.fleet.sorting import natural
 from motewise_host.logstore.reader import Readings
 from motewise_host.ports.lines import Model, parse
 
@@ -84,7 +85,7 @@ def _add_motes(overview: Overview, readings: Readings) -> None:
             history = History(worst, np.zeros(shape), np.zeros(shape, np.float32))
             history.last_heard, history.link, history.battery_mv = last_heard, link, battery_mv
             overview.motes[name] = history
-    overview.motes = dict(sorted(overview.motes.items(), key=lambda m: (len(m[0]), m[0])))
+    overview.motes = dict(sorted(overview.motes.items(), key=lambda m: natural(m[0])))
 
 
 def _add_readings(overview: Overview, readings: Readings) -> None:

@@ -1,10 +1,8 @@
 """Reads ports, each in a thread of its own, so that nothing the monitor does can overrun one."""
 
-import queue
 import threading
 import time
 from collections import deque
-from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from motewise_host.fleet.options import MAX_PORTS
@@ -15,8 +13,8 @@ from motewise_host.ports.port import Port, PortError, canonical
 POLL_S = 0.04  # 460 bytes at full rate, well inside any driver's buffer
 RETRY_S = 0.5
 UNFINISHED_LINE_S = 3
-# Two minutes of 50 ports at full rate, in about 200 MB. Past it, ports wait for the disk.
-MAX_WAITING_BATCHES = 150_000
+FULL_READ_BYTES = 2048  # after this much there may be more, so the next read comes at once
+MAX_WAITING_BYTES = 24 << 20  # half a minute of 50 ports at full rate; then ports wait for the disk
 
 
 class Heard(NamedTuple):
@@ -25,18 +23,53 @@ class Heard(NamedTuple):
     what: Literal["lines", "opened", "closed", "refused"]
     texts: list[str]  # the lines, or the cause
 
+    @property
+    def size(self) -> int:
+        """About its bytes in memory."""
+        return 200 + 64 * len(self.texts) + sum(map(len, self.texts))
+
+
+class Inbox:
+    """A queue whose limit is in bytes."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[tuple[Heard, int]] = deque()
+        self._size = 0
+        self._room = threading.Condition()
+
+    def __bool__(self) -> bool:
+        return bool(self._waiting)
+
+    def put(self, heard: Heard, stopping: threading.Event) -> None:
+        with self._room:
+            while self._size > MAX_WAITING_BYTES and not stopping.is_set():
+                self._room.wait(RETRY_S)
+            self._waiting.append((heard, size := heard.size))
+            self._size += size
+
+    def take(self, most_bytes: int) -> list[Heard]:
+        taken = []
+        with self._room:
+            while self._waiting and most_bytes > 0:
+                heard, size = self._waiting.popleft()
+                taken.append(heard)
+                self._size -= size
+                most_bytes -= size
+            self._room.notify_all()
+        return taken
+
 
 class Listener(threading.Thread):
     """Keeps one port open whenever it can be."""
 
-    def __init__(self, port: str, heard: "queue.Queue[Heard]") -> None:
+    def __init__(self, port: str, inbox: Inbox) -> None:
         super().__init__(daemon=True)
         self.port = port
         self.is_open = False
         self.trouble = ""
         self.usb: discover.Attached | None = None
         self.stopping = threading.Event()
-        self._heard = heard
+        self._inbox = inbox
         self._commands: deque[str] = deque(maxlen=16)
 
     def say(self, command: str) -> None:
@@ -60,10 +93,11 @@ class Listener(threading.Thread):
         self.is_open, self.trouble = True, ""
         self._commands.clear()
         self._tell("opened", [""])
+        data = b""
         last_byte = last_look = time.monotonic()
         try:
             while True:
-                stopping = self.stopping.wait(POLL_S)
+                stopping = self.stopping.wait(POLL_S if len(data) < FULL_READ_BYTES else 0)
                 now = time.monotonic()
                 if data := port.read():
                     last_byte = now
@@ -86,7 +120,7 @@ class Listener(threading.Thread):
         self, what: Literal["lines", "opened", "closed", "refused"], texts: list[str]
     ) -> None:
         if texts:
-            self._heard.put(Heard(time.time(), self.port, what, texts))
+            self._inbox.put(Heard(time.time(), self.port, what, texts), self.stopping)
 
 
 class Listeners:
@@ -95,7 +129,7 @@ class Listeners:
     def __init__(self, patterns: list[str]) -> None:
         self.by_port: dict[str, Listener] = {}
         self._patterns = patterns
-        self._heard: queue.Queue[Heard] = queue.Queue(MAX_WAITING_BATCHES)
+        self.inbox = Inbox()
         self._usb: dict[str, discover.Attached] = {}
 
     def look(self) -> None:
@@ -108,15 +142,8 @@ class Listeners:
         for name in names:
             if canonical(name) not in taken and len(self.by_port) < MAX_PORTS:
                 taken.add(canonical(name))
-                self.by_port[name] = Listener(name, self._heard)
+                self.by_port[name] = Listener(name, self.inbox)
                 self.by_port[name].start()
-
-    def drain(self, most: int) -> list[Heard]:
-        batches: list[Heard] = []
-        with suppress(queue.Empty):
-            while len(batches) < most:
-                batches.append(self._heard.get_nowait())
-        return batches
 
     def stop(self) -> None:
         for listener in self.by_port.values():

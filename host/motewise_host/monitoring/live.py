@@ -14,11 +14,13 @@ from motewise_host import terminal
 from motewise_host.monitoring import summary
 from motewise_host.monitoring.display import Display, describe
 from motewise_host.monitoring.site import Incident, Mote, Site
+from motewise_host.monitoring.summary import Sheet
 
 SHOWN_INCIDENTS = 6
 REDRAW_S = 0.5
 _STYLES = {"alarm": "bold red", "silence": "yellow", "twin": "yellow", "error": "yellow"}
-_SHORT_HEADINGS = {"Neighbours": "Nbrs", "Agrees": "Agree", "Battery": "Batt"}
+# On a narrow terminal with many motes, columns go in this order.
+_EXPENDABLE = ("Free", "Neighbours", "Epoch", "Agrees", "Class", "Heard")
 
 
 class LiveTable(Display):
@@ -62,17 +64,21 @@ class LiveTable(Display):
         ]
         below = [_line(""), _line(summary.model_title(site), "bold")]
         if model := site.model():
-            below += _table(summary.model_sheet(model, site.features), width, 0)[: height // 4]
+            below += _table(summary.model_sheet(model, site.features), 0)[: height // 4]
         below += [_line(""), *list(self._recent)[-max(height // 6, 1) :]]
 
         room = max(height - len(below) - 3, 2)
         listed = motes if len(motes) <= room else motes[: room - 1]
-        table = _table(summary.motes_sheet(site, listed, now), width, 3)
-        for line, mote in zip(table[1:], listed, strict=True):
-            line.style = _style(mote)
+        table: list[Text] = []
+        sheet = summary.motes_sheet(site, listed, now)
+        for part in _fitted(sheet, width, may_split=2 * len(motes) + 1 < room):
+            lines = _table(part, 3 if not table else 1)
+            for line, mote in zip(lines[1:], listed, strict=True):
+                line.style = _style(mote)
+            table += [_line(""), *lines]
         if len(listed) < len(motes):
             table.append(_line(f"and {len(motes) - len(listed)} more", "dim"))
-        self._picture = Group(_line(" · ".join(counts), "bold"), _line(""), *table, *below)
+        self._picture = Group(_line(" · ".join(counts), "bold"), *table, *below)
 
 
 def _style(mote: Mote) -> str:
@@ -85,24 +91,35 @@ def _line(text: str, style: str = "") -> Text:
     return Text(terminal.harmless(text), style, no_wrap=True, overflow="ellipsis")
 
 
-def _table(sheet: summary.Sheet, width: int, left: int) -> list[Text]:
-    """On a narrow terminal, headings give way to the figures under them."""
-    header = [terminal.harmless(cell) for cell in sheet.header]
-    rows = [[terminal.harmless(cell) for cell in row] for row in sheet.rows]
+def _fitted(sheet: Sheet, width: int, may_split: bool) -> list[Sheet]:
+    """One table if it fits; else two, of readings and of health; else one with less in it."""
 
-    def widths() -> list[int]:
-        return [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
+    def is_too_wide(sheet: Sheet) -> bool:
+        return sum(_widths(sheet)) + 2 * len(sheet.header) - 2 > width
 
-    gap = "  "
-    if sum(widths()) + 2 * len(header) > width:
-        header, gap = [_SHORT_HEADINGS.get(cell, cell[:5]) for cell in header], " "
-    sizes = widths()
+    if is_too_wide(sheet) and may_split:
+        cut = sheet.header.index("Heard")
+        return [sheet.columns(range(cut)), sheet.columns([0, *range(cut, len(sheet.header))])]
+    for heading in _EXPENDABLE:
+        if is_too_wide(sheet):
+            sheet = sheet.columns([i for i, name in enumerate(sheet.header) if name != heading])
+    return [sheet]
+
+
+def _widths(sheet: Sheet) -> list[int]:
+    columns = zip(sheet.header, *sheet.rows, strict=True)
+    return [max(cell_len(terminal.harmless(cell)) for cell in column) for column in columns]
+
+
+def _table(sheet: Sheet, left: int) -> list[Text]:
+    """The first `left` columns are flush left."""
+    widths = _widths(sheet)
 
     def aligned(row: list[str]) -> str:
-        pads = [" " * (size - cell_len(cell)) for cell, size in zip(row, sizes, strict=True)]
-        cells = [
-            c + p if i < left else p + c for i, (c, p) in enumerate(zip(row, pads, strict=True))
-        ]
-        return gap.join(cells)
+        cells = []
+        for column, cell in enumerate(map(terminal.harmless, row)):
+            pad = " " * (widths[column] - cell_len(cell))
+            cells.append(cell + pad if column < left else pad + cell)
+        return "  ".join(cells)
 
-    return [_line(aligned(header), "cyan"), *(_line(aligned(row)) for row in rows)]
+    return [_line(aligned(sheet.header), "cyan"), *(_line(aligned(row)) for row in sheet.rows)]

@@ -67,7 +67,9 @@ def _find(mote: str, names: dict[str, str]) -> str | None:
 def _best_port(ports: list[str], mote: str, target: str | None) -> Conversation:
     """The mote's own cable if it has one, or else any mote that keeps its radio on."""
     best: Conversation | None = None
-    trouble = JobError("a battery mote cannot pass commands on; attach one on mains power")
+    trouble = JobError(
+        "no attached mote can pass commands on; attach one that gossips on mains power"
+    )
     for port in ports:
         try:
             conversation = Conversation(port)
@@ -80,7 +82,7 @@ def _best_port(ports: list[str], mote: str, target: str | None) -> Conversation:
                 if best:
                     best.close()
                 return conversation
-            if not best and info.power != "battery":
+            if not best and info.relays:
                 best = conversation
                 continue
         except JobError as error:

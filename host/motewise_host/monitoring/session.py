@@ -16,7 +16,7 @@ from motewise_host.ports import discover, sharing
 from motewise_sim.errors import InputError, JobError
 
 COMMIT_S = 0.2
-BATCHES_PER_COMMIT = 1000
+BYTES_PER_COMMIT = 1 << 19
 CHORES_S = 1
 ANNOUNCE_S = 10
 EAGER_GREETINGS = 6
@@ -54,8 +54,8 @@ class Session:
                     chores_due = now + CHORES_S
                     self._chores(now, caught_up)
                 self._greet(now)
+                self._display.site(self.site, self.recorder.line_count, time.monotonic())
                 if caught_up:
-                    self._display.site(self.site, self.recorder.line_count, now)
                     time.sleep(COMMIT_S)
             self._listeners.stop()
             while not self._store():
@@ -69,7 +69,8 @@ class Session:
 
     def _store(self) -> bool:
         """Returns whether nothing more is waiting."""
-        batches = self._listeners.drain(BATCHES_PER_COMMIT)
+        batches = self._listeners.inbox.take(BYTES_PER_COMMIT)
+        is_all = not self._listeners.inbox
         now = time.monotonic()
         with self._log.transaction():
             for heard in batches:
@@ -84,7 +85,7 @@ class Session:
         if any(heard.what == "opened" for heard in batches):
             self._has_opened = True
             self._publish_ports(list(self.recorder.speakers))
-        return len(batches) < BATCHES_PER_COMMIT
+        return is_all
 
     def _pass_on_incidents(self, at: float) -> None:
         for incident in self.site.incidents:
@@ -125,9 +126,12 @@ class Session:
 
     def _send(self, command: str, mote_id: str) -> None:
         """By the mote's own cable, or else the way that its records come."""
-        ports = [port for port, speaker in self.recorder.speakers.items() if speaker.boot]
+        motes = self.site.motes.values()
+        ports = [m.cable for m in motes if m.cable and m.info and m.info.relays and not m.silent]
         if mote := self.site.motes.get(mote_id):
-            ports.sort(key=lambda port: (port != mote.cable, port != mote.port))
+            ports = (
+                [mote.cable] if mote.cable else sorted(ports, key=lambda port: port != mote.port)
+            )
         if ports:
             self._listeners.by_port[ports[0]].say(f"{command} {mote_id}")
 

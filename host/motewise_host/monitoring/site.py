@@ -118,7 +118,7 @@ class Site:
     def find_silent(self, now: float, cabled: set[str]) -> None:
         """`cabled` are the motes that have been on a port. Silence on the radio counts only
         while some mote is attached to hear it."""
-        if not any(mote.cable for mote in self.motes.values()):
+        if not any(mote.cable and mote.info and mote.info.relays for mote in self.motes.values()):
             self._listening_since = now
         for mote in self.motes.values():
             if mote.silent or not self.epoch_s:
@@ -192,7 +192,8 @@ class Site:
             return
         was_alarm, mote.reading = mote.alarm, reading
         if mote.alarm != was_alarm and not mote.twin:
-            values = ", ".join(f"{name} {shown(value)}" for name, value in reading.values.items())
+            names = dict.fromkeys([*self.features, *reading.values])  # a record's are in any order
+            values = ", ".join(f"{name} {shown(reading.values.get(name))}" for name in names)
             kind = "alarm" if mote.alarm else "clear"
             self.incidents.append(Incident(kind, mote, f"{reading.verdict}: {values}", reading))
 
@@ -207,7 +208,7 @@ class Site:
 
 
 def shown(value: float | None) -> str:
-    return "-" if value is None else f"{value:.6g}"
+    return "-" if value is None else f"{value:.5g}"
 
 
 def _is_overtaken(record: Reading, by: Reading | None) -> bool:

@@ -1,10 +1,12 @@
 """The state of the site as rows of text and as JSON: for the live view, and for the last word."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from motewise_host import terminal
+from motewise_host.fleet.sorting import natural
 from motewise_host.logstore.times import span
 from motewise_host.monitoring.site import Mote, Site, shown
 from motewise_host.ports.lines import Class, Model
@@ -15,6 +17,10 @@ class Sheet:
     header: list[str]
     rows: list[list[str]]
 
+    def columns(self, indexes: Sequence[int]) -> "Sheet":
+        header, *rows = ([row[i] for i in indexes] for row in (self.header, *self.rows))
+        return Sheet(header, rows)
+
 
 def ordered(site: Site) -> list[Mote]:
     """Those that need a person come first."""
@@ -23,8 +29,7 @@ def ordered(site: Site) -> list[Mote]:
         key=lambda mote: (
             not mote.alarm,
             not (mote.silent or mote.twin),
-            len(mote.label),
-            mote.label,
+            natural(mote.label),
         ),
     )
 
@@ -63,7 +68,7 @@ def _mote_cells(
         ("Verdict", reading.verdict if reading else ""),
         ("Class", unless_none(reading and reading.class_id)),
         *((name, unless_none(values.get(name), "{:.5g}")) for name in features),
-        ("Heard", span(now - mote.heard_at) if mote.heard_at else "never"),
+        ("Heard", span(max(now - mote.heard_at, 0)) if mote.heard_at else "never"),
         ("Epoch", unless_none(mote.epoch)),
         ("Agrees", {True: "yes", False: "no", None: ""}[agrees(mote, model)]),
         ("Neighbours", unless_none(mote.neighbours)),

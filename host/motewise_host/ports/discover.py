@@ -11,6 +11,7 @@ from pathlib import Path
 
 from serial.tools import list_ports
 
+from motewise_host.fleet.sorting import natural
 from motewise_host.ports.port import canonical
 from motewise_host.ports.sharing import is_held
 from motewise_sim.errors import InputError, JobError
@@ -54,7 +55,7 @@ def virtual_boards() -> list[Attached]:
     alive = [
         link for link in links if os.path.islink(link) and is_held(Path(link).parent / RACK_LOCK)
     ]
-    return [Attached(link, "virtual board") for link in sorted(alive, key=_natural)]
+    return [Attached(link, "virtual board") for link in sorted(alive, key=natural)]
 
 
 def attached() -> list[Attached]:
@@ -67,7 +68,7 @@ def expand(patterns: Iterable[str]) -> list[str]:
     for pattern in patterns:
         names = [pattern]
         if is_wildcard(pattern):
-            names = sorted(glob.glob(pattern), key=_natural)
+            names = sorted(glob.glob(pattern), key=natural)
         for name in names:
             ports.setdefault(canonical(name), name)
     return list(ports.values())
@@ -83,10 +84,6 @@ def require(patterns: list[str]) -> list[str]:
 
 def is_wildcard(pattern: str) -> bool:
     return "://" not in pattern and glob.has_magic(pattern) and not os.path.lexists(pattern)
-
-
-def _natural(name: str) -> tuple[int, str]:
-    return len(name), name
 
 
 def boot_drives() -> list[Attached]:

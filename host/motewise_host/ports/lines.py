@@ -43,6 +43,7 @@ class Boot(Event):
     name: Word = ""
     boot: Word
     version: Word = ""
+    mode: Word = "gossip"
     power: Word = "mains"
     features: Annotated[list[Word], Field(max_length=MAX_FEATURES)] = []
     interval_ms: Period
@@ -50,6 +51,11 @@ class Boot(Event):
     reset: Word = ""
     restored: Whole = 0
     last_error: str | None = None
+
+    @property
+    def relays(self) -> bool:
+        """Whether it carries other motes' records and commands."""
+        return self.power != "battery" and self.mode != "alone"
 
 
 class Reading(Event):

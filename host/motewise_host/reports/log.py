@@ -159,7 +159,7 @@ def _add_values(page: Page, overview: Overview) -> None:
     with page.figure("Each feature over time, with a line for each mote.", size) as figure:
         panels = figure.subplots(len(overview.features), sharex=True, squeeze=False)[:, 0]
         keys = []
-        for index, (name, history) in enumerate(overview.motes.items()):
+        for index, history in enumerate(overview.motes.values()):
             colour = ALARM_COLOUR if history.in_alarm else figures.NO_CLASS
             colour = figures.PALETTE[index] if few else colour
             keys.append(Patch(color=colour))
@@ -180,8 +180,14 @@ def _add_values(page: Page, overview: Overview) -> None:
 def _add_incidents(page: Page, overview: Overview) -> None:
     if overview.incidents:
         page.section("Incidents", f"The latest {len(overview.incidents)}, newest first.")
-        rows = [[readable(time), *map(harmless, rest)] for time, *rest in overview.incidents]
+        rows = [
+            [_unbroken(readable(time)), *map(harmless, rest)] for time, *rest in overview.incidents
+        ]
         page.table(["Time", "Mote", "What", "Detail"], rows, left=4)
+
+
+def _unbroken(text: str) -> str:
+    return text.replace(" ", "\N{NO-BREAK SPACE}").replace("-", "\N{NON-BREAKING HYPHEN}")
 
 
 def _edges(overview: Overview) -> np.ndarray:

@@ -15,6 +15,8 @@ import pytest
 from fleets import boot_line, line, model_line, reading_line, status_line, write_log
 from motewise_host.logstore import reader, schema
 from motewise_host.logstore.overview import ALARM, survey
+from motewise_host.logstore.writer import LogWriter
+from motewise_sim.errors import JobError
 
 A, B, C = "aaaaaaaa", "bbbbbbbb", "cccccccc"
 MARKUP = "<script>document.title='owned'</script>"
@@ -108,6 +110,17 @@ def test_what_is_not_our_log_is_refused_and_no_log_is_overwritten(run, command):
         assert result.status == 2 and cause in result.cause
     assert not Path("none.db").exists() and not Path("out").exists()
     assert run(command, "fleet.db", "--out", "fleet.db").status == 2
+    assert len(exported(run)) == 3
+
+
+def test_sqlites_word_for_a_full_disk_is_explained(run):
+    small_log()
+    with (
+        pytest.raises(JobError, match="the disk is full"),
+        schema.opened(Path("fleet.db"), "rw") as db,
+    ):
+        db.execute("PRAGMA max_page_count = 1")
+        LogWriter(db).line(0, "tty", None, None, "x" * 100_000)
     assert len(exported(run)) == 3
 
 
