@@ -56,7 +56,6 @@ def _end_run(w: "array[int]", longest_at: int, run: int) -> None:
 
 @micropython.viper
 def follow(
-    w: ptr32,
     words: object,
     point: ptr32,
     history: ptr32,
@@ -69,13 +68,14 @@ def follow(
 ) -> int:
     """Take a reading; return its worst step in thousandths of the tolerance, or -1 if frozen.
 
-    `w` and `words` are the same array. This reads the scales of the `history` and sets its floors.
+    This reads the scales of the `history` and sets its floors.
     The noise is a mean of `memory` steps; 0 starts the levels afresh. `calm` is 1 if the last
     reading was learned. A run is frozen once it is `leeway` longer than 6 + longest +
     longest**2 / 4, which gives sluggish sensors far more room than lively ones.
 
     Runs, steps and shifts are below 2**15. `x ^ (x >> 30)` is abs(x), or one less.
     """
+    w = ptr32(words)
     at = _HEADER
     doubt = _FIRST_DAY * _DAY_S // age_s if age_s > _DAY_S else _FIRST_DAY
     worst = found = axis = 0

@@ -25,7 +25,7 @@ _SCORE = const(1)
 _ALARM = const(2)
 _STUCK = const(3)
 _SEEN = const(4)
-_SETTINGS_AT = const(27)
+_SETTINGS_AT = const(28)
 _CLASS = const(8)
 _LEARN = const(1)
 _LEARN_AND_FADE = const(2)
@@ -67,26 +67,29 @@ class Judge:
         self._tree = tree
         self._channels = new_channels(config.grid)
         self._history = new_table(config.dims)
-        self._site = array("i", [0])
         self._work = array("i", [0] * (_CLASS + 1))
+        self._use(array("i", [0]))
         self.verdict = self.score = self.alarm = 0
         self.class_id = -1
 
+    def _use(self, site: "array[int]") -> None:
+        self._site = site
+        self._arrays = self._state, self._channels, self._history, site, self._work
+
+    def _is_beyond_bounds(self, point: "array[int]") -> bool:
+        for bound in self._bounds:  # noqa: SIM110  (a generator would allocate)
+            if not bound[1] <= point[bound[0]] <= bound[2]:
+                return True
+        return False
+
     def observe(self, point: "array[int]", ticks_ms: int) -> None:
         """Judge a reading, and then learn it if it should be."""
-        least = 0
-        for axis, below, above in self._bounds:
-            if not below <= point[axis] <= above:
-                least = SCORE_LIMIT
-        state = self._state
-        work = self._work
-        task = decide(
-            state, state, self._channels, self._history, self._site, work, point, ticks_ms, least
-        )
-        self.verdict = state[_VERDICT]
-        self.score = state[_SCORE]
-        self.alarm = state[_ALARM]
-        self.class_id = (work[_CLASS] >> 1) - 1
+        least = SCORE_LIMIT if self._bounds and self._is_beyond_bounds(point) else 0
+        task = decide(self._arrays, point, ticks_ms, least)
+        self.verdict = self._state[_VERDICT]
+        self.score = self._state[_SCORE]
+        self.alarm = self._state[_ALARM]
+        self.class_id = (self._work[_CLASS] >> 1) - 1
         if task == _LEARN:
             self._tree.learn(point)
         elif task == _LEARN_AND_FADE:
@@ -106,7 +109,7 @@ class Judge:
     def adopt(self, model: "Model") -> None:
         if Judge._prepared[:2] != (model.data, self._dims):
             Judge._prepared = model.data, self._dims, site_table(model, self._dims)
-        self._site = Judge._prepared[2]
+        self._use(Judge._prepared[2])
         if self._state[_SEEN] >= 8:
             self._ask_site()
 

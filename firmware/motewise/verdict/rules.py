@@ -5,7 +5,8 @@ classes, the mote's own history, and the step from its recent readings. The scor
 Only the last two raise alarms, so a mote that has always been the odd one out stays quiet.
 The tree is what a mote gossips: it learns no reading that is unusual for the mote, or alarmed.
 
-`decide` is the path that every reading takes. What happens seldom is left to routines.
+`decide` is the path that every reading takes. What happens seldom is left to routines. Those keep
+to few arguments and locals: MicroPython puts a frame of over 11 words on the heap, which is slow.
 """
 
 from array import array
@@ -52,28 +53,29 @@ _SHARP = const(10)  # the step that began the pressure, if it was a jump like no
 _HELD_S = const(11)  # how long an alarmed jump has lasted
 _TICKS_MS = const(12)
 _SPARE_MS = const(13)
-_PACE_MS = const(14)  # the usual time between readings
-_AGE_S = const(15)  # the time that the history stands for
-_BEAT_S = const(16)  # the time since it took a reading
-_TURN = const(17)  # a pseudo-random count of its updates, every fourth of which is a fit
-_FADE_S = const(18)
-_DAY_CLOCK_S = const(19)  # runs through a day once per axis, and ends that channel's day
-_DAY_AXIS = const(20)
-_AWAY_S = const(21)  # a day of alarm, on the axis that was furthest out when it began
-_AWAY_AXIS = const(22)
-_AWAY_FIRST = const(23)
-_AWAY_LOW = const(24)
-_AWAY_HIGH = const(25)
-_SETTLED_DAYS = const(26)
+_ELAPSED_S = const(14)
+_PACE_MS = const(15)  # the usual time between readings
+_AGE_S = const(16)  # the time that the history stands for
+_BEAT_S = const(17)  # the time since it took a reading
+_TURN = const(18)  # a pseudo-random count of its updates, every fourth of which is a fit
+_FADE_S = const(19)
+_DAY_CLOCK_S = const(20)  # runs through a day once per axis, and ends that channel's day
+_DAY_AXIS = const(21)
+_AWAY_S = const(22)  # a day of alarm, on the axis that was furthest out when it began
+_AWAY_AXIS = const(23)
+_AWAY_FIRST = const(24)
+_AWAY_LOW = const(25)
+_AWAY_HIGH = const(26)
+_SETTLED_DAYS = const(27)
 # and the settings, in the order of `new_state`.
-_DIMS = const(27)
-_HALF_LIFE_S = const(28)
-_REACH = const(29)  # the distance that scores _LIMIT
-_ENOUGH = const(30)
-_PERCENT = const(31)
-_FULL = const(32)  # the pressure that raises an alarm
-_INTERVAL_MS = const(33)
-_WAIT_S = const(34)
+_DIMS = const(28)
+_HALF_LIFE_S = const(29)
+_REACH = const(30)  # the distance that scores _LIMIT
+_ENOUGH = const(31)
+_PERCENT = const(32)
+_FULL = const(33)  # the pressure that raises an alarm
+_INTERVAL_MS = const(34)
+_WAIT_S = const(35)
 
 _CLASS = const(8)  # the word of the work space where `nearest` leaves its class
 
@@ -131,7 +133,8 @@ def _press(w: "array[int]", score: int) -> None:
 @routine
 def _freeze(w: "array[int]", channels: "array[int]") -> int:
     """A run is its own persistence, so this alarms at once."""
-    channel.blame_sensor(channels)
+    if w[_VERDICT] != _FROZEN:
+        channel.blame_sensor(channels)
     w[_VERDICT] = _FROZEN
     w[_PRESSURE] = w[_FULL]
     w[_ALARM] = w[_FRESH] = 1
@@ -140,19 +143,30 @@ def _freeze(w: "array[int]", channels: "array[int]") -> int:
 
 
 @routine
-def _wear_off(w: "array[int]", step: int, own: int, elapsed_s: int) -> int:
+def _wear_off(w: "array[int]", step: int, own: int) -> int:
     """A jump says less as time passes; a gross one lasts longer the more the mote has seen."""
-    held_s = w[_HELD_S]
     if step < _CLEAR and own < _FAR:
         w[_HELD_S] = 0
         return step
     halved_s = 1800 + (w[_AGE_S] >> 4 if w[_SHARP] > _GROSS else 0)
-    step = (step << 4) // (16 + (held_s << 4) // halved_s)
-    if w[_ALARM] and held_s < 0x400000:
-        w[_HELD_S] = held_s + elapsed_s
+    step = (step << 4) // ((w[_HELD_S] << 4) // halved_s + 16)
     # Once the history has told the story for a while, the way back must not seem a jump.
-    w[_FRESH] = step < _CLEAR if own < _FAR else held_s > 1800
+    w[_FRESH] = step < _CLEAR if own < _FAR else w[_HELD_S] > 1800
+    if w[_ALARM] and w[_HELD_S] < 0x400000:
+        w[_HELD_S] += w[_ELAPSED_S]
     return step
+
+
+@routine
+def _watch_furthest(w: "array[int]", history: "array[int]", point: "array[int]") -> None:
+    worst = -1
+    for axis in range(len(point)):
+        gap = abs((point[axis] << 8) - history[2 * len(point) + axis]) // history[axis]
+        if gap > worst:
+            worst = gap
+            w[_AWAY_AXIS] = axis
+    w[_AWAY_FIRST] = w[_AWAY_LOW] = w[_AWAY_HIGH] = point[w[_AWAY_AXIS]]
+    w[_AWAY_S] = 1
 
 
 @routine
@@ -162,31 +176,24 @@ def _has_settled(w: "array[int]", history: "array[int]", point: "array[int]", kn
     On such a day the readings are `known` to the site, or they swing as much as they used to and
     come back round. A sensor that is stuck, or is running away, does neither.
     """
+    if not w[_AWAY_S]:
+        _watch_furthest(w, history, point)
     reading = point[w[_AWAY_AXIS]]
     if reading < w[_AWAY_LOW]:
         w[_AWAY_LOW] = reading
     if reading > w[_AWAY_HIGH]:
         w[_AWAY_HIGH] = reading
+    w[_AWAY_S] += w[_ELAPSED_S]
     if w[_AWAY_S] > _DAY_S:
-        least = max(history[w[_AWAY_AXIS]], 2 * abs(reading - w[_AWAY_FIRST]))
-        w[_SETTLED_DAYS] += known > 0 or w[_AWAY_HIGH] - w[_AWAY_LOW] > least
+        swing = w[_AWAY_HIGH] - w[_AWAY_LOW]
+        if known or (abs(reading - w[_AWAY_FIRST]) * 2 < swing and swing > history[w[_AWAY_AXIS]]):
+            w[_SETTLED_DAYS] += 1
         w[_AWAY_S] = 0
-    if not w[_AWAY_S]:
-        worst = -1
-        for axis in range(w[_DIMS]):
-            gap = abs((point[axis] << 8) - history[2 * w[_DIMS] + axis]) // history[axis]
-            if gap > worst:
-                worst = gap
-                w[_AWAY_AXIS] = axis
-        w[_AWAY_FIRST] = w[_AWAY_LOW] = w[_AWAY_HIGH] = point[w[_AWAY_AXIS]]
-        w[_AWAY_S] = 1
     return w[_SETTLED_DAYS] == 2
 
 
 @routine
-def _suspect(
-    w: "array[int]", channels: "array[int]", own: int, step: int, score: int, elapsed_s: int
-) -> int:
+def _suspect(w: "array[int]", channels: "array[int]", own: int, step: int, score: int) -> int:
     """Weigh a reading that is unusual or follows one that was.
 
     Returns how slowly the history, which is not gossiped, may follow it in an alarm; 0 for not.
@@ -206,8 +213,6 @@ def _suspect(
         return 0
     if not was_alarmed:
         channel.note_step(channels, False)
-    if w[_AWAY_S] and own >= _CLEAR:
-        w[_AWAY_S] += elapsed_s
     if w[_SHARP]:
         return 0
     if w[_AGE_S] < _DAY_S and own < 4000:
@@ -244,21 +249,13 @@ def _end_day(w: "array[int]", channels: "array[int]") -> None:
 
 
 @micropython.viper
-def decide(
-    w: ptr32,
-    state: object,
-    channels: object,
-    history: object,
-    site: object,
-    work: object,
-    point: object,
-    ticks_ms: int,
-    least: int,
-) -> int:
-    """Judge a point, giving it at least the score `least`. `w` and `state` are the same array.
+def decide(arrays: object, point: object, ticks_ms: int, least: int) -> int:
+    """Judge a point, giving it at least the score `least`; return 0, or what the caller must do.
 
-    Returns 0, or what the caller must do. Distances are below 2**20 and steps below 2**24.
+    Distances are below 2**20 and steps below 2**24.
     """
+    state, channels, history, site, work = arrays  # type: ignore[misc]
+    w = ptr32(state)
     dims = w[_DIMS]
     calm = w[_CALM]
     found = ptr32(work)
@@ -288,13 +285,13 @@ def decide(
         w[_PACE_MS] = pace + ((elapsed - pace) >> 4)
     elapsed += w[_SPARE_MS]
     w[_SPARE_MS] = elapsed % 1000
-    elapsed //= 1000
+    w[_ELAPSED_S] = elapsed = elapsed // 1000
 
     learned = w[_LEARNED]
     learning = int(learned < w[_ENOUGH])
     age_s = w[_AGE_S]
     leeway = 48 * learning
-    step = int(follow(channels, channels, point, history, dims, memory, calm, age_s, pace, leeway))
+    step = int(follow(channels, point, history, dims, memory, calm, age_s, pace, leeway))
     w[_FRESH] = own = early = 0
     w[_SEEN] += int(w[_SEEN] < 256)
     if w[_STUCK] | (w[_TRUSTED] & int(step < 0)):
@@ -307,7 +304,7 @@ def decide(
     if learning == 0:
         own = int(nearest(history, work, point, dims, 0)) * _LIMIT // w[_REACH]
         if w[_HELD_S] | int(step >= _CLEAR) | int(own >= _FAR):
-            step = int(_wear_off(state, step, own, elapsed))
+            step = int(_wear_off(state, step, own))
     if own > least:
         least = own
     if step > least:
@@ -332,7 +329,7 @@ def decide(
 
     slowness = 0
     if unusual | w[_PRESSURE]:
-        slowness = int(_suspect(state, channels, own, step, least, elapsed))
+        slowness = int(_suspect(state, channels, own, step, least))
     if w[_ALARM]:
         if own >= _CLEAR and _has_settled(state, history, point, found[_CLASS]):
             reset(state)
