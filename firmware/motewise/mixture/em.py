@@ -44,7 +44,7 @@ def begin_round(w: "array[int]", classes: int, sums: int, end: int) -> int:
             w[classes - _BASE] = (size >> 1) + _ALL_WEIGHT - log2(w[sums])
             w[sums] = 0
         sums += w[STRIDE]
-        w[sums - 1] = 0  # a new row, to `reduce`
+        w[sums - 1] = 0  # `reduce` is to take it for a new row
     return classes
 
 

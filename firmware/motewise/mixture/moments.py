@@ -1,6 +1,6 @@
 """Weighted components as rows of one flat array, and the kernels that work on their moments.
 
-    words:  dims | stride | gaussian | 8 floors | scratch row | row | row | ...
+    words:  dims | stride | gaussian | 8 floors | indefinite | scratch row | row | row | ...
     row:    weight | mean, by axis | covariance, lower triangle by lines | 3 words of notes
 
 A row is named by the index of its first word. A mean is in 1/256 grid steps. A covariance is in
@@ -17,7 +17,8 @@ DIMS = const(0)
 STRIDE = const(1)
 GAUSSIAN = const(2)
 FLOORS = const(3)
-SCRATCH = const(11)
+INDEFINITE = const(11)
+SCRATCH = const(12)
 
 BIAS = const(1 << 29)
 LIMIT = const((1 << 28) - 1)
@@ -67,7 +68,8 @@ def less_dot(words: object, value: int, a: int, b: int, length: int) -> int:
 def factor(words: object, into: int, row: int) -> int:
     """Write the Cholesky factor of the row's covariance. Return the log determinant.
 
-    A matrix that rounding has left indefinite keeps its variances and loses some correlation.
+    A matrix that rounding has left indefinite keeps its variances and loses some correlation;
+    the word INDEFINITE is then set.
     """
     w = ptr32(words)
     row -= into
@@ -90,7 +92,7 @@ def factor(words: object, into: int, row: int) -> int:
             j += 1
             above += j
         if left < 1:
-            left = 1
+            left = w[INDEFINITE] = 1
         w[line + i] = int(root(left)) + BIAS
         size += int(log2(left))
         i += 1

@@ -12,7 +12,16 @@ and a line's entries are precise in proportion to that axis's own deviation.
 
 from motewise.kernel import const, micropython, ptr8, routine
 from motewise.mixture.fixed import bit_length
-from motewise.mixture.moments import BIAS, DIMS, SCRATCH, STRIDE, factor, less_dot
+from motewise.mixture.moments import (
+    BIAS,
+    DIMS,
+    INDEFINITE,
+    LIMIT,
+    SCRATCH,
+    STRIDE,
+    factor,
+    less_dot,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -70,6 +79,24 @@ def weigh(packed: bytes, count: int, bits: int) -> int:
 
 
 @routine
+def _mend(w: "array[int]", row: int) -> None:
+    """Factor the row into the scratch row, first widening it if rounding has left it indefinite.
+
+    That takes a fraction of a step, once; losing correlation hop after hop would add up.
+    """
+    for attempt in range(4):
+        w[INDEFINITE] = 0
+        factor(w, SCRATCH, row)
+        if not w[INDEFINITE]:
+            break
+        word = row + w[DIMS]
+        for i in range(w[DIMS]):
+            word += i + 1
+            if w[word] > BIAS + 1:  # a constant axis is exact
+                w[word] = min(w[word] + (1 << attempt), BIAS + LIMIT)
+
+
+@routine
 def pack(w: "array[int]", row: int, end: int, halve: int, packed: bytearray) -> int:
     """Move the rows' weight, or half of it, into zeroed bytes that begin with the width.
 
@@ -82,7 +109,7 @@ def pack(w: "array[int]", row: int, end: int, halve: int, packed: bytearray) -> 
         if weight:
             w[row] -= weight
             at = _put(packed, at, packed[0], weight)
-            factor(w, SCRATCH, row)
+            _mend(w, row)
             line = SCRATCH + 1 + dims
             for i in range(dims):
                 largest = 0x1000

@@ -49,7 +49,7 @@ class Rows:
         return (self.end - self.first) // self.stride
 
     def reduce(self, count: int) -> None:
-        """Merge until at most `count` rows are left."""
+        """Merge the cheapest pairs until at most `count` rows are left."""
         self.end = reduce(self.words, self.first, self.end, self.first + count * self.stride)
 
 

@@ -101,10 +101,10 @@ def test_hundreds_of_hops_neither_drift_nor_inflate(dims, spread):
     (found,) = classes_of(pools[0])
     truth = np.cov(points.T, bias=True) + FLOOR * np.eye(dims)
     assert np.abs(found.mean - points.mean(0)).max() < 0.15
-    whiten = np.linalg.inv(np.linalg.cholesky(truth))
-    gains = np.linalg.eigvalsh(whiten @ found.covariance @ whiten.T)
-    slack = 0.02 + 0.5 / np.linalg.eigvalsh(truth).min()  # variances are whole quarter steps
-    assert np.abs(gains - 1).max() < slack
+    # Covariances are whole quarter steps squared, so their rounding adds up to a few steps.
+    assert abs(np.trace(found.covariance - truth)) < 3 * dims + 0.002 * np.trace(truth)
+    whiten = np.linalg.inv(np.linalg.cholesky(0.01 * truth + 4**2 * np.eye(dims)))
+    assert np.abs(np.linalg.eigvalsh(whiten @ (found.covariance - truth) @ whiten.T)).max() < 1
 
 
 def test_a_constant_feature_stays_at_the_floor_through_many_hops():
