@@ -175,6 +175,14 @@ def test_a_run_that_does_not_converge_is_a_row(tmp_path):
     assert (has_result, row["converged"], "did not agree" in row["error"]) == (True, "false", True)
 
 
+def test_a_replay_gets_the_file_it_must_write_from_the_sweep(tmp_path):
+    text = 'command = "replay"\ndata = "log.csv"\n[grid]\ninterval = ["1m"]\n'
+    plan = read_plan(write_sweep(tmp_path, text))
+    row, _ = perform(plan.runs[0], plan.inputs)
+    assert (row["interval"], row["motes"], row["readings"]) == ("1m", "16", "64")
+    assert sorted(os.listdir(tmp_path)) == ["log.csv", "sweep.toml"]
+
+
 def test_outliers_pull_the_plain_mean_off_in_proportion():
     recipe = synthetic.recipe({"kind": "outliers", "delta": 20})
     points, truth = recipe.make(1)

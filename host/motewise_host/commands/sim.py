@@ -27,6 +27,7 @@ def sim(
     network: SimOptions,
     faults: FaultOptions,
     data: options.TableOptions,
+    battery: Annotated[float, options.text_option("P", "Share of motes that sleep.")] = 0,
     seal: Annotated[
         bool, typer.Option("--seal", help="Really seal frames; their size is counted either way.")
     ] = False,
@@ -41,7 +42,7 @@ def sim(
     weather = faults.keywords()
     network.check()
     terminal.check_writable(report, inputs=network.inputs(data))
-    result = _simulate(network, data, weather | {"seal": seal})
+    result = _simulate(network, data, weather | {"seal": seal, "battery": battery})
 
     from motewise_host.reports import sim_text
 

@@ -96,3 +96,5 @@ def print_result(result: Simulation) -> None:
         f" Coverage {percent(result.coverage)}. Each mote sent"
         f" {terminal.rounded(result.frames_per_mote)} frames, {result.bytes_per_mote:,.0f} bytes."
     )
+    if result.radio_on is not None:
+        terminal.say(f"A battery mote's radio was on {percent(result.radio_on)} of the time.")
