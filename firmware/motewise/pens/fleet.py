@@ -33,8 +33,8 @@ MAX_MOTES = const(256)
 _ENTRY_BITS = const(9)  # an id is its mote's number, and then its place among that mote's entries
 _ROOM_PER_POINT = const(64)  # bytes of messages that may wait, for each point that may be held
 
-_RETRY_MS = const(200)
-_PACE_MS = const(10)  # and up to as much again, between bursts
+_RETRY_MS = const(100)
+_PACE_MS = const(5)  # and up to as much again, between bursts
 _BURST = const(2)
 
 # In rounds
@@ -88,9 +88,9 @@ class FleetPens:
         self._census.after(_REPORT * ROUND, _REPORT * ROUND)
 
     def _fail(self, reason: object) -> None:
-        self._mote.log("clusters_failed", epoch=self._epoch, reason=str(reason))
         self._unfinished = False
         self.peer = self.post = None
+        self._mote.log("clusters_failed", epoch=self._epoch, reason=str(reason))
 
     # Counting the motes
 
@@ -154,6 +154,8 @@ class FleetPens:
                 yield
         except Failure as failure:
             self._fail(failure)
+        except MemoryError:
+            self._fail("the heap is full")
         finally:
             self._working = False
 
@@ -176,11 +178,12 @@ class FleetPens:
     def _start(self, post: Post) -> None:
         routes = self._routes
         points = self.points(routes.number)
-        self._asked = points[:]  # rows whose labels are wanted: ours, and what others send us
+        self._asked = words()  # rows whose labels are wanted: ours, and what others send us
+        self._on_ask(routes.number, points)
         self._untold = len(points) // self._space.width
         self._shares: "dict[int, int]" = {}  # a label: our weight in it
         self.peer = Peer(self._space, post, routes.total, points, self._mote.clock.rng.below(32768))
-        self.peer.handlers[ASK] = lambda _, rows: self._asked.extend(rows)
+        self.peer.handlers[ASK] = self._on_ask
         self.peer.handlers[TOLD] = self._on_told
 
     def points(self, number: int) -> "array[int]":
@@ -197,12 +200,17 @@ class FleetPens:
             self._space.add(points, words(*row))
         return points
 
+    def _on_ask(self, _: int, rows: "array[int]") -> None:
+        self.post.hold(4 * len(rows))  # type: ignore[union-attr]
+        self._asked.extend(rows)
+
     def _answer(self, peer: Peer) -> None:
         space = self._space
         width = space.width
-        batch = peer.overlay.batch
-        ours = peer.overlay.route(ASK, self._asked[:batch])
-        self._asked = self._asked[batch:]
+        batch = self._asked[: peer.overlay.batch]
+        self._asked = self._asked[len(batch) :]
+        peer.post.hold(-4 * len(batch))
+        ours = peer.overlay.route(ASK, batch)
         found = peer.clustering
         answers: "dict[int, list[int]]" = {}
         for at in range(0, len(ours), width):

@@ -8,7 +8,8 @@ last hop was, so a route has at most `depth` hops, even while the neighbour tabl
 the message to each nearby buddy below the level at which it came in.
 
 **Joining:** a joiner aims at one of its own points, so crowded zones get the most joiners, and the
-owner cuts at the median of what it holds. Joins may overlap with each other and with publishing.
+owner, or a fuller neighbour, cuts at the median of what it holds. Joins may overlap with each
+other and with publishing.
 
 The *halo* is the points within eps outside the zone. It comes from a region query once all is
 published or, with `indexed`, from copies that each point's owner spreads as it arrives.
@@ -103,18 +104,20 @@ class Overlay:
                 shallowest = entry
                 depth = entry[_DEPTH]
         if shallowest:
-            self._peer.send(shallowest[_PEER], OFFER, words(len(self.own)) + request)
+            self._peer.send(shallowest[_PEER], OFFER, words(len(self.own), 0) + request)
         else:
             self._admit(request)
 
     def _on_offer(self, sender: int, message: "array[int]") -> None:
-        request = message[1:]
-        if message[0] < 0:
+        """The fuller of the two takes it. Either may have been cut again meanwhile."""
+        their_load, returned = message[:2]
+        request = message[2:]
+        if len(self.own) + returned <= their_load:
+            self._peer.send(sender, OFFER, words(len(self.own), 1 - returned) + request)
+        elif returned:
             self._admit(request)
-        elif len(self.own) > message[0]:
-            self._offer(request)
         else:
-            self._peer.send(sender, OFFER, words(-1) + request)
+            self._offer(request)
 
     def _admit(self, request: "array[int]") -> None:
         me = self._peer.number

@@ -48,7 +48,7 @@ class Peer:
         self.clusters = self.points = 0
         self.jobs: "list[Iterator[None]]" = []
         self.handlers: "dict[int, Callable[[int, array[int]], None]]" = {}
-        self._post = post
+        self.post = post
         self._early: "list[tuple[int, int, bytes]]" = []  # came before our zone did
         self.overlay = Overlay(self, points, indexed)
         self.arbiter = Arbiter(self)
@@ -69,12 +69,13 @@ class Peer:
             except StopIteration:
                 self.jobs.pop(0)
         elif self._early and overlay.joined:
+            self.post.hold(-len(self._early[0][2]))
             self._handle(*self._early.pop(0))
-        elif self._post.inbox and len(overlay.transit) < overlay.batch:
-            self._handle(*self._post.take())
+        elif self.post.inbox and len(overlay.transit) < overlay.batch:
+            self._handle(*self.post.take())
         elif overlay.transit:
             overlay.publish()
-        elif self.polls.awaited == 0 and overlay.joined and not self._post.queued:
+        elif self.polls.awaited == 0 and overlay.joined and not self.post.queued:
             self.polls.answer()
         else:
             return False
@@ -83,10 +84,11 @@ class Peer:
     def send(self, to: int, topic: int, message: "array[int]") -> None:
         if topic > TALLY:
             self.polls.sent += 1
-        self._post.send(to, topic, bytes(message))
+        self.post.send(to, topic, bytes(message))
 
     def _handle(self, source: int, topic: int, message: bytes) -> None:
         if topic > WELCOME and not self.overlay.joined:
+            self.post.hold(len(message))
             self._early.append((source, topic, message))
             return
         if topic > TALLY:

@@ -14,7 +14,7 @@ TALLY = const(2)  # messages sent, messages received
 # overlay.py
 WELCOME = const(3)  # parts: cuts, neighbours, own rows, halo rows
 JOIN = const(4)  # point, joiner, (level, peer) for each hop so far
-OFFER = const(5)  # the sender's load, or -1 for `no, split yours`; then as JOIN
+OFFER = const(5)  # the sender's load, whether it is being sent back; then as JOIN
 SPLIT = const(6)  # level, box before, two neighbour entries
 PUBLISH = const(7)  # rows
 INDEX = const(8)  # level, rows

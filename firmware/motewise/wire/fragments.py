@@ -1,7 +1,7 @@
-"""Long messages between numbered peers, cut into pieces that fit a frame.
+"""Long messages between numbered peers, cut into pieces that fit a frame. Short ones share a frame.
 
-    0    2       4                      5
-    to   source  topic, +128 if last    up to 204 bytes of the message
+    0    2       4                      5       6
+    to   source  topic, +128 if last    length  up to 203 bytes of the message
 
 Fragments carry no sequence number: every hop keeps their order (post.py), and a pair of peers
 has one route, so a message is whatever its source has sent since the last fragment marked last.
@@ -11,23 +11,38 @@ from struct import pack
 
 from motewise.kernel import const
 
-FRAGMENT_HEADER = const(5)
-ROOM = const(204)
-TOPIC_MASK = const(127)
+FRAGMENT_HEADER = const(6)
+ROOM = const(203)
+TOPICS = const(128)
 _LAST = const(128)
 
 
 def cut(to: int, source: int, topic: int, message: bytes) -> "list[bytes]":
-    last = pack("<HHB", to, source, topic | _LAST)
     if len(message) <= ROOM:
-        return [last + message]
-    more = pack("<HHB", to, source, topic)
+        return [pack("<HHBB", to, source, topic | _LAST, len(message)) + message]
+    more = pack("<HHBB", to, source, topic, ROOM)
     end = (len(message) - 1) // ROOM * ROOM
-    return [more + message[at : at + ROOM] for at in range(0, end, ROOM)] + [last + message[end:]]
+    pieces = [more + message[at : at + ROOM] for at in range(0, end, ROOM)]
+    return pieces + cut(to, source, topic, message[end:])
+
+
+def unbundle(data: bytes, at: int) -> "list[bytes]":
+    """The whole fragments that follow each other from an offset."""
+    fragments = []
+    while at + FRAGMENT_HEADER <= len(data):
+        end = at + FRAGMENT_HEADER + data[at + 5]
+        if end <= len(data):
+            fragments.append(data[at:end])
+        at = end
+    return fragments
 
 
 def destination(fragment: bytes) -> int:
     return fragment[0] | fragment[1] << 8
+
+
+def topic_of(fragment: bytes) -> int:
+    return fragment[4] & TOPICS - 1
 
 
 class Joiner:
@@ -45,4 +60,4 @@ class Joiner:
             return None
         if source in self._begun:
             piece = b"".join(self._begun.pop(source) + [piece])
-        return source, fragment[4] & TOPIC_MASK, piece
+        return source, topic_of(fragment), piece

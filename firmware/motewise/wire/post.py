@@ -1,6 +1,6 @@
 """Messages of any length between numbered peers: exactly once and in order, over lossy hops.
 
-    data   kind, run tag[4], sequence number[4], fragment
+    data   kind, run tag[4], sequence number[4], fragments
     ack    kind, run tag[4], next number expected[4], how many more may follow
 
 Each hop is a go-back-N channel. A relay passes fragments on as they come, and gives no more
@@ -11,7 +11,7 @@ cannot form a circle. Numbers never wrap and the tag names the run: a replayed f
 from struct import pack, unpack_from
 
 from motewise.kernel import const
-from motewise.wire.fragments import FRAGMENT_HEADER, Joiner, cut, destination
+from motewise.wire.fragments import FRAGMENT_HEADER, ROOM, Joiner, cut, destination, unbundle
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ _NEIGHBOUR = const(0xFFFF)
 
 _WINDOW = const(4)  # what a Pico W's receive queue holds
 _LONG_QUEUE = const(8)
-_MAX_BACKOFF = const(3)  # doublings of the wait before a retry
+_SLOWEST = const(8)  # the wait before a retry doubles with every second try, up to this many
 _PATIENCE = const(80)  # unanswered tries before a neighbour counts as dead
 
 
@@ -47,9 +47,10 @@ class _Channel:
         self.address = address
         self.active = False
         # Outwards
-        self.queue: "list[bytes]" = []
+        self.queue: "list[bytes]" = []  # what each frame is to carry
         self.first = 0  # the sequence number of queue[0]
         self.unsent = 0  # ... of the first that is not in flight
+        self.never_sent = 0  # ... of the first that may still be added to
         self.limit = _WINDOW  # ... of the first without credit
         self.tries = self.due = 0
         # Inwards
@@ -72,7 +73,7 @@ class Post:
         self, tag: bytes, transmit: "Callable[[bytes, bytes], object]", retry: int, room: int
     ) -> None:
         self.inbox: "list[tuple[int, int, bytes]]" = []  # (source, topic, message)
-        self.queued = 0  # fragments not yet acknowledged
+        self.queued = 0  # frames not yet acknowledged
         self.held = 0  # bytes of those, and of what has come and not been taken
         self._tag = tag
         self._transmit = transmit
@@ -85,7 +86,7 @@ class Post:
     def send(self, to: int, topic: int, message: bytes) -> None:
         routes = self.routes
         if to == routes.number:
-            self._hold(len(message))
+            self.hold(len(message))
             self.inbox.append((to, topic, message))
         else:
             self._queue(routes.next_hop(to), cut(to, routes.number, topic, message), len(message))
@@ -106,12 +107,13 @@ class Post:
         if message[0] == ACK:
             if address in self._channels:
                 self._on_ack(self._channels[address], number, message[9])
-        elif len(message) >= DATA_HEADER + FRAGMENT_HEADER:
+        else:
             channel = self._wake(address)
             channel.owes_ack = True
             if number == channel.expected < channel.allowed:
                 channel.expected += 1
-                self._accept(channel, message[DATA_HEADER:])
+                for fragment in unbundle(message, DATA_HEADER):
+                    self._accept(channel, fragment)
 
     def flush(self, now: int, budget: int) -> int:
         """Transmit up to `budget` frames. Returns when to flush again, or -1 for no need."""
@@ -144,15 +146,20 @@ class Post:
             self._active.append(channel)
         return channel
 
-    def _hold(self, size: int) -> None:
+    def hold(self, size: int) -> None:
+        """Count bytes against the room; a negative size gives them back."""
         self.held += size
         if self.held > self._room:
             raise Failure("more than %d bytes of messages are waiting" % self._room)
 
     def _queue(self, address: bytes, fragments: "list[bytes]", size: int) -> _Channel:
-        self._hold(size + FRAGMENT_HEADER * len(fragments))
+        self.hold(size + FRAGMENT_HEADER * len(fragments))
         channel = self._wake(address)
-        channel.queue += fragments
+        queue = channel.queue
+        last_is_new = queue and channel.first + len(queue) > channel.never_sent
+        if last_is_new and len(queue[-1]) + len(fragments[0]) <= FRAGMENT_HEADER + ROOM:
+            queue[-1] += fragments.pop(0)
+        queue += fragments
         self.queued += len(fragments)
         return channel
 
@@ -162,7 +169,7 @@ class Post:
         if to == _NEIGHBOUR:
             self.routes.on_note(channel.address, fragment[FRAGMENT_HEADER:])
         elif to == self.routes.number:
-            self._hold(size)
+            self.hold(size)
             letter = self._joiner.add(fragment)
             if letter:
                 self.inbox.append(letter)
@@ -178,7 +185,7 @@ class Post:
             return
         channel.limit = max(channel.limit, expected + credit)
         if not arrived:  # alive, though not taking any
-            channel.tries = min(channel.tries, _MAX_BACKOFF)
+            channel.tries = min(channel.tries, _SLOWEST)
             if credit and channel.unsent == expected:
                 channel.tries = 0
             return
@@ -217,9 +224,10 @@ class Post:
         else:
             end = max(start, min(channel.limit, first + len(channel.queue), start + budget))
             channel.unsent = end
+        channel.never_sent = max(channel.never_sent, end)
         for number in range(start, end):
             header = pack("<B4sI", DATA, self._tag, number)
             self._transmit(channel.address, header + channel.queue[number - first])
         if end > start or not channel.due:
-            channel.due = now + (self._retry << min(channel.tries, _MAX_BACKOFF))
+            channel.due = now + (self._retry << (min(channel.tries, _SLOWEST) >> 1))
         return end - start

@@ -13,7 +13,7 @@ from motewise.pens.polls import GROWING, LEAVING
 from motewise.pens.space import Space
 from motewise.rng import Rng
 from motewise.wire.ccm import Ccm
-from motewise.wire.fragments import TOPIC_MASK
+from motewise.wire.fragments import TOPICS, topic_of, unbundle
 from motewise.wire.frames import Framer, sender
 from motewise.wire.post import DATA, DATA_HEADER, Failure, Post
 from motewise.wire.routes import TreeRoutes
@@ -81,7 +81,11 @@ class _Node(Post):
         run = self.run
         index = int.from_bytes(address, "big")
         if message[0] == DATA:
-            phase = run.phase_of[message[DATA_HEADER + 4] & TOPIC_MASK]
+            fragments = unbundle(message, DATA_HEADER)
+            phase = run.phase_of[topic_of(fragments[0])]
+            for rider in fragments[1:]:  # the frame is the first's; the others pay their own bytes
+                run.bytes[phase] -= len(rider)
+                run.bytes[run.phase_of[topic_of(rider)]] += len(rider)
             run.nodes[index].phase_heard = phase
         else:
             phase = self.phase_heard
@@ -112,7 +116,7 @@ class Run:
         self.frames = [0] * len(PHASES)
         self.bytes = [0] * len(PHASES)
         self.assembly: "list[tuple[int, int, int]]" = []  # from, to, bytes
-        self.phase_of = [_PHASE_OF.get(topic, _JOIN) for topic in range(TOPIC_MASK + 1)]
+        self.phase_of = [_PHASE_OF.get(topic, _JOIN) for topic in range(TOPICS)]
         self._later: "dict[int, list[tuple[int, bytes]]]" = {}
         self._rows = rows
 

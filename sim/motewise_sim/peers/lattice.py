@@ -18,14 +18,12 @@ from motewise.pens.space import FINE_BITS
 Floats = NDArray[np.float64]
 
 _WIDE = 2**12  # an axis of more than this many eps is worth closing up
-_LEAST_SIDE = 2**16  # room to give every peer a zone, whatever the data
 _SAMPLE = 256
 
 
 @dataclass(frozen=True)
 class Lattice:
     steps: NDArray[np.int64]  # rows x axes, from 0
-    per_unit: float  # steps in one of the table's units
     eps_squared: int
     bits: int  # that a whole coordinate may have
     landmarks: list[tuple[Floats, Floats]]  # for each axis: (steps, values) to interpolate between
@@ -41,13 +39,14 @@ class Lattice:
         steps = self.steps << self._spare()
         return np.hstack([steps >> FINE_BITS, steps & (1 << FINE_BITS) - 1])
 
-    def space(self) -> dict[str, Any]:
-        """Arguments for `Space`."""
+    def space(self, peers: int) -> dict[str, Any]:
+        """Arguments for `Space`, with room to give each peer a zone whatever the data."""
         dims = self.steps.shape[1]
         top = int(self.steps.max(initial=0))
         eps_squared = min(self.eps_squared, dims * top**2)
         if not self.fine:
-            return {"dims": dims, "side": max(top + 1, _LEAST_SIDE), "eps_squared": eps_squared}
+            side = max(top + 1, math.ceil((4 * peers) ** (1 / dims)))
+            return {"dims": dims, "side": side, "eps_squared": eps_squared}
         top <<= self._spare()
         eps_squared <<= 2 * self._spare()
         eps = math.isqrt(eps_squared) >> FINE_BITS
@@ -64,6 +63,13 @@ class Lattice:
         steps = corners * 2.0 ** (FINE_BITS - self._spare()) if self.fine else corners
         axes = [np.interp(steps[..., axis], *marks) for axis, marks in enumerate(self.landmarks)]
         return np.stack(axes, axis=-1)
+
+    def share_within_eps(self, rows: NDArray[np.intp]) -> float:
+        """An estimate of the share of pairs of these rows that are neighbours."""
+        pairs = rows[np.random.default_rng(0).integers(len(rows), size=(2, 16 * _SAMPLE))]
+        gaps = (self.steps[pairs[0]] - self.steps[pairs[1]]).astype(float)
+        near = (gaps**2).sum(axis=1) <= min(self.eps_squared, 2**120)
+        return float(np.mean(near & (pairs[0] != pairs[1])))
 
     def _spare(self) -> int:
         """A shift that leaves the whole coordinates as many bits as they can take."""
@@ -91,7 +97,7 @@ def place(values: Floats, eps: float) -> Lattice:
             steps[:, axis] += starts[which]
         marks = np.c_[starts, starts + lengths].ravel().astype(float)
         landmarks.append((marks, np.c_[lows, highs].ravel()))
-    return Lattice(steps, scale, math.floor(exact_eps**2), bits, landmarks)
+    return Lattice(steps, math.floor(exact_eps**2), bits, landmarks)
 
 
 def _stretches(column: Floats, eps: float) -> tuple[NDArray[np.intp], Floats, Floats]:

@@ -22,6 +22,7 @@ MAX_PEERS = 16_384
 MAX_POINTS = 8_000_000
 MAX_AXES = 32
 MAX_LOSS = 0.5
+MAX_COPIES = 50_000_000  # of points, in all the peers' halos
 _STRIDE = 2048  # leaves in a step: a few milliseconds, so that Ctrl-C is prompt
 
 
@@ -76,9 +77,10 @@ def pens(
     lattice = place(values, eps)
     rows, point_of = _distinct_rows(lattice, counts)
     if peers > 1:
+        _check_copies(lattice, point_of, peers)
         rows = rows[np.random.default_rng(seed).permutation(len(rows))]
     limits = {"min_points": min_points, "capacity": capacity, "stride": _STRIDE}
-    plan["space"] = lattice.space() | limits
+    plan["space"] = lattice.space(peers) | limits
     if runtime == "cpython":
         outcome = Run(plan, array("i", rows.tobytes())).run(progress)
     else:
@@ -165,6 +167,18 @@ def _distinct_rows(
     totals = np.minimum(np.bincount(point_of, weights), MAX_WEIGHT)
     columns = lattice.words()[order[fresh]], np.arange(len(totals)), totals.astype(np.int64)
     return np.column_stack(columns).astype(np.int32), point_of
+
+
+def _check_copies(lattice: Lattice, point_of: NDArray[np.intp], peers: int) -> None:
+    """Refuse a run in which all peers would exchange much of the table with each other."""
+    row_of = np.empty(point_of.max() + 1, np.intp)
+    row_of[point_of] = np.arange(len(point_of))
+    share = lattice.share_within_eps(row_of)
+    if share * (peers - 1) * (len(row_of) + 10 * peers) > MAX_COPIES:
+        raise InputError(
+            f"eps takes in {share:.0%} of the points around each one, and all {peers:,} peers"
+            " would need their copies: use a smaller eps or fewer peers"
+        )
 
 
 def _on_micropython(plan: dict[str, Any], rows: NDArray[np.int32]) -> dict[str, Any]:

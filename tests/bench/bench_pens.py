@@ -1,0 +1,116 @@
+"""PENS: its speed beside scikit-learn, its traffic beside two baselines, and a fleet's epoch."""
+
+import time
+
+import numpy as np
+from sklearn.cluster import DBSCAN
+
+from motewise.wire.fragments import FRAGMENT_HEADER, ROOM
+from motewise.wire.frames import OVERHEAD
+from motewise.wire.post import ACK_BYTES, DATA_HEADER
+from motewise_host.terminal import print_table
+from motewise_sim import pens
+from pens_checks import PensFleet, assert_matches_scikit_learn, ring_and_centre
+from support import DATA
+
+
+def timed(work, repeats=1):
+    times = []
+    for _ in range(repeats):
+        began = time.process_time()
+        result = work()
+        times.append(time.process_time() - began)
+    return min(times), result
+
+
+def speed():
+    rng = np.random.default_rng(0)
+    cases = [
+        ("uniform, 2-D", rng.random((100_000, 2)), 0.005, 5),
+        ("normal, 2-D, dense", rng.normal(size=(100_000, 2)), 0.1, 50),
+        ("normal, 4-D", rng.normal(size=(100_000, 4)), 0.2, 8),
+    ]
+    if DATA.is_dir():
+        cases.insert(0, ("birch1", np.loadtxt(DATA / "bench/birch1.data.gz"), 6000.5, 15))
+    pens(cases[0][1][:999], 1, 5, 4)  # load the kernels
+    rows = []
+    for number, (name, x, eps, least) in enumerate(cases):
+        theirs, _ = timed(lambda: DBSCAN(eps=eps, min_samples=least).fit(x), 2)  # noqa: B023
+        for peers, repeats in [(1, 3), (1024, 1)][: 2 if number == 0 else 1]:
+            ours, result = timed(lambda: pens(x, eps, least, peers), repeats)  # noqa: B023
+            assert_matches_scikit_learn(result, x, eps, least)
+            rows.append(
+                [name, f"{peers:,}", f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}"]
+            )
+    print("100,000 points, in CPU seconds")
+    print_table(["data", "peers", "pens", "scikit-learn", "ratio"], rows, left=1)
+
+
+def on_air(size):
+    """The bytes of one message over one hop, framed and acknowledged as PENS's are."""
+    frames = -(-size // ROOM)
+    acks = -(-frames // 4)
+    return (
+        size + frames * (OVERHEAD + DATA_HEADER + FRAGMENT_HEADER) + acks * (OVERHEAD + ACK_BYTES)
+    )
+
+
+def traffic():
+    messages, sizes, totals = [], [], []
+    for peers, each in (16, 25), (64, 25), (256, 25), (1024, 25), (4096, 25), (16, 10_000):
+        count = peers * each
+        x = (np.random.default_rng(peers).random((count, 2)) * count**0.5).round(3)
+        result = pens(x, 1.5, 5, peers)
+        head = [f"{peers:,}", f"{each:,}"]
+        messages.append(head + [f"{n / peers:,.1f}" for n in result.messages.values()])
+        sizes.append(head + [f"{n / peers:,.0f}" for n in result.bytes.values()])
+
+        # One site: coordinates go in, labels come back. Flooding: the same overlay and boundary,
+        # and then each peer's expansion sets go to every other.
+        central = (peers - 1) * (on_air(8 * each) + on_air(4 * each))
+        zones = result.zones
+        sets = [m.size for m in result.assembly if m.level == len(zones[m.sender].code) - 1]
+        flood = peers * (peers - 1) * np.mean([on_air(size) for size in sets])
+        merging = result.bytes["assembly"] + result.bytes["labels"]
+        merges = result.messages["assembly"] + result.messages["labels"]
+        pairs = [
+            (sum(result.messages.values()), sum(result.bytes.values())),
+            (2 * (peers - 1), central),
+            (merges, merging),
+            (peers * (peers - 1), flood),
+        ]
+        held = f"{result.load['max_held']:,} of {count:,}"
+        totals.append([*head, *(f"{n:,} / {size / 1000:,.0f}" for n, size in pairs), held])
+
+    head = ["peers", "points each"]
+    print("\nMessages per peer, at one density (eps takes in 7 points), all in radio range")
+    print_table([*head, *result.messages], messages)
+    print("\nBytes per peer")
+    print_table([*head, *result.bytes], sizes)
+    print("\nMessages / kB in all, beside the baselines")
+    names = ["all of PENS", "one site", "assembly+labels", "flooding", "fullest peer"]
+    print_table([*head, *names], totals)
+    print(
+        "Assembly and labels are linear in the peers, where flooding is quadratic; the other\n"
+        "phases add a logarithm. PENS does not pay in traffic where one site can take all the\n"
+        "points: publishing moves each several times. It pays where no peer can hold them all."
+    )
+
+
+def fleets():
+    rows = []
+    for motes, loss in (12, 0), (50, 0), (50, 0.2), (200, 0):
+        fleet = PensFleet(ring_and_centre(motes)[0], loss=loss)
+        result = fleet.results()[0]
+        world = fleet.world
+        held = max(len(mote.pens.peer.clustering.labels) for mote in world.motes)
+        counts = world.now // 1000, world.frames_sent // motes, held, result["clusters"]
+        rows.append([motes, f"{loss:.0%}", *counts])
+    print("\nA scattered fleet, from power-up until every mote has its clusters; gossip included")
+    print_table(["motes", "loss", "seconds", "frames per mote", "most held", "clusters"], rows)
+
+
+if __name__ == "__main__":
+    speed()
+    traffic()
+    fleets()

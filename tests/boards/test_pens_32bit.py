@@ -1,0 +1,87 @@
+"""PENS with a board's numbers, and on emulated Picos."""
+
+import ast
+import json
+from array import array
+
+import numpy as np
+import pytest
+
+from boards.emulator import SCRIPTS
+from boards.fleet import next_event, pico_files
+from motewise.pens.space import MAX_WEIGHT, NONE
+from motewise_host import boards, bundle
+from motewise_sim import unix_port
+from motewise_sim.engine.pens import TABLES, Run
+from pens_checks import by_definition
+
+pytestmark = pytest.mark.boards
+
+TOP = 16383
+DIAGONAL = 8 * TOP**2  # just under 2**31
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+@pytest.mark.parametrize(
+    ("dims", "eps_squared", "min_points", "weight"),
+    [
+        (8, DIAGONAL, MAX_WEIGHT, MAX_WEIGHT // 90),
+        (8, DIAGONAL - 1, MAX_WEIGHT, MAX_WEIGHT // 99),
+        (8, TOP**2, MAX_WEIGHT, MAX_WEIGHT // 2),
+        (8, 0, 1, MAX_WEIGHT),
+        (4, 2**28 - 1, 22, 1),
+        (1, 1, MAX_WEIGHT, MAX_WEIGHT // 60),
+    ],
+)
+def test_kernels_at_their_bounds(
+    micropython32, tmp_path, dims, eps_squared, min_points, weight, indexed
+):
+    """Corners of the largest space, the largest weights and the highest ids."""
+    corners = np.random.default_rng(dims).choice([0, 1, TOP - 1, TOP], (98, dims))
+    points = np.array(sorted(np.r_[corners, [[0] * dims, [TOP] * dims]].tolist()))
+    rows = np.c_[points, NONE - 100 + np.arange(100), np.full(100, weight)].astype(np.int32)
+    space = {"dims": dims, "side": TOP + 1, "eps_squared": eps_squared, "min_points": min_points}
+    plan = {"space": space, "peers": 9, "leavers": 2, "indexed": indexed, "seed": 1, "seal": True}
+    plan |= {"loss": 6000, "duplicate": 3000, "parents": list(range(-1, 8)), "deaths": []}
+    (tmp_path / "plan").write_text(json.dumps(plan))
+    (tmp_path / "rows").write_bytes(rows.tobytes())
+    code = "import sys, engine.pens; engine.pens.run_files(sys.argv[1])"
+    theirs = json.loads(unix_port.run(code, tmp_path, interpreter=micropython32))
+
+    ours = Run(plan, array("i", rows.tobytes())).run()
+    names = {}
+    for zone in ours["zones"]:
+        ids = zone["rows"][dims :: dims + 2]
+        held = zip(ids, zone["labels"], zone["levels"], strict=True)
+        names |= {point: label for point, label, level in held if level == len(zone["code"])}
+        zone |= {table: bytes(zone[table]).hex() for table in TABLES}
+    assert theirs == json.loads(json.dumps(ours))
+    number = {name: n for n, name in enumerate(sorted(set(names.values())))} | {NONE: -1}
+    labels = [number[names[point]] for point in sorted(names)]
+    assert labels == by_definition(points, eps_squared, min_points, [weight] * 100)
+
+
+def test_a_full_peer_keeps_its_steps_short_on_a_pico(picos):
+    files = bundle.build("armv6m")
+    del files["main.py"]
+    (pico,) = picos(1, files=[files])
+    pico.enter_raw_repl()
+    figures = ast.literal_eval(pico.run((SCRIPTS / "pens_steps.py").read_text(), 600))
+    print(figures)
+    assert figures.pop("code") < 42_000
+    for case in figures.values():
+        assert case["longest_step_ms"] < 100  # on the emulator's clock, which counts cycles
+        assert case["bytes_per_peer"] < 90 * 400
+
+
+def test_three_picos_find_their_three_zones(picos):
+    features = boards.sensor("synthetic").features()
+    eps = {feature["name"]: (feature["high"] - feature["low"]) / 10 for feature in features}
+    pens = {"eps": eps, "min_points": 3}
+    periods = {"round_ms": 200, "epoch_ms": 60_000, "interval_ms": 300}
+    fleet = picos(3, True, pico_files(3, mode="pens", pens=pens, **periods))
+    for pico in fleet:
+        pico.send(b"")  # output is dropped until a client connects
+    results = [next_event(pico, "clusters") for pico in fleet]
+    assert [(result["motes"], result["clusters"]) for result in results] == [(3, 3)] * 3
+    assert len({result["cluster"] for result in results}) == 3
