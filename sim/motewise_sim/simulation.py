@@ -282,7 +282,9 @@ def make_plan(
     # One epoch is measured, so the next routine one must leave it time even at heavy loss.
     period = max(600, 12 * span)
     funnel = config.schedule == "funnel"
-    epoch_ms = min(period * config.round_ms, MAX_EPOCH_MS) if funnel or leaves else MAX_EPOCH_MS
+    if not funnel:  # battery motes count only from the second epoch on
+        period = 4 * period if leaves else _DIFFUSE_ROUNDS
+    epoch_ms = min(period * config.round_ms, MAX_EPOCH_MS)
     late, events = faults.schedule(network, sink, span * config.round_ms, config.round_ms, seed)
     mode = {"mode": "gossip", "power": "mains", "epoch_ms": epoch_ms}
     return {

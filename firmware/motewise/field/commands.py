@@ -14,14 +14,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from motewise.mote import Mote
 
+    Serials = dict[bytes, tuple[int, int]]
+
 _COMMAND = const(20)
 _FORMAT = ">B8s4sIIB4s"  # kind, epoch, issuer, serial, the epoch's age then, action, target
 ACTIONS = ("identify", "relearn")
 _WINDOW = const(24)  # serials remembered behind an issuer's latest; earlier ones are refused
-_MAX_ISSUERS = const(16)  # in two epochs; past it, new ones are refused
+_MAX_ISSUERS = const(16)  # in one epoch; past it, new ones are refused
 _MAX_FLOODS = const(8)  # past it, the oldest is repeated no more
 _REPEATS = const(4)
-_REISSUE = const(30)  # rounds, within which a new epoch makes the issuer say it again
+_REISSUE = const(60)  # rounds, within which a new epoch makes the issuer say it again
 
 
 def carry_out(mote: "Mote", action: int) -> None:
@@ -31,14 +33,30 @@ def carry_out(mote: "Mote", action: int) -> None:
     mote.log("command", command=ACTIONS[action], target=mote.id.hex())
 
 
+def _is_new(table: "Serials", issuer: bytes, serial: int) -> bool:
+    """Enter a serial in a table of each issuer's latest one, and a bitmap of those behind it."""
+    if issuer not in table and len(table) >= _MAX_ISSUERS:
+        return False
+    latest, bitmap = table.get(issuer, (0, 0))
+    if serial > latest:
+        bitmap = bitmap << min(serial - latest, _WINDOW) & (1 << _WINDOW) - 1
+        latest = serial
+    behind = latest - serial
+    if behind >= _WINDOW or bitmap >> behind & 1:
+        return False
+    table[issuer] = latest, bitmap | 1 << behind
+    return True
+
+
 class Commands:
     def __init__(self, mote: "Mote") -> None:
         self._mote = mote
         self._serial = 0
-        self._taken: "dict[bytes, tuple[int, int, bytes]]" = {}  # latest, bitmap behind it, epoch
+        self._heard: "Serials" = {}
+        self._taken: "Serials" = {}
+        self._taken_before: "Serials" = {}
         self._floods: "list[tuple[int, bytes]]" = []  # repeats left, message
         self._given: "list[tuple[int, int, int, bytes]]" = []  # time, serial, action, target
-        self._last_epoch = mote.epochs.current
         self._timer = Timer(mote.clock, self._flood)
         mote.on(_COMMAND, 26, self._on_command)
         mote.epochs.listeners.append(self._on_epoch)
@@ -53,6 +71,7 @@ class Commands:
         self._given = self._given[1 - _MAX_FLOODS :] + [
             (mote.clock.now, self._serial, action, target)
         ]
+        self._take(mote.address, self._serial, action, target)
         self._issue(self._serial, action, target)
 
     def _issue(self, serial: int, action: int, target: bytes) -> None:
@@ -60,45 +79,44 @@ class Commands:
         epochs = mote.epochs
         age = mote.clock.now - epochs.born & 0xFFFFFFFF
         fields = epochs.current, mote.address, serial, age, action, target
-        self._pass_on(pack(_FORMAT, _COMMAND, *fields), action, target)
+        self._pass_on(pack(_FORMAT, _COMMAND, *fields))
 
     def _on_epoch(self) -> None:
         self._floods = []
-        self._taken = {k: v for k, v in self._taken.items() if v[2] == self._last_epoch}
-        self._last_epoch = self._mote.epochs.current
+        self._heard = {}
+        self._taken_before, self._taken = self._taken, {}
         for time, serial, action, target in self._given:
             if self._mote.clock.now - time < _REISSUE * ROUND:
                 self._issue(serial, action, target)
 
-    def _is_new(self, issuer: bytes, serial: int) -> bool:
-        if issuer not in self._taken and len(self._taken) == _MAX_ISSUERS:
-            return False
-        latest, bitmap, _ = self._taken.get(issuer, (0, 0, b""))
-        if serial > latest:
-            bitmap = bitmap << min(serial - latest, _WINDOW) & (1 << _WINDOW) - 1
-            latest = serial
-        behind = latest - serial
-        new = behind < _WINDOW and not bitmap >> behind & 1
-        self._taken[issuer] = latest, bitmap | 1 << behind if new else bitmap, self._last_epoch
-        return new
-
     def _on_command(self, sender: bytes, message: bytes) -> None:
         mote = self._mote
-        epochs = mote.epochs
         _, epoch, issuer, serial, age, action, target = unpack(_FORMAT, message[:26])
-        if epoch != epochs.current or action >= len(ACTIONS) or issuer == mote.address:
+        if epoch != mote.epochs.current or action >= len(ACTIONS) or issuer == mote.address:
             return
-        if not self._is_new(issuer, serial):
+        if not _is_new(self._heard, issuer, serial):
             return
         if target != mote.id:
-            self._pass_on(message[:26], action, target)
-        elif epochs.began_after(min(0, 2 * ROUND - age * 7 // 8)):
+            self._pass_on(message[:26])
+        if mote.epochs.began_after(min(0, 2 * ROUND - age * 7 // 8)):
+            self._take(issuer, serial, action, target)
+
+    def _take(self, issuer: bytes, serial: int, action: int, target: bytes) -> None:
+        mote = self._mote
+        lodging = mote.services.get("lodging")
+        if target != mote.id and not (lodging and lodging.keeps(target)):
+            return
+        if issuer in self._taken_before:  # the issuer may be saying it again for a new epoch
+            self._taken[issuer] = self._taken_before.pop(issuer)
+        if not _is_new(self._taken, issuer, serial):
+            return
+        if target == mote.id:
             carry_out(mote, action)
             mote.service("relay").report(2 + action)
+        elif lodging:
+            lodging.leave_word(target, action)
 
-    def _pass_on(self, message: bytes, action: int, target: bytes) -> None:
-        if "lodging" in self._mote.services:
-            self._mote.services["lodging"].leave_word(target, action)
+    def _pass_on(self, message: bytes) -> None:
         self._floods = self._floods[1 - _MAX_FLOODS :] + [(_REPEATS, message)]
         self._timer.within(0, ROUND // 2)
 

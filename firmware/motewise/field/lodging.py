@@ -53,9 +53,11 @@ class Lodging:
         mote.on(FETCH, 2, self._on_fetch)
         mote.epochs.seeders.append(self._seed)
 
+    def keeps(self, leaf: bytes) -> bool:
+        return leaf in self._lodgers
+
     def leave_word(self, leaf: bytes, action: int) -> None:
-        if leaf in self._lodgers:
-            self._lodgers[leaf].word |= 1 << action
+        self._lodgers[leaf].word |= 1 << action
 
     def _has_room_for(self, leaf: bytes) -> bool:
         now = self._mote.clock.now

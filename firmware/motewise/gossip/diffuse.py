@@ -2,6 +2,9 @@
 
 No mote ever has more than a sample of the whole, so each reads out a model of its own, at
 doubling intervals. Their models converge without becoming the same bytes.
+
+The paper's messages arrive whole. A transfer of several frames does not, and its first frames are
+no fair sample of it, so a mote neither gives nor reads out while one is part way in.
 """
 
 from motewise.clock import ROUND, Timer
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 _MAX_PARTNERS = const(16)  # past it, a random one makes room
 _SLOW = const(24)  # tries for one transfer, after which a partner has to prove itself again
 _PATIENCE = const(800)  # weight that is given up biases the shares, so try for long
+_ARRIVAL = const(40)  # rounds, after which the rest of a transfer is no longer waited for
 _FIRST_READ_OUT = const(16)  # rounds after joining
 _LEAST_TO_HALVE = const(1024)  # quanta: halving less would round small classes away
 
@@ -32,8 +36,12 @@ class Diffuse:
         self._partners: "list[bytes]" = []
         self._proven: "list[bytes]" = []  # those that answered, and so keep an account for us
         self._named_by: "Model | None" = None
+        self._arriving: "dict[bytes, int]" = {}  # at most one for each of the ledger's accounts
+        self._recipient = b""  # waits for its half
+        self._stale = False  # the model waits for a read-out
         self._turn = Timer(mote.clock, self._exchange)
         self._reading = Timer(mote.clock, self._read_out)
+        self._catch_up = Timer(mote.clock, self._use_pool)
         self._call = Call(mote, self._probed)
         self.courier = Courier(mote, self._delivered)
         mote.epochs.calls.append(self._call)
@@ -43,6 +51,9 @@ class Diffuse:
         mote = self._mote
         parent = mote.epochs.parent
         self.courier.reset()
+        self._arriving.clear()
+        self._recipient = b""
+        self._stale = False
         self._proven = [parent] if parent else []
         self._partners = self._proven[:]
         # Names come from the last epoch's model, on which all agree, not from this one's drafts.
@@ -57,6 +68,11 @@ class Diffuse:
 
     def on_weight(self, neighbour: bytes, whole: bool) -> None:
         self._meet(neighbour)  # whoever gives must get, or the gossip is not fair
+        if whole:
+            self._arriving.pop(neighbour, None)
+            self._catch_up.after(0)
+        else:
+            self._arriving[neighbour] = self._mote.clock.now + _ARRIVAL * ROUND
 
     def _meet(self, neighbour: bytes) -> None:
         if neighbour not in self._partners:
@@ -72,7 +88,8 @@ class Diffuse:
     def _exchange(self) -> None:
         mote = self._mote
         self._turn.after(ROUND * 3 // 4, ROUND // 2)
-        if self._call.open or self.courier.parts:
+        self._use_pool()
+        if self._call.open or self.courier.parts or self._recipient:
             return
         # An overheard address is not authenticated, but nothing goes to it before it answers.
         if len(self._partners) < _MAX_PARTNERS and len(mote.last_frame) > OVERHEAD:
@@ -93,9 +110,26 @@ class Diffuse:
             self._give(partner)
 
     def _give(self, partner: bytes) -> None:
+        self._recipient = partner
+        self._use_pool()
+
+    def refresh(self) -> None:
+        """Make the pool this mote's model, as soon as it is whole."""
+        self._stale = True
+        self._use_pool()
+
+    def _use_pool(self) -> None:
         mote = self._mote
-        if mote.pool.weight >= _LEAST_TO_HALVE and not mote.epochs.ledger.busy():
-            self.courier.carry(partner, mote.pool.take(ROOM, True), _PATIENCE)
+        if self._arriving and max(self._arriving.values()) > mote.clock.now:
+            return
+        if mote.epochs.ledger.busy():
+            return
+        if self._recipient and mote.pool.weight >= _LEAST_TO_HALVE:
+            self.courier.carry(self._recipient, mote.pool.take(ROOM, True), _PATIENCE)
+        self._recipient = b""
+        if self._stale:
+            self._stale = False
+            mote.epochs.ledger.work(self._publish())
 
     def _delivered(self, arrived: bool) -> None:
         if self.courier.tries > _SLOW:
@@ -107,11 +141,9 @@ class Diffuse:
         mote = self._mote
         epochs = mote.epochs
         self._reading.after(min(mote.clock.now - epochs.joined, epochs.period // 5))
-        if not epochs.ledger.busy():
-            epochs.ledger.work(self.read_out())
+        self.refresh()
 
-    def read_out(self) -> "Iterator[object]":
-        """Make the pool as it is now this mote's model."""
+    def _publish(self) -> "Iterator[object]":
         model = yield from self._mote.pool.read_out(self._named_by)
         if model:
             self._mote.spread.publish(model)

@@ -4,7 +4,6 @@ from array import array
 
 from motewise.clock import TICKS_MASK
 
-from .agreement import Agreement
 from .scenario import Scenario
 
 TYPE_CHECKING = False
@@ -34,8 +33,7 @@ class Playback(Scenario):
         self.start()
         self.world.on_event = self._keep_model
         self._feed(progress)
-        self._await_epoch()
-        return dict(self.run(), snapshots=self._snapshots)
+        return dict(self._last_epoch(), snapshots=self._snapshots)
 
     def _feed(self, progress: "Callable[[int, int], object] | None") -> None:
         world = self.world
@@ -70,29 +68,38 @@ class Playback(Scenario):
             self._snapshot_due = world.now + self.plan["snapshot_ms"]
             self._snapshots.append((self._fed, world.motes[index].model.data.hex()))
 
-    def _await_epoch(self) -> None:
-        """Run until an epoch begins, and count time and frames from there."""
+    def _last_epoch(self) -> "dict[str, Any]":
         world = self.world
         for index in self.plan["loners"]:
             world.kill(index)
-        self._last_number = max([mote.epochs.current[:4] for mote in world.motes if mote])
+        before = max([mote.epochs.floor[:4] if mote else b"" for mote in world.motes])
+        reached: "list[str]" = []  # "epoch", and then "model"
 
         def on_event(index: int, name: str, fields: "dict[str, Any]") -> None:
-            if name == "epoch" and world.motes[index].epochs.current[:4] > self._last_number:
-                self.began = world.now
+            mote = world.motes[index]
+            if name == "epoch" and not reached and mote.epochs.current[:4] > before:
                 world.frames_sent = world.bytes_sent = world.frames_received = 0
-                world.on_event = lambda *_: None
+                reached.append(name)
+            elif name == "model" and mote.spread.stamp[:4] > before:
+                reached.append(name)
 
         world.on_event = on_event
-        self.began = -1
-        while self.began < 0:
+        while not reached:
             world.run(world.now + self.config.round_ms)
-
-    def _agreement(self) -> Agreement:
-        state = super()._agreement()
-        if state.best.spread.stamp[:4] <= self._last_number:
-            state.holders = 0  # of an earlier epoch's model
-        return state
+        # Until the epoch has a model of its own, the fleet's agreement is on the one before.
+        waited = 0
+        most = self.plan["max_rounds"]
+        stale = self.config.schedule == "funnel"
+        while stale and waited < most - 1:
+            waited += 1
+            world.run(world.now + self.config.round_ms)
+            stale = "model" not in reached
+        self.began = world.now
+        self.plan = dict(self.plan, max_rounds=most - waited)
+        result = self.run()
+        rounds, frames, sent_bytes = result["cost"]
+        cost = waited + rounds, frames, sent_bytes
+        return dict(result, cost=cost, converged=result["converged"] and not stale)
 
 
 def run_files(folder: str) -> None:

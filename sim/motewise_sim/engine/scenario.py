@@ -93,8 +93,7 @@ class Scenario:
 
     def _read_out(self, group: "list[int]") -> "tuple[int, int]":
         for index in group:
-            mote = self.world.motes[index]
-            mote.epochs.ledger.work(mote.schedule.read_out())
+            self.world.motes[index].schedule.refresh()
             self.world.serve(index)
         return gaps([self.world.motes[index] for index in group])
 

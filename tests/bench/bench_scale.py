@@ -1,0 +1,72 @@
+"""The simulator beside SimPy passing empty messages, and its time and memory as motes grow."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import simpy
+
+
+def simpy_rate(processes=10_000, messages=30):
+    environment = simpy.Environment()
+    inboxes = [simpy.Store(environment) for _ in range(processes)]
+
+    def talk(index):
+        for _ in range(messages):
+            yield environment.timeout(1)
+            inboxes[(index + 1) % processes].put(None)
+
+    def listen(index):
+        while True:
+            yield inboxes[index].get()
+
+    start = time.perf_counter()
+    for index in range(processes):
+        environment.process(talk(index))
+        environment.process(listen(index))
+    environment.run()
+    return processes * messages / (time.perf_counter() - start)
+
+
+def command(motes):
+    """Seconds from start to exit, frames handed to motes, and peak resident bytes."""
+    program = Path(sys.executable).with_name("motewise")
+    arguments = [
+        program,
+        "sim",
+        "--motes",
+        str(motes),
+        "--topology",
+        "geometric",
+        "-k",
+        "3",
+        "--json",
+    ]
+    start = time.perf_counter()
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
+        result = json.load(child.stdout)
+        usage = os.wait4(child.pid, 0)[2]
+    assert result["converged"]
+    return time.perf_counter() - start, result["frames_received"], usage.ru_maxrss * 1024
+
+
+def main(sizes):
+    command(10)
+    print(f"SimPy: {(peer := simpy_rate()):,.0f} messages a second")
+    print("  motes  seconds  frames/s  x SimPy  peak MB  kB a further mote")
+    first = None
+    for motes in sizes:
+        seconds, frames, peak = command(motes)
+        further = (peak - first[1]) / (motes - first[0]) / 1000 if first else float("nan")
+        first = first or (motes, peak)
+        rate = frames / seconds
+        print(
+            f"{motes:7}{seconds:9.1f}{rate:10,.0f}{rate / peer:9.2f}{peak / 1e6:9.0f}{further:19.1f}"
+        )
+
+
+if __name__ == "__main__":
+    main([1000, 10_000] + ([100_000] if "--all" in sys.argv else []))
