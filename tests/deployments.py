@@ -11,6 +11,7 @@ from motewise_sim import simulate
 from support import DATA
 
 SAMPLE = 6000
+WHOLE = 25_000  # smaller deployments are used whole: a sample would miss their few outliers
 
 
 def _by_mote(table, mote, features):
@@ -133,7 +134,8 @@ def shortfalls(by_mote, k, floors, **options):
     A floor is a deviation, as a fraction of each feature's own. Both sides get it.
     """
     run = simulate(by_mote, k=k, **options)
-    rows = sample([run.rows[run.owners == mote] for mote in range(run.motes)])
+    learned = [run.rows[run.owners == mote] for mote in range(run.motes)]
+    rows = sample(learned, 2 * WHOLE if run.readings < WHOLE else SAMPLE)
     own = np.square(run.config.grid.steps) / 4
     extra = [rows.var(0) * floor**2 for floor in floors]
     return [central(rows, k, own + floor) - score(rows, run.classes, floor) for floor in extra]

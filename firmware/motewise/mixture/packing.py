@@ -89,10 +89,14 @@ def _mend(w: "array[int]", row: int) -> None:
         factor(w, SCRATCH, row)
         if not w[INDEFINITE]:
             break
-        word = row + w[DIMS]
-        for i in range(w[DIMS]):
-            word += i + 1
-            if w[word] > BIAS + 1:  # a constant axis is exact
+        dims = w[DIMS]
+        for i in range(dims):
+            correlated = False  # a constant axis is not to blame, and stays exact
+            for j in range(dims):
+                word = row + 1 + dims + (max(i, j) * (max(i, j) + 1) >> 1) + min(i, j)
+                correlated |= j != i and w[word] != BIAS
+            if correlated:
+                word = row + 1 + dims + (i * (i + 3) >> 1)
                 w[word] = min(w[word] + (1 << attempt), BIAS + LIMIT)
 
 

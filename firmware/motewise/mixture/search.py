@@ -4,11 +4,16 @@ Greedy merging gives a start and EM refines it. EM cannot move a class across a 
 worst-fitting components are then each tried as a class in place of another. A trial stands if
 it fits better. Last, the previous model is refined too, and stands unless it fits clearly worse:
 on steady data, two nearly equal answers must not take turns.
+
+Likelihood alone would spend a class on one value of a coarse sensor, or on a lone reading, since
+a spike is as likely as the floor is low. So candidates are compared mostly with their classes
+blurred by 1/32 of the site's deviation, where a spike must have real weight to pay.
 """
 
 from motewise.kernel import const
 from motewise.mixture.em import begin_round, share_out
 from motewise.mixture.fixed import bit_length, log2
+from motewise.mixture.moments import BIAS, LIMIT, merge
 from motewise.mixture.packing import unpack
 from motewise.mixture.rows import Rows, reduce
 
@@ -41,6 +46,7 @@ class Search:
         self.classes = pool.end
         self.sums = pool.end + k * rows.stride
         self.work = 0
+        self.blur: "list[tuple[int, int]]" = []  # a variance's place in a row, and what to add
         # Weights are scaled up to nearly 2**30, so that even one quantum can be shared.
         shift = 30 - bit_length(weight)
         self.weight = weight << shift
@@ -66,7 +72,12 @@ class Search:
         if self.k == 1:
             return start
         words[first : self.classes] = components
-        best = yield from self._refine(start, _ROUNDS)
+        for row in range(first, self.classes, stride):
+            merge(words, self.sums, self.sums, row, words[row])
+        for axis in range(rows.dims):
+            at = 1 + rows.dims + axis * (axis + 3) // 2
+            self.blur.append((at, (words[self.sums + at] - BIAS) >> 10))
+        best = yield from self._candidate(start, _ROUNDS)
 
         tried: "list[int]" = []
         ranked = self._by_misfit(tried)
@@ -75,17 +86,28 @@ class Search:
             tried.append(row)
             yield
             start = self._one_less(best[1], trial) + components[row : row + stride]
-            misfit, classes = yield from self._refine(start, _TRIAL_ROUNDS)
-            if misfit < best[0] - _BETTER:
-                best = yield from self._refine(classes, _ROUNDS)
+            fit = yield from self._candidate(start, _TRIAL_ROUNDS)
+            if fit[0] < best[0] - _BETTER:
+                fit = yield from self._candidate(fit[1], _ROUNDS)
+            if fit[0] < best[0] - _BETTER:
+                best = fit
                 ranked = self._by_misfit(tried)
 
         if previous and previous.data[0] == self.k:
             stop = unpack(previous.packed, self.k, words, self.sums)
-            kept = yield from self._refine(words[self.sums : stop], _ROUNDS)
+            kept = yield from self._candidate(words[self.sums : stop], _ROUNDS)
             if kept[0] < best[0] + _WORTH_A_CHANGE and len(kept[1]) >= len(best[1]):
                 best = kept
         return best[1]
+
+    def _candidate(self, start: "array[int]", rounds: int) -> "Generator[None, None, Fit]":
+        sharp, classes = yield from self._refine(start, rounds)
+        blurred = classes[:]
+        for row in range(0, len(classes), self.rows.stride):
+            for at, blur in self.blur:
+                blurred[row + at] = min(classes[row + at] + blur, BIAS + LIMIT)
+        misfit, _ = yield from self._refine(blurred, 1)
+        return (3 * misfit + sharp) >> 2, classes
 
     def _refine(self, classes: "array[int]", rounds: int) -> "Generator[None, None, Fit]":
         words, stride, sums = self.rows.words, self.rows.stride, self.sums
