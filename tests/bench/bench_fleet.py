@@ -1,6 +1,8 @@
 """Flashing beside mpremote, the monitor at full rate, and a long log.
 
-usage: bench_fleet.py [flash] [monitor] [log] [LINES]      (the log has 1,000,000 by default)
+usage: bench_fleet.py [flash] [monitor] [log] [full]
+
+With `full`, mpremote is timed on all eight boards, and the log has ten million lines.
 """
 
 import os
@@ -14,8 +16,8 @@ from pathlib import Path
 
 import psutil
 
-import fleets
-from fleets import MOTEWISE, Wire, query, running, virtual_boards
+import virtual_fleet
+from virtual_fleet import MOTEWISE, Wire, query, running, virtual_boards
 
 BOARDS = 8
 PORTS, BYTES_PER_S, SECONDS = 50, 11_520, 30
@@ -33,7 +35,7 @@ def timed(*command, cwd):
     return time.monotonic() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def bench_flash(folder):
+def bench_flash(folder, looped):
     timed(MOTEWISE, "init", ".", "--board", "unix", cwd=folder)
     timed(MOTEWISE, "check", cwd=folder)  # compiles the bundle, which mpremote is given for free
     with virtual_boards(folder / "ours", BOARDS) as rack:
@@ -42,13 +44,13 @@ def bench_flash(folder):
     source = rack.files(0)
     names = "lib", "motewise.json", "motewise.key", "main.py"
     size = sum(path.stat().st_size for path in (source / "lib").rglob("*.mpy"))
-    with virtual_boards(folder / "theirs", BOARDS) as rack:
+    with virtual_boards(folder / "theirs", looped) as rack:
+        copy = "cp", "-r", *names, ":"
         mpremote = MOTEWISE.with_name("mpremote"), "connect"
-        theirs = sum(
-            timed(*mpremote, p, "cp", "-r", *names, ":", cwd=source)[0] for p in rack.ports
-        )
+        times = [timed(*mpremote, port, *copy, cwd=source)[0] for port in rack.ports]
+    theirs = sum(times) * BOARDS / looped
     print(f"Flashing {BOARDS} virtual boards with {size / 1024:.0f} kB each")
-    print(f"  mpremote, one after another  {theirs:6.1f} s")
+    print(f"  mpremote, one after another  {theirs:6.1f} s  from {looped} boards")
     print(f"  motewise flash               {ours:6.1f} s  {ours / theirs:.2f} of it (limit 0.25)")
     print(f"  again, with nothing to copy  {again:6.1f} s")
 
@@ -62,7 +64,9 @@ def bench_monitor(folder):
         for wire, mote in zip(wires, motes, strict=True):
             wire.greet(mote, features=list(VALUES))
             os.set_blocking(wire.end, False)
-        templates = [fleets.reading_line(mote, 7777777, values=VALUES).encode() for mote in motes]
+        templates = [
+            virtual_fleet.reading_line(mote, 7777777, values=VALUES).encode() for mote in motes
+        ]
         process = psutil.Process(monitor.pid)
         began, cpu = time.monotonic(), sum(process.cpu_times()[:2])
         while (elapsed := time.monotonic() - began) < SECONDS:
@@ -92,9 +96,9 @@ def bench_monitor(folder):
 
 def bench_log(folder, count):
     log, motes = folder / "long.db", [f"{number:08x}" for number in range(50)]
-    first = [fleets.boot_line(mote, features=list(VALUES)) for mote in motes]
-    first += [fleets.reading_line(motes[n % 50], n, values=VALUES) for n in range(950)]
-    fleets.write_log(log, [("tty", text) for text in first])
+    first = [virtual_fleet.boot_line(mote, features=list(VALUES)) for mote in motes]
+    first += [virtual_fleet.reading_line(motes[n % 50], n, values=VALUES) for n in range(950)]
+    virtual_fleet.write_log(log, [("tty", text) for text in first])
     with closing(sqlite3.connect(log, isolation_level=None)) as db:
         db.execute("PRAGMA journal_mode = OFF")
         for table, key in (("lines", "id"), ("readings", "line")):
@@ -112,8 +116,12 @@ def bench_log(folder, count):
 
 
 def main():
-    count = next((int(word) for word in sys.argv[1:] if word.isdigit()), 1_000_000)
-    parts = {"flash": bench_flash, "monitor": bench_monitor, "log": lambda f: bench_log(f, count)}
+    full = "full" in sys.argv
+    parts = {
+        "flash": lambda folder: bench_flash(folder, BOARDS if full else 2),
+        "monitor": bench_monitor,
+        "log": lambda folder: bench_log(folder, 10_000_000 if full else 1_000_000),
+    }
     for name in [word for word in sys.argv[1:] if word in parts] or parts:
         with tempfile.TemporaryDirectory() as folder:
             parts[name](Path(folder))

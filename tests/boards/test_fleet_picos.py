@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from fleets import query, running, wait_for
 from motewise_host.fleet import config, hardware, heap
+from virtual_fleet import query, running, wait_for
 
 pytestmark = pytest.mark.boards
 

@@ -155,8 +155,8 @@ class Target:
         self._loader = esp.probe(self.port, self._advance)
         if not self._loader:
             raise JobError(
-                "neither MicroPython nor a loader answers; plug it in again while holding "
-                "BOOT (ESP32) or BOOTSEL (Pico)"
+                "neither MicroPython nor a loader answers; reset a sleeping battery mote just "
+                "before, or plug the board in while holding BOOT (ESP32) or BOOTSEL (Pico)"
             )
         self.chip = self._loader.chip
         return self._loader

@@ -17,6 +17,7 @@ FRAMES_PER_PAYLOAD = 3.5
 WIFI_OVERHEAD_BYTES = {"espnow": 24 + 43, "udp": 24 + 80}
 
 READING_S = {"light": 0.05, "deep": 1.5}  # awake for one reading; deep sleep ends in a boot
+DEEP_SLEEP_FROM_MS = 120_000
 RADIO_S = {"espnow": 1.0, "udp": 6.0, "uart": 1.0, "loopback": 1.0}  # for one epoch's visit
 USABLE_CHARGE = 0.8  # the rest is lost to the cold, self-discharge and the cut-off voltage
 
@@ -45,7 +46,9 @@ def airtime(setup: Setup) -> Airtime:
     pool_bytes = carried(config.dims, config.classes) * component_bits(config.dims) / 8
     full = FRAMES_PER_PAYLOAD * math.ceil(pool_bytes / MAX_MESSAGE)
     short = SHORT_FRAMES
-    if config.schedule == "diffuse":  # a hand-off in every round
+    if config.power == "battery":  # a greeting, the summary, a request for the model, a record
+        short, full = 3, 1
+    elif config.schedule == "diffuse":  # a hand-off in every round
         rounds = config.epoch_ms / config.round_ms
         full = rounds * full / FRAMES_PER_PAYLOAD
         short = round(2 * rounds + full)
@@ -64,7 +67,8 @@ def life(setup: Setup) -> Life | None:
     links = setup.settings["device"]["links"]
     transmit = airtime(setup).share
     if config.power == "battery":
-        sleep = setup.battery.sleep or "light"
+        is_deep = setup.battery.sleep == "deep" and config.interval_ms >= DEEP_SLEEP_FROM_MS
+        sleep = "deep" if is_deep else "light"
         conversion_s = setup.conversion_ms / 1000
         awake = (READING_S[sleep] + conversion_s) * 1000 / config.interval_ms
         visit_s = max((RADIO_S[link["kind"]] for link in links), default=0)

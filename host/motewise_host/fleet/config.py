@@ -66,6 +66,7 @@ def load(path: Path) -> Fleet:
     """A fleet whose settings the core accepts."""
     from motewise.config import Config
     from motewise.mixture.pool import Pool
+    from motewise.pens.settings import Settings
     from motewise.verdict.judge import Judge
 
     fleet = read(path)
@@ -75,6 +76,8 @@ def load(path: Path) -> Fleet:
             # Each part checks its own settings as it is made. A tree would need compiled kernels.
             Pool(config)
             Judge(config, None)  # type: ignore[arg-type]
+            if config.mode == "pens" or fleet.file.pens:
+                Settings(config)
         except ValueError as error:
             raise wording.from_core(error) from None
     return fleet

@@ -8,8 +8,8 @@ from motewise_host.boards import Board, Sensor
 from motewise_host.fleet.schema import FLEET_VERSION
 
 # Virtual boards are for a first look, so they show a model within seconds.
-HURRIED = {"interval": "250ms", "epoch": "5s", "round": "100ms", "report": "2s", "checkpoint": "1m"}
-USUAL = {"interval": "1m", "epoch": "10m", "round": "1s", "report": "1m", "checkpoint": "15m"}
+HURRIED = {"interval": "250ms", "epoch": "5s", "round": "100ms", "report": "2s"}
+USUAL = {"interval": "1m", "epoch": "10m", "round": "1s"}
 
 _TEXT = """\
 # One fleet of motes. `motewise check` checks this file and `motewise flash` puts it on boards;
@@ -55,7 +55,6 @@ _PERIODS = {
     "epoch": "between models",
     "round": "between tries on the radio",
     "report": "between lines on neighbours and memory",
-    "checkpoint": "between saves to flash",
 }
 
 
@@ -73,7 +72,7 @@ def render(
         version=FLEET_VERSION,
         board=board.name,
         periods="\n".join(
-            f"{_lines({key: periods[key]}):24} # {meaning}" for key, meaning in _PERIODS.items()
+            f"{_lines({key: value}):24} # {_PERIODS[key]}" for key, value in periods.items()
         ),
         features="\n".join(_feature(feature, units.get(feature["name"])) for feature in features),
         sensor=_lines(settings),

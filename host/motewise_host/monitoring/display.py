@@ -14,7 +14,7 @@ MAX_UNSHOWN_BYTES = 8 << 20
 
 
 def describe(incident: Incident) -> str:
-    return f"{incident.kind}: {incident.detail}"
+    return ": ".join(filter(None, (incident.kind, incident.detail)))
 
 
 class Display:

@@ -21,6 +21,7 @@ class Mote:
     info: Boot | None = None
     reading: Reading | None = None
     model: Model | None = None
+    clusters: lines.Clusters | None = None
     epoch: int | None = None
     neighbours: int | None = None
     free_bytes: int | None = None
@@ -82,6 +83,7 @@ class Site:
         if isinstance(event, Status):
             self._status(self._heard(event.sender, port, now), event)
         elif isinstance(event, Reading):
+            mote.battery_mv = event.battery_mv
             self._reading(mote, event, boot)
         elif isinstance(event, Boot):
             self._boot(mote, event, name)
@@ -92,6 +94,8 @@ class Site:
             mote.epoch = event.epoch
         elif isinstance(event, lines.Neighbours):
             mote.neighbours = event.count
+        elif isinstance(event, lines.Clusters):
+            mote.clusters = event
         elif isinstance(event, lines.Memory):
             mote.free_bytes = event.free
         elif command := lines.carried_out(name, event, mote.id):
@@ -219,4 +223,4 @@ def _is_overtaken(record: Reading, by: Reading | None) -> bool:
 def _is_worth_telling(name: str, event: Other) -> bool:
     if name == "link":
         return event.details.get("state") != "up"
-    return name in ("error", "stranger", "stopped")
+    return name in ("error", "stranger", "stopped", "alone", "clusters_failed")

@@ -68,6 +68,7 @@ def _mote_cells(
         ("Verdict", reading.verdict if reading else ""),
         ("Class", unless_none(reading and reading.class_id)),
         *((name, unless_none(values.get(name), "{:.5g}")) for name in features),
+        ("Cluster", unless_none(mote.clusters, "{0.cluster} of {0.clusters}")),
         ("Heard", span(max(now - mote.heard_at, 0)) if mote.heard_at else "never"),
         ("Epoch", unless_none(mote.epoch)),
         ("Agrees", {True: "yes", False: "no", None: ""}[agrees(mote, model)]),

@@ -65,6 +65,7 @@ class Reading(Event):
     verdict: Annotated[str, Field(pattern=r"^[a-z_]{1,32}$")]
     score: Whole
     alarm: Annotated[int, Field(ge=0, le=1)]
+    battery_mv: Whole | None = None
 
 
 class Status(Reading):
@@ -72,7 +73,6 @@ class Status(Reading):
     boot: Word
     why: Word = "routine"  # or alarm, or the name of a command that it confirms
     failed_visits: Whole = 0
-    battery_mv: Whole | None = None
     uptime_s: Whole = 0
     link: Whole | None = None
 
@@ -110,6 +110,11 @@ class Neighbours(Event):
     count: Whole
 
 
+class Clusters(Event):
+    clusters: Whole
+    cluster: Whole
+
+
 class Memory(Event):
     free: Whole
 
@@ -123,6 +128,7 @@ _SHAPES: dict[str, type[Event]] = {
     "epoch": Epoch,
     "neighbours": Neighbours,
     "memory": Memory,
+    "clusters": Clusters,
 }
 # A reset can leave noise at the start of the next line.
 _EVENT = re.compile(r'([a-z_]{1,32}) (?=\{"mote":)')

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import pytest
 
-from fleets import Wire, virtual_boards
 from motewise_host import cli
 from motewise_host.flashing import target
 from motewise_host.ports import discover
+from virtual_fleet import Wire, virtual_boards
 
 
 @dataclass

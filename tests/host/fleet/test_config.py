@@ -117,6 +117,7 @@ def test_ranges_come_from_a_log_and_find_their_sensor(run):
         ("", '[[links]]\nkind = "udp"', "links[0].ssid: is needed"),
         ("", '[[links]]\nkind = "loopback"', "links[0].kind: ESP32 has espnow, udp, uart, and no"),
         ("", "[pins]\nalarm = 21", "pins.alarm: the bme280 already uses 21"),
+        ('mode = "pens"', "", "pens.min_points must be"),
         ("", "[pins]\nsad = 21", "pins.sad"),
         ("", "[motes.a]\nclasses = 2", "motes.a.classes: holds for the whole fleet"),
         ("", '[motes.a]\nchip = "xyz"', "motes.a.chip: must be the chip id"),

@@ -13,11 +13,11 @@ from pathlib import Path
 import pytest
 import serial
 
-from fleets import Server, cable, running, wait_for
 from motewise_host import bundle
 from motewise_host.flashing import agent, job
 from motewise_host.ports import discover, port
 from motewise_host.ports.conversation import Conversation
+from virtual_fleet import Server, cable, running, wait_for
 
 
 def motes():

@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 from fakes.esp_loader import EspLoader
-from fleets import Server, cable
 from motewise_host import boards
 from motewise_host.flashing import agent, images
 from motewise_host.flashing.target import Target
 from motewise_host.ports import discover
 from motewise_sim.errors import JobError
+from virtual_fleet import Server, cable
 
 ESP_IMAGE = b"\xe9" + random.Random(0).randbytes(40_003)
 RP2040, RP2350 = 0xE48BFF56, 0xE48BFF59

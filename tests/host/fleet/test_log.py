@@ -12,11 +12,11 @@ from pathlib import Path
 
 import pytest
 
-from fleets import boot_line, line, model_line, reading_line, status_line, write_log
 from motewise_host.logstore import reader, schema
 from motewise_host.logstore.overview import ALARM, survey
 from motewise_host.logstore.writer import LogWriter
 from motewise_sim.errors import JobError
+from virtual_fleet import boot_line, line, model_line, reading_line, status_line, write_log
 
 A, B, C = "aaaaaaaa", "bbbbbbbb", "cccccccc"
 MARKUP = "<script>document.title='owned'</script>"

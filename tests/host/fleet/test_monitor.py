@@ -15,11 +15,20 @@ from pathlib import Path
 import pytest
 import serial
 
-from fleets import boot_line, line, model_line, query, reading_line, running, status_line, wait_for
 from motewise.device.identity import mote_id
 from motewise_host.monitoring import hook, listener
 from motewise_host.ports import discover, lines
 from motewise_host.ports.port import Port
+from virtual_fleet import (
+    boot_line,
+    line,
+    model_line,
+    query,
+    reading_line,
+    running,
+    status_line,
+    wait_for,
+)
 
 A, B, C = "aaaaaaaa", "bbbbbbbb", "cccccccc"
 

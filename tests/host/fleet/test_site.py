@@ -1,6 +1,6 @@
-from fleets import boot_line, reading_line, status_line
 from motewise_host.monitoring.site import Site
 from motewise_host.ports.lines import parse
+from virtual_fleet import boot_line, reading_line, status_line
 
 A, B, C = "aaaaaaaa", "bbbbbbbb", "cccccccc"
 

@@ -8,8 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from fleets import query, running, virtual_boards, wait_for
 from support import ROOT
+from virtual_fleet import query, running, virtual_boards, wait_for
 
 NAMES = {f"mote-{number}" for number in range(1, 5)}
 
