@@ -10,9 +10,9 @@ from motewise.mixture.pool import carried
 from motewise.wire.frames import MAX_FRAME, MAX_MESSAGE
 from motewise_host.fleet.hardware import Setup
 
-# Frames that a mote sends in a routine epoch, on a site where each has a dozen neighbours.
-SHORT_FRAMES, SHORT_FRAME_BYTES = 8, 48
-FRAMES_PER_PAYLOAD = 3.5
+# Frames that a mote sends in a routine epoch, from simulated sites with a dozen neighbours each.
+SHORT_FRAMES, SHORT_FRAME_BYTES = 7, 48
+FULL_FRAMES_PER_PAYLOAD = 1.2
 # 802.11b broadcasts go at 1 Mbit/s, after a preamble as long as 24 bytes.
 WIFI_OVERHEAD_BYTES = {"espnow": 24 + 43, "udp": 24 + 80}
 
@@ -44,14 +44,13 @@ def airtime(setup: Setup) -> Airtime:
     if not links:
         return Airtime(0, 0, 0)
     pool_bytes = carried(config.dims, config.classes) * component_bits(config.dims) / 8
-    full = FRAMES_PER_PAYLOAD * math.ceil(pool_bytes / MAX_MESSAGE)
-    short = SHORT_FRAMES
-    if config.power == "battery":  # a greeting, the summary, a request for the model, a record
+    payloads = math.ceil(pool_bytes / MAX_MESSAGE)
+    short, full = SHORT_FRAMES + payloads, FULL_FRAMES_PER_PAYLOAD * payloads
+    if config.power == "battery":  # a greeting, a request for the model, a record; the summary
         short, full = 3, 1
     elif config.schedule == "diffuse":  # a hand-off in every round
-        rounds = config.epoch_ms / config.round_ms
-        full = rounds * full / FRAMES_PER_PAYLOAD
-        short = round(2 * rounds + full)
+        rounds = config.epoch_ms // config.round_ms
+        short, full = rounds * (2 + payloads), rounds * payloads
     ms = max(
         short * _frame_ms(link, SHORT_FRAME_BYTES) + full * _frame_ms(link, MAX_FRAME)
         for link in links

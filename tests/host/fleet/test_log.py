@@ -69,7 +69,8 @@ def test_replay_takes_an_export(run):
     texts = [reading_line(mote, seq) for seq in range(1, 40) for mote in (A, B)]
     write_log(Path("fleet.db"), [("tty", text) for text in texts], seconds_apart=30)
     exported(run)
-    result = run("replay", "out.csv", "--verdicts", "again.csv", "--mote-column", "mote", "--json")
+    Path("fleet.toml").write_text("[features]\nt = {low = 0, high = 50}\nh = {low = 0, high = 99}")
+    result = run("replay", "out.csv", "--verdicts", "again.csv", "--config", "fleet.toml", "--json")
     assert result.status == 0, result
     assert (result.json["motes"], result.json["features"]) == (2, ["t", "h"])
     assert len(Path("again.csv").read_text().splitlines()) == 1 + len(texts)
