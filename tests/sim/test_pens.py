@@ -256,6 +256,7 @@ def test_sealing_and_the_runtime_change_nothing():
         ({"min_points": 2.5}, "min_points"),
         ({"peers": 10**6}, "peers"),
         ({"x": np.arange(50_000), "eps": 1e5, "peers": 4096}, "fewer peers"),
+        ({"topology": "line", "peers": 4096}, "radio hops"),
         ({"leave": 1}, "leave"),
         ({"loss": 1}, "loss"),
         ({"weights": [1, 0.5]}, "weights"),

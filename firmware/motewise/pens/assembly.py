@@ -49,10 +49,8 @@ class Arbiter:
         self._halves: "list[array[int] | None]" = [None, None]
         self._fates = [words(), words()]  # for each set that came: its label, or _SENT_UP + place
         self.waiting = False  # for the labels of what it sent up
-        self.words_received = 0
 
     def on_sets(self, sender: int, message: "array[int]") -> None:
-        self.words_received += len(message)
         self._senders[message[0]] = sender
         self._halves[message[0]] = message
         low, high = self._halves

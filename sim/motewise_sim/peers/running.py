@@ -22,6 +22,8 @@ MAX_PEERS = 16_384
 MAX_POINTS = 8_000_000
 MAX_AXES = 32
 MAX_LOSS = 0.5
+MAX_LEAVE_NEWS = 1_000_000  # leavers times peers: every peer hears of each leaver
+MAX_HOPS = 300_000  # from every peer to the root of the radio tree, in all
 MAX_COPIES = 50_000_000  # of points, in all the peers' halos
 _STRIDE = 2048  # leaves in a step: a few milliseconds, so that Ctrl-C is prompt
 
@@ -62,7 +64,7 @@ def pens(
     _choose("runtime", runtime, "cpython", "micropython")
     plan: dict[str, Any] = {
         "peers": peers,
-        "leavers": _whole("leave", leave, 0, peers - 1),
+        "leavers": _whole("leave", leave, 0, min(peers - 1, MAX_LEAVE_NEWS // peers)),
         "indexed": boundary == "index",
         "seed": seed,
         "loss": round(_number("loss", loss, 0, MAX_LOSS) * CERTAIN),
@@ -145,7 +147,13 @@ def _radio_tree(topology: str | None, peers: int, seed: int) -> list[int] | None
 
     from motewise_sim.topology import build
 
-    return breadth_first_order(build(str(topology), peers, seed).chances, 0)[1].tolist()
+    network = build(str(topology), peers, seed)
+    if (hops := int(network.hops_from(0).sum())) > MAX_HOPS:
+        raise InputError(
+            f"in a {topology} of {peers:,} peers a message takes about {hops // peers:,} radio"
+            " hops, too many to simulate: use fewer peers or another topology"
+        )
+    return breadth_first_order(network.chances, 0)[1].tolist()
 
 
 def _distinct_rows(
