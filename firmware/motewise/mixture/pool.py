@@ -37,7 +37,9 @@ def payload_weight(payload: bytes, dims: int) -> int:
 
 def carried(dims: int, k: int) -> int:
     """How many components a pool holds. Up to 2 features and 3 classes, they fit one payload."""
-    return 15 if dims == 2 and k <= 3 else min(max(24, 5 * k), 24 + 2 * k)
+    if dims <= 2 and k <= 3:
+        return _PAYLOAD_BITS // (component_bits(dims) + 30)
+    return 34 + 2 * k
 
 
 def _batch(dims: int) -> int:
