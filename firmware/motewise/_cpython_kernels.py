@@ -9,8 +9,10 @@ from typing import Any
 
 from numba import types
 from numba.core import compiler, typing
+from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 
 # Kernels never allocate, so they can do without numba's reference counting.
 _OPTIONS = {"nopython": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -29,6 +31,19 @@ class _ForLinking(JITCodeLibrary):
         self._finalized = True
 
 
+class _Cache(FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # What numba caches has the callees linked in, yet it watches only the caller's file.
+        self._cache_file._source_stamp = _stamp(function.__globals__)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import all that it can compile, which is a third of a short run."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 class Kernel(CPUDispatcher):
     def __init__(self, function: Callable[..., Any], **options: bool) -> None:
         super().__init__(function, targetoptions=_OPTIONS | options)
@@ -36,9 +51,7 @@ class Kernel(CPUDispatcher):
         self._callees: dict[tuple[Any, ...], Any] = {}
 
     def cached(self) -> "Kernel":
-        self.enable_caching()
-        # What numba caches has the callees linked in, yet it watches only the caller's file.
-        self._cache._cache_file._source_stamp = _stamp(self.home)
+        self._cache = _Cache(self.py_func)
         return self
 
     def get_call_template(self, kinds: Any, named: Any) -> Any:

@@ -138,7 +138,9 @@ class OutlierTree(CFTree):
         self.step(-1)
 
     def learn(self, point: "array[int]") -> None:
-        _work(self.words, self.aside, point, self._nothing, 1, 0)
+        while self.busy:
+            self.step()
+        super().learn(point)
 
     def learn_many(
         self, points: "array[int]", count: int, entries: "array[int] | None" = None

@@ -167,6 +167,8 @@ class CFTree:
             self.step()
 
     def learn(self, point: "array[int]") -> None:
+        if len(point) < self.dims:
+            raise ValueError("a point has %d coordinates" % self.dims)
         words = self.words
         if words[nodes.BUSY]:
             self.settle()

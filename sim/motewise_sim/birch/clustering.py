@@ -4,11 +4,14 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
-from motewise.birch import centres, nodes
+from motewise.birch import centres, feature, nodes
 from motewise.birch.clusters import Clusters
 from motewise_sim.birch.grid import Features, Floats, Points
 from motewise_sim.birch.summary import CHUNK, Placed, Summary, flat, rows_of
+
+Labels = NDArray[np.int64]
 
 
 def _finish(steps: Iterator[None]) -> None:
@@ -24,17 +27,25 @@ class Clustering:
         self.summary = summary
         self._core = Clusters(summary.tree, outlier_radii)
         _finish(self._core.find(wanted or summary.shape.entries, k_means and bool(wanted)))
+        self._number()
 
     @property
-    def entry_labels(self) -> Points:
-        return np.array(self._core.entry_labels, np.int32)
+    def entry_labels(self) -> Labels:
+        return self._numbers.take(self._core.entry_labels)
 
-    def clusters(self) -> Features:
+    def _number(self) -> None:
+        """Number the clusters in the order of their centres, which no detail of the tree sways."""
+        found = self._found()
+        order = np.lexsort(found.means.T[::-1])
+        self.clusters = found[order]
+        self._numbers = np.append(np.argsort(order), centres.OUTLIER)
+
+    def _found(self) -> Features:
         w = self._core.words
         rows = rows_of(w, w[centres.CENTRES], w[centres.SUMS], self.summary.shape.dims)
         return self.summary.grid.read(rows)
 
-    def fit(self, rows: Floats, placed: Placed, passes: int) -> Points:
+    def fit(self, rows: Floats, placed: Placed, passes: int) -> Labels:
         """Phase 4 over the batch that the summary has just learned; return its labels."""
         if placed.grid is self.summary.grid:
             points, off = placed.points, placed.off
@@ -44,7 +55,7 @@ class Clustering:
             labels = np.full(len(points), centres.OUTLIER, np.int32)
         for number in range(passes):
             changed = self._assign(points, labels, summing=True)
-            _finish(self._core.update())
+            self._update()
             if number and not changed:
                 break
         else:
@@ -56,13 +67,17 @@ class Clustering:
         for rows in batches:
             points, _ = self.summary.grid.place(rows)
             self._assign(points, np.full(len(points), centres.OUTLIER, np.int32), summing=True)
-        _finish(self._core.update())
+        self._update()
 
-    def label(self, rows: Floats) -> Points:
+    def label(self, rows: Floats) -> Labels:
         points, off = self.summary.grid.place(rows)
         labels = np.full(len(points), centres.OUTLIER, np.int32)
         self._assign(points, labels, summing=False)
         return self._with_strays(rows, labels, off)
+
+    def _update(self) -> None:
+        _finish(self._core.update())
+        self._number()
 
     def _assign(self, points: Points, labels: Points, summing: bool) -> int:
         assign = self._core.refine if summing else self._core.label
@@ -75,25 +90,29 @@ class Clustering:
         """For each point, the label of the entry that took it."""
         used = self.summary.slots()[:, 0] > 0
         by_slot = np.full(len(used), centres.OUTLIER, np.int32)
-        by_slot[used] = self.entry_labels
+        by_slot[used] = self._core.entry_labels
         w = self.summary.tree.words
         return by_slot.take((entries - w[nodes.PROBE]) // w[nodes.ENTRY_WORDS] - 1)
 
-    def _with_strays(self, rows: Floats, labels: Points, off: np.ndarray | None) -> Points:
+    def _with_strays(self, rows: Floats, labels: Points, off: NDArray[np.bool_] | None) -> Labels:
         """Put in the labels of the rows off the grid, by the same rule as for the others."""
         if off is None:
-            return labels
+            return self._numbers.take(labels)
         w = self._core.words
         strays = rows[off]
         least = np.full(len(strays), np.inf)
         best = np.full(len(strays), centres.OUTLIER, np.int32)
-        for label, mean in enumerate(self.clusters().means):
+        for label, mean in enumerate(self._found().means):
             apart = np.linalg.norm(strays - mean, axis=1)
             closer = apart < least
             least[closer] = apart[closer]
             reach = w[w[centres.REACHES] + label]
             within = apart[closer] <= reach**0.5 * self.summary.grid.step
-            best[closer] = np.where(within | (w[centres.RADII] == 0), label, centres.OUTLIER)
+            # A cluster too small to have a reach takes any row, but not one that was left out.
+            within |= not w[centres.RADII] or (
+                reach == w[feature.FAR] and not self.summary.off_grid
+            )
+            best[closer] = np.where(within, label, centres.OUTLIER)
         everyone = np.empty(len(rows), np.int32)
         everyone[~off], everyone[off] = labels, best
-        return everyone
+        return self._numbers.take(everyone)

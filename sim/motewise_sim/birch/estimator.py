@@ -2,13 +2,13 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from math import hypot
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from motewise._cpython_kernels import Kernel
 from motewise_sim.birch import checks
 from motewise_sim.birch.clustering import Clustering
 from motewise_sim.birch.conventions import Clusterer, column_names
@@ -17,7 +17,7 @@ from motewise_sim.birch.summary import Summary
 from motewise_sim.errors import InputError
 
 STATE_VERSION = 1
-_QUEUE_ROWS = 1024
+_QUEUE_BYTES = 1 << 16
 _FLOAT = np.dtype(np.float64)
 
 
@@ -25,48 +25,38 @@ class OffGridWarning(UserWarning):
     """Some rows lie so far from the rest that they took no part in the clustering."""
 
 
-def _enqueue(rows: Floats, queue: Floats, at: int) -> bool:
-    """Copy the rows into the queue, if it has room and they are sound."""
-    count, dims = rows.shape
-    good = 0 < count <= len(queue) - at and dims == queue.shape[1]
-    for index in range(count if good else 0):
-        for axis in range(dims):
-            queue[at + index, axis] = rows[index, axis]
-            good &= abs(rows[index, axis]) <= LARGEST
-    return good
-
-
-_enqueue = Kernel(_enqueue).cached()
-
-
 @dataclass(slots=True)
 class _Fit:
     """All that has been learned. Small batches queue up; results wait to be asked for."""
 
     summary: Summary
-    queue: Floats
-    queued: int = 0
+    row_shape: tuple[int, int]
+    queue: bytearray = field(default_factory=bytearray)
     batch: Floats | int = 0  # the last one, or how many of the queued rows it was
     clustering: Clustering | None = None
     labels: NDArray[np.int64] | None = None
 
+    def queued(self) -> Floats:
+        return np.frombuffer(self.queue.copy()).reshape(-1, self.row_shape[1])
+
     def flush(self) -> None:
-        if self.queued:
-            self.summary.learn(self.queue[: self.queued])
-            self.queued = 0
+        if self.queue:
+            self.summary.learn(self.queued())
+            self.queue.clear()
 
     def snapshot(self) -> Summary:
         """A summary of everything, made on a copy so that asking never changes what is learned."""
         summary = self.summary.copy()
-        if self.queued:
-            summary.learn(self.queue[: self.queued])
+        if self.queue:
+            summary.learn(self.queued())
         if len(summary.side):
             summary.review()
         return summary
 
     def last_batch(self) -> Floats:
         if isinstance(self.batch, int):
-            return self.queue[self.queued - self.batch : self.queued]
+            rows = self.queued()
+            return rows[len(rows) - self.batch :]
         return self.batch
 
 
@@ -127,7 +117,7 @@ class Birch(Clusterer):
         fit = self._start(rows.shape[1])
         placed = fit.summary.learn(rows)
         fit.clustering = self._cluster(fit.snapshot())
-        fit.labels = fit.clustering.fit(rows, placed, passes).astype(np.int64)
+        fit.labels = fit.clustering.fit(rows, placed, passes)
         self._fit = fit
         self._note_columns(X, rows.shape[1])
         return self
@@ -141,10 +131,17 @@ class Birch(Clusterer):
         Without X, that will use the present `n_clusters`, `method` and `outlier_radii`.
         """
         fit = self._fit
-        plain = type(X) is np.ndarray and X.dtype is _FLOAT and X.ndim == 2
-        if plain and fit and _enqueue(X, fit.queue, fit.queued):  # type: ignore[arg-type]
-            fit.batch = count = len(X)  # type: ignore[arg-type]
-            fit.queued += count
+        # Single rows come by the million, and even a call to numba would double their cost.
+        if (
+            type(X) is np.ndarray
+            and fit is not None
+            and X.shape == fit.row_shape
+            and X.dtype is _FLOAT
+            and len(fit.queue) < _QUEUE_BYTES
+            and hypot(*X.tolist()[0]) <= LARGEST
+        ):
+            fit.queue += X.tobytes()
+            fit.batch = 1
             fit.clustering = fit.labels = None
         elif X is None:
             self._require_fitted()
@@ -175,7 +172,7 @@ class Birch(Clusterer):
 
     def predict(self, X: ArrayLike) -> NDArray[np.int64]:
         """The closest cluster of each row, or -1 for an outlier."""
-        return self._clustering.label(self._rows(X)).astype(np.int64)
+        return self._clustering.label(self._rows(X))
 
     @property
     def labels_(self) -> NDArray[np.int64]:
@@ -187,11 +184,11 @@ class Birch(Clusterer):
 
     @property
     def cluster_centers_(self) -> Floats:
-        return self._clustering.clusters().means
+        return self._clustering.clusters.means.copy()
 
     @property
     def cluster_radii_(self) -> Floats:
-        return self._clustering.clusters().radii
+        return self._clustering.clusters.radii.copy()
 
     @property
     def subcluster_centers_(self) -> Floats:
@@ -207,7 +204,7 @@ class Birch(Clusterer):
 
     @property
     def subcluster_labels_(self) -> NDArray[np.int64]:
-        return self._clustering.entry_labels.astype(np.int64)
+        return self._clustering.entry_labels
 
     @property
     def threshold_(self) -> float:
@@ -224,6 +221,9 @@ class Birch(Clusterer):
         return self._fit.summary.shape.size
 
     def __getstate__(self) -> tuple[int, dict[str, Any]]:
+        if self._fit and not isinstance(self._fit.batch, int):
+            # The labels of a large batch are far smaller than its rows.
+            self._fit.labels, self._fit.batch = self.labels_, 0
         return STATE_VERSION, vars(self)
 
     def __setstate__(self, state: tuple[int, dict[str, Any]]) -> None:
@@ -251,7 +251,7 @@ class Birch(Clusterer):
     def _start(self, dims: int) -> _Fit:
         shape = checks.shape(vars(self), dims, self._phase_3()[0] or 1)
         summary = Summary(shape, checks.number("threshold", self.threshold, 0))
-        return _Fit(summary, np.zeros((0, dims)))
+        return _Fit(summary, (1, dims))
 
     def _cluster(self, summary: Summary) -> Clustering:
         if summary.off_grid * 100 > summary.rows:
@@ -279,14 +279,11 @@ class Birch(Clusterer):
             self._note_columns(X, rows.shape[1])
         fit = self._fit
         fit.clustering = fit.labels = None
-        if fit.queued + len(rows) > len(fit.queue):
+        if len(fit.queue) + rows.nbytes > _QUEUE_BYTES:
             fit.flush()
-        if len(rows) > _QUEUE_ROWS:
+        if rows.nbytes > _QUEUE_BYTES:
             fit.summary.learn(rows)
             fit.batch = rows
-            return
-        if not len(fit.queue):
-            fit.queue = np.zeros((_QUEUE_ROWS, rows.shape[1]))
-        _enqueue(rows, fit.queue, fit.queued)
-        fit.queued += len(rows)
-        fit.batch = len(rows)
+        else:
+            fit.queue += rows.tobytes()
+            fit.batch = len(rows)
