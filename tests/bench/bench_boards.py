@@ -8,7 +8,7 @@ from collections import Counter
 from contextlib import ExitStack, closing
 
 from boards.emulator import Picos
-from boards.fleet import measure
+from boards.fleet import measure, weigh_modules
 from motewise_sim.unix_port import cache_folder
 
 if not (cache_folder() / "rig/pico.uf2").exists():
@@ -16,7 +16,8 @@ if not (cache_folder() / "rig/pico.uf2").exists():
     sys.exit()
 
 with ExitStack() as stack:
-    figures, modules = measure(lambda *how: stack.enter_context(closing(Picos(*how))))
+    figures, pico = measure(lambda *how: stack.enter_context(closing(Picos(*how))))
+    modules = weigh_modules(pico, figures[0]["modules"])
 figures.sort(key=lambda each: not each["sink"])
 assert [each["motes"] for each in figures] == [2, 2]
 
@@ -30,7 +31,7 @@ print(f"{'Emulated Pico':44}{'sink':>10}{'other':>10}{'target':>9}")
 row("judge and learn a reading, median (ms)", "reading", "median_us", 1000, 1)
 row("  99th percentile (ms)", "reading", "p99_us", 1000)
 row("  longest (ms)", "reading", "longest_us", 1000)
-row("  allocated (bytes)", "reading", "allocated", 1, 0)
+row("  readings taken with the heap locked", "reading", "count", 1)
 row("longest step of the mote (ms)", "longest_us", "step", 1000, 100)
 row("longest frame received (ms)", "longest_us", "receive", 1000, 100)
 row("longest task: reading, line, checkpoint (ms)", "longest_us", "task", 1000, 100)

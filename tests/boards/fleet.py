@@ -3,6 +3,7 @@
 import ast
 import json
 import subprocess
+import time
 
 from boards.emulator import SCRIPTS
 from motewise_host import boards, bundle
@@ -26,21 +27,27 @@ def pico_files(count, device=None, main=None, **core):
     return [files | config_files("pico", number, device, **core) for number in range(count)]
 
 
-def next_event(pico, name, timeout=600):
-    pico.read_until(f"\n{name} ".encode(), timeout)
-    return json.loads(pico.read_until(b"\r"))
+def next_event(pico, name, timeout=1200):
+    deadline = time.monotonic() + timeout
+    while True:
+        line = pico.read_until(b"\n", deadline - time.monotonic())
+        assert not line.startswith(b"Traceback"), pico.read_until(b"Error") + pico.read_until(b"\n")
+        if line.startswith(f"{name} {{".encode()):
+            return json.loads(line[len(name) :])
 
 
 def measure(start_picos):
-    """Run scripts/timed_main.py on two Picos. Returns their figures, and each module's heap."""
+    """Run scripts/timed_main.py on two Picos. Returns their figures, and the first of them."""
     main = (SCRIPTS / "timed_main.py").read_bytes()
     files = pico_files(2, main=main, round_ms=400, interval_ms=2000)
     picos = start_picos(2, True, files)
-    figures = [next_event(pico, "figures") for pico in picos]
-    picos[0].enter_raw_repl()
-    names = sorted(figures[0]["modules"])
-    code = picos[0].run(f"NAMES = {names}\n" + (SCRIPTS / "heap.py").read_text())
-    return figures, ast.literal_eval(code)
+    return [next_event(pico, "figures") for pico in picos], picos[0]
+
+
+def weigh_modules(pico, names):
+    pico.enter_raw_repl()
+    code = f"NAMES = {sorted(names)}\n" + (SCRIPTS / "heap.py").read_text()
+    return ast.literal_eval(pico.run(code, 600))
 
 
 def long_run(interpreter, folder, readings):

@@ -5,22 +5,26 @@ import re
 import subprocess
 import sys
 
+import mpy_cross
 import pytest
 
 from boards.emulator import SCRIPTS, rig_file
 from boards.fleet import long_run
 from motewise_host import bundle
-from motewise_sim import unix_port
 from support import ROOT
 
 pytestmark = pytest.mark.boards
 
 
-def test_the_digest_after_100_epochs_with_verdicts_is_cpythons(micropython32):
+def test_the_digest_after_100_epochs_with_verdicts_is_cpythons(micropython32, tmp_path):
     script = SCRIPTS / "hundred_epochs.py"
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "sim/motewise_sim")}
+    engine = ROOT / "sim/motewise_sim"
+    bundle.write(bundle.build("x86"), tmp_path)
+    environment = os.environ | {"PYTHONPATH": str(engine)}
     expected = subprocess.check_output([sys.executable, script], env=environment, text=True)
-    assert unix_port.run(script.read_text(), interpreter=micropython32) == expected
+    command = [micropython32, "-X", "heapsize=4M", script]
+    environment = {"MICROPYPATH": f"{tmp_path / 'lib'}:{engine}"}
+    assert subprocess.check_output(command, env=environment, text=True) == expected
     verdicts = [int(count) for count in expected.split()[3:]]
     assert sum(count > 0 for count in verdicts) >= 6
 
@@ -40,5 +44,6 @@ def test_the_manifest_freezes_every_module_for_a_pico(tmp_path):
     command = [sys.executable, source / "tools/makemanifest.py", "-o", frozen, "-b", tmp_path]
     command += ["-v", f"MPY_DIR={source}", "-v", f"MPY_LIB_DIR={source}/lib/micropython-lib"]
     command += ["-v", f"PORT_DIR={source}/ports/rp2"]
-    subprocess.run([*command, "-f-march=armv6m", ROOT / "boards/manifest.py"], check=True)
+    command += ["-f-march=armv6m", ROOT / "boards/manifest.py"]
+    subprocess.run(command, env=os.environ | {"MICROPY_MPYCROSS": mpy_cross.mpy_cross}, check=True)
     assert set(re.findall(r'"(motewise/\S+\.py)\\0"', frozen.read_text())) == set(bundle.sources())

@@ -24,7 +24,7 @@ def shared_model(picos, after_epoch=0):
 
 
 def test_three_picos_agree_over_uart_and_one_comes_back_with_its_summary(picos):
-    files = pico_files(3, round_ms=300, epoch_ms=25000, interval_ms=1000)
+    files = pico_files(3, round_ms=300, epoch_ms=20000, interval_ms=1000, entries=4)
     ring = picos(3, True, files)
     first = shared_model(ring)
     temperatures = sorted(each["mean"][0] for each in first["classes"])
@@ -56,4 +56,4 @@ run(lambda: time.sleep(60) if machine.reset_cause() == machine.PWRON_RESET else 
 
 def test_a_reading_allocates_nothing(picos):
     figures, _ = measure(picos)
-    assert [each["reading"]["allocated"] for each in figures] == [0, 0]
+    assert [each["reading"]["count"] for each in figures] == [400, 400]  # with the heap locked

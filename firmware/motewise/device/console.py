@@ -23,11 +23,12 @@ def as_json(value: object) -> str:
     if isinstance(value, (list, tuple)):
         return "[" + ",".join(map(as_json, value)) + "]"
     if isinstance(value, dict):
-        return "{" + _members(sorted(value.items()))[1:] + "}"
+        return "{" + members(sorted(value.items()))[1:] + "}"
     return dumps(value)
 
 
-def _members(pairs: "Pairs") -> str:
+def members(pairs: "Pairs") -> str:
+    """Of a JSON object, with a comma before each."""
     return "".join(["," + dumps(key) + ":" + as_json(value) for key, value in pairs])
 
 
@@ -44,13 +45,13 @@ def _start(event: str) -> str:
     return '%s {"mote":"%s","up":%d' % (event, mote_id, age())
 
 
-def say(event: str, *first: "tuple[str, object]", **rest: object) -> None:
-    say_text(event, _members(first) + _members(sorted(rest.items())))
+def say(event: str, **fields: object) -> None:
+    say_text(event, members(sorted(fields.items())))
 
 
-def say_text(event: str, members: str) -> None:
-    """`members` is JSON already, with a comma before each."""
-    line = _start(event) + members + "}\n"
+def say_text(event: str, text: str) -> None:
+    """`text` is what `members` gives."""
+    line = _start(event) + text + "}\n"
     if _held is None:
         sys.stdout.write(line)
     else:
@@ -61,7 +62,7 @@ def begin_long_line(event: str, pairs: "Pairs") -> None:
     """The caller writes the rest in steps, and then calls `end_long_line`."""
     global _held
     _held = []
-    sys.stdout.write(_start(event) + _members(pairs))
+    sys.stdout.write(_start(event) + members(pairs))
 
 
 def end_long_line() -> None:

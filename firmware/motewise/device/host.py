@@ -3,7 +3,7 @@
 import select
 import sys
 
-from motewise.device.console import say
+from motewise.device.console import say, say_text
 from motewise.device.reports import say_health
 from motewise.kernel import const
 
@@ -46,7 +46,7 @@ class Host:
         node = self._node
         self.spoke = True
         if command == "hello":
-            say("info", *node.info)
+            say_text("info", node.info)
             say_health(node.mote)
             node.shown_model = None
         elif command == "host":

@@ -1,8 +1,8 @@
 """The device loop: one mote, its sensors, its links and its serial port.
 
 Besides the mote, the loop runs *tasks*: generators that do a short piece of work and yield the
-milliseconds until their next. A turn takes one frame from each link and runs one task or one step
-of the mote, so that links are drained and the watchdog fed between any two pieces of work.
+milliseconds until their next. A turn takes in one frame, or runs one task or one step of the mote,
+so that links are drained and the watchdog fed between any two pieces of work.
 """
 
 import select
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     OnVerdict = Callable[[str, int, bool], object]
 
 _LONGEST_WAIT_MS = const(2000)  # the watchdog must be fed
+_FRAMES_IN_A_ROW = const(4)  # and then other work has a turn
 _QUICK_CHECKPOINTS = const(16)  # per boot; after these, the flash's life sets the pace
 _CHECKPOINT_PACE_MS = const(300000)
 
@@ -46,7 +47,7 @@ class Node:
         self.device = device
         self.store = store
         self.watchdog = watchdog
-        self.info: "list[tuple[str, object]]" = []  # the boot line
+        self.info = ""  # the boot line's members
         self.sensors: "list[Sensor | Gauge]" = []
         self.constants: "Reading" = [None] * mote.config.dims
         self.links: "list[Link]" = []
@@ -64,6 +65,7 @@ class Node:
         self._showing: "Iterator[int] | None" = None
         self._blinking: "Iterator[int] | None" = None
         self._stepped = False
+        self._heard = 0
 
     def start(self, task: "Iterator[int]") -> "Iterator[int]":
         self._tasks.append([ticks_ms(), task])
@@ -80,18 +82,16 @@ class Node:
         self.watchdog.feed()
         mote = self.mote
         wait_ms = 0
-        heard = False
-        for link in self.links:
-            frame = link.receive()
-            if frame:
-                mote.receive(frame, self.now())
-                heard = True
-
-        self._stepped = not (self._stepped and self.run_task())
-        if self._stepped:
-            self.changing = True
-            wait_ms = mote.step(self.now())
-            self.changing = False
+        if self._heard < _FRAMES_IN_A_ROW and self._receive():
+            self._heard += 1
+        else:
+            self._stepped = not (self._stepped and self.run_task())
+            if self._stepped:
+                self.changing = True
+                wait_ms = mote.step(self.now())
+                self.changing = False
+            if self._heard:  # a link may hold more than poll() can see
+                self._heard = wait_ms = 0
 
         wait_ms = min(wait_ms, self.send())
         if mote.events:
@@ -102,7 +102,16 @@ class Node:
         now = ticks_ms()
         for entry in self._tasks:
             wait_ms = min(wait_ms, ticks_diff(entry[0], now))
-        return 0 if heard else max(wait_ms, 0)
+        return max(wait_ms, 0)
+
+    def _receive(self) -> bool:
+        for index, link in enumerate(self.links):
+            frame = link.receive()
+            if frame:
+                self.links.append(self.links.pop(index))  # the others go first next time
+                self.mote.receive(frame, self.now())
+                return True
+        return False
 
     def send(self) -> int:
         """Put one frame on all links, and return the milliseconds until the next can go."""

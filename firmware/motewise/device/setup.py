@@ -94,9 +94,9 @@ def build(
     for link in () if mote.leaf else node.links:
         node.start(link.keep())
 
-    node.info = _boot_line(node, chip, cause)
+    node.info = console.members(_boot_line(node, chip, cause))
     if not woke:
-        console.say("boot", *node.info)
+        console.say_text("boot", node.info)
     if state and not restored:
         why = "it is for another config" if restore else "the mote kept failing with it"
         console.say("error", where="checkpoint", cause="not restored: " + why)

@@ -7,6 +7,8 @@ from array import array
 from random import getrandbits
 from time import ticks_diff, ticks_us
 
+from micropython import heap_lock, heap_unlock
+
 READINGS = 400
 
 
@@ -45,14 +47,13 @@ def time_readings(mote, now):
     point = array("i", bytes(16))
     times = array("i", bytes(4 * READINGS))
     observe = mote.observe
-    allocated = 0
     for index in range(READINGS):
         mote.config.grid.place(read(), point)
-        before = gc.mem_alloc()
+        heap_lock()  # any allocation now raises
         start = ticks_us()
         observe(point, now)
         times[index] = ticks_diff(ticks_us(), start)
-        allocated += abs(gc.mem_alloc() - before)
+        heap_unlock()
         now += 60000
         while mote.tree.busy:
             mote.step(mote.clock.ticks_ms)
@@ -61,7 +62,7 @@ def time_readings(mote, now):
         "median_us": times[READINGS // 2],
         "p99_us": times[READINGS * 99 // 100],
         "longest_us": times[-1],
-        "allocated": allocated,
+        "count": len(times),
     }
 
 

@@ -46,7 +46,7 @@ def fleet(tmp_path):
     def start(count):
         key = os.urandom(16).hex()  # the port follows from it
         for number in range(len(started), len(started) + count):
-            periods = {"round_ms": 100, "epoch_ms": 4000, "interval_ms": 100}
+            periods = {"round_ms": 100, "epoch_ms": 8000, "interval_ms": 100}
             files = config_files("unix", number, {"checkpoint_ms": 2000}, key, **periods)
             bundle.write(bundle.build("host") | files, tmp_path / str(number))
             started.append(Process(tmp_path / str(number)))
