@@ -73,7 +73,7 @@ def run(arguments: list[str]) -> tuple[int, str]:
     except (KeyboardInterrupt, typer.Abort):
         status = INTERRUPTED
     except Exception as error:
-        # numba and DuckDB wrap a Ctrl-C that lands inside them in an error of their own.
+        # numba wraps a Ctrl-C that lands inside a kernel in an error of its own.
         if not _interrupted(error):
             raise
         status = INTERRUPTED

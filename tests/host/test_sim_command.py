@@ -1,7 +1,10 @@
 import base64
 import dataclasses
 import json
+import os
 import re
+import resource
+import sys
 from xml.etree import ElementTree
 
 import numpy as np
@@ -172,6 +175,17 @@ def test_the_report_stands_alone_and_shows_users_text_as_text(sim, tmp_path, wid
     texts = ["".join(ElementTree.fromstring(base64.b64decode(p)).itertext()) for p in pictures]
     assert len(texts) == 3
     assert "<script>$\\x0$\\x07温" in texts[0] and "<b>2" in texts[1] and "round" in texts[2]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
+def test_a_table_is_simulated_within_a_gigabyte_of_address_space(motewise, tmp_path):
+    (tmp_path / "log.csv").write_text(LOG)
+    done = motewise(
+        *("sim", "log.csv"),
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30)),
+    )
+    assert done.stdout.startswith("4 motes agreed"), done.stderr
 
 
 def test_the_lab_with_its_measured_links(sim, data):

@@ -65,7 +65,7 @@ def _follow_parent() -> None:
 def _work(run: Run, inputs: Mapping[str, Path]) -> tuple[Row, bool]:
     try:
         return perform(run, inputs)
-    except SystemExit:
+    except (SystemExit, KeyboardInterrupt):
         os._exit(1)  # the pool would report it and go on to the next run
 
 

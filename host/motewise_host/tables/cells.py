@@ -3,11 +3,14 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 
 MISSING, NUMBER, TIME, TEXT = "missing", "number", "time", "text"
 
+# A column has few shapes, such as 11.01, however many values it has.
+_SHAPE = str.maketrans("23456789", "1" * 8)
 _NO_VALUE = re.compile(
     r"|[-–—?.]|-{2,}|n[./]?a\.?|<na>|nat|[-+]?(nan|inf|infinity)|null|none|nil|\\n|ovf|missing"
     r"|unknown|unavailable|undefined|#(n/a|div/0!|value!|num!|ref!|null!|name\?)",
@@ -39,18 +42,21 @@ def _tidy(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell).replace("−", "-").strip()
 
 
-@lru_cache(maxsize=2**16)
 def kind(cell: str) -> str:
     """MISSING, NUMBER, TIME or TEXT; for a number with a unit, NUMBER, a space and the unit."""
-    text = _tidy(cell)
+    found = _kind_of_shape(cell.translate(_SHAPE))
+    match = _WITH_UNIT.fullmatch(cell.strip()) if found == TEXT else None
+    return f"{NUMBER} {match[1]}" if match else found
+
+
+@lru_cache(maxsize=2**14)
+def _kind_of_shape(shape: str) -> str:
+    text = _tidy(shape)
     if any(pattern.fullmatch(text) for pattern in (*_NUMBERS.values(), _ODDLY_SIGNED)):
         return NUMBER
     if _NO_VALUE.fullmatch(text):
         return MISSING
-    if _TIME.fullmatch(text):
-        return TIME
-    match = _WITH_UNIT.fullmatch(cell.strip())
-    return f"{NUMBER} {match[1]}" if match else TEXT
+    return TIME if _TIME.fullmatch(text) else TEXT
 
 
 def number(cell: str, mark: str = ".") -> float | None:
@@ -65,8 +71,9 @@ def number(cell: str, mark: str = ".") -> float | None:
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that most cells prove, as 18,42 does and 1,842 does not. None if none does."""
     lead = 0
-    for text in map(_tidy, cells):
-        lead += bool(_NUMBERS["."].fullmatch(text)) - bool(_NUMBERS[","].fullmatch(text))
+    for shape, count in Counter(cell.translate(_SHAPE) for cell in cells).items():
+        point, comma = (bool(_NUMBERS[mark].fullmatch(_tidy(shape))) for mark in ".,")
+        lead += count * (point - comma)
     return None if lead == 0 else "." if lead > 0 else ","
 
 

@@ -21,7 +21,7 @@ SPACES = " "
 SEPARATORS = ("\t", ";", ",", "|", SPACES)
 MAX_COLUMNS = 2048
 HEAD_LINES = 200
-SAMPLE_CELLS = 6000
+SAMPLE_CELLS = 3000
 # Not #N/A and its like, which a spreadsheet writes for a value.
 COMMENT = r"^\s*(```|#($|[^A-Z]|[A-Z][^A-Z/]|[A-Z]+ ))"
 TOTALS = r"(?i)^\s*(grand |sub)?(totals?|sum|average|mean):?\s*$"

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from motewise_host.options import FormatOptions
 from motewise_host.tables import cells, columns
-from motewise_host.tables.blocks import Block, read_blocks
+from motewise_host.tables.blocks import MAX_LINE, Block, read_blocks
 from motewise_host.tables.layout import COMMENT, SPACES, TOTALS, find_layout, single_spaced
 from motewise_host.tables.times import TimeReader, literal
 from motewise_sim.errors import InputError, JobError
@@ -34,7 +34,9 @@ Fetch = Callable[[list[str]], list[NDArray[Any]]]
 
 @cache
 def _database() -> duckdb.DuckDBPyConnection:
-    database = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 2})
+    # One thread: a block is one unit of work, and each thread reserves much address space.
+    threads = {"threads": 1, "async_threads": 0}
+    database = duckdb.connect(config={"autoinstall_known_extensions": False, **threads})
     database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
     return database
 
@@ -151,15 +153,19 @@ class Scan:
     def _open(self, block: Block, scratch: Path) -> Fetch:
         scratch.write_bytes(block.text.encode(errors="backslashreplace"))
         types = ", ".join(f"c{i}: 'VARCHAR'" for i in range(self.layout.width + _SPARE_COLUMNS))
-        # Padding short rows and line breaks within quotes go together only on one thread.
         source = f"""read_csv({literal(str(scratch))}, columns = {{{types}}}, auto_detect = false,
             header = false, delim = {literal(self.layout.separator)}, quote = '"', escape = '"',
             new_line = '\\n', null_padding = true, strict_mode = false,
-            parallel = {'"' not in block.text})"""
+            parallel = false, max_line_size = {MAX_LINE}, buffer_size = {2 * MAX_LINE})"""
 
         def fetch(expressions: list[str]) -> list[NDArray[Any]]:
             select = ", ".join(f"{e} AS e{n}" for n, e in enumerate(expressions))
-            result = _database().execute(f"SELECT {select} FROM {source}").fetchnumpy()
+            try:
+                result = _database().execute(f"SELECT {select} FROM {source}").fetchnumpy()
+            except RuntimeError as error:
+                if "interrupted" in str(error):
+                    raise KeyboardInterrupt from None  # DuckDB swallows the real one
+                raise
             return [np.asarray(column) for column in result.values()]
 
         return fetch
