@@ -22,7 +22,7 @@ def fill(mote, zone, seed=0, count=30):
 
 
 class Fleet(World):
-    """Powered up cold, with mote i in zone i % 2. Keeps every event and, on request, every frame."""
+    """Powered up cold, with mote i in zone i % 2. Keeps every event, and frames on request."""
 
     def __init__(
         self, size, shape="complete", seed=0, leaves=(), seal=False, faults=None, **changes

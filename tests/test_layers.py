@@ -1,4 +1,4 @@
-"""Imports point host -> sim -> core and device -> core, and the core asks only for what boards have."""
+"""Imports point host -> sim -> core and device -> core; the core asks only for what boards have."""
 
 import ast
 import subprocess

@@ -11,7 +11,8 @@ and `resume` around a deep sleep. These parts are imported when they are first n
 The protocol is made of *services*: objects built with the mote, which then use
 
 - `mote.on(kind, size, handler)` to get messages of that first byte and at least that size, as
-  `handler(sender_address, message)`, and `mote.send(address, message)`;
+  `handler(sender_address, message)`, which may return False if it needs no step to follow;
+- `mote.send(address, message)`;
 - `Timer(mote.clock, action)`, and `mote.crowded()` to hold requests back;
 - `mote.jobs.append(generator)` for long work, which gets one step per call of `step`;
 - `mote.epochs` for the epoch's tree (`current`, `parent`, `depth`), and its `listeners`;
@@ -172,8 +173,7 @@ class Mote:
         name = frame[7:11]
         if len(self._neighbours) < _MAX_NAMES or name in self._neighbours:
             self._neighbours[name] = clock.uptime_ms
-        entry[1](sender, message)
-        return True
+        return entry[1](sender, message) is not False
 
     def step(self, ticks_ms: int) -> int:
         """Do a bounded piece of what is due, and return the milliseconds until more is."""

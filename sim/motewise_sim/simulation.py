@@ -16,7 +16,8 @@ from numpy.typing import ArrayLike, NDArray
 from motewise.config import MAX_EPOCH_MS, MAX_FEATURES, Config
 from motewise.grid import GRID_TOP, MISSING
 from motewise.mixture.model import Model
-from motewise_sim import fire, topology as topologies, unix_port
+from motewise_sim import fire, unix_port
+from motewise_sim import topology as topologies
 from motewise_sim.classes import Class, choose_ranges, describe, robust_mean, to_grid
 from motewise_sim.engine.scenario import SETTLED_MS, Scenario
 from motewise_sim.errors import InputError, JobError

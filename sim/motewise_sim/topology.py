@@ -52,7 +52,7 @@ class Network:
         return hops.astype(np.int64)
 
     def sleepers(self, share: float, seed: int) -> list[int]:
-        """That share of the motes, chosen so that the rest stay connected and reach each of them."""
+        """That share of the motes, such that the rest stay connected and reach each of them."""
         if not 0 <= share < 1:
             raise InputError(f"battery must be from 0 to below 1, not {share:g}")
         wanted = min(round(share * self.size), self.size - 1)

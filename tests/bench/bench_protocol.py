@@ -1,6 +1,6 @@
 """What an epoch costs, as `motewise sim --json` reports it: the median of 5 seeds, with k = 3.
 
-With --all, also the slow cases: 1,000 motes in range of each other, and both schedules side by side.
+With --all, also the slow cases: 1,000 motes all in range, and both schedules side by side.
 """
 
 import sys

@@ -64,7 +64,8 @@ def main(sizes):
         first = first or (motes, peak)
         rate = frames / seconds
         print(
-            f"{motes:7}{seconds:9.1f}{rate:10,.0f}{rate / peer:9.2f}{peak / 1e6:9.0f}{further:19.1f}"
+            f"{motes:7}{seconds:9.1f}{rate:10,.0f}{rate / peer:9.2f}"
+            f"{peak / 1e6:9.0f}{further:19.1f}"
         )
 
 

@@ -159,7 +159,7 @@ class Leaf:
         if self._summary and not (yield from self._lodge(host, host_clock)):
             return False
         if stamp not in (NO_STAMP, mote.spread.stamp):
-            yield from self._fetch(host)
+            yield from self._fetch(host, stamp)
         if has_way:
             return (yield from self._report(host))
         self._why = ROUTINE
@@ -182,12 +182,15 @@ class Leaf:
                 self._why = 2 + action
         return bool(stored)
 
-    def _fetch(self, host: bytes) -> "Talk":
+    def _fetch(self, host: bytes, stamp: bytes) -> "Talk":
         part = 0
         parts = 1
+
+        def is_part(message: bytes) -> bool:
+            return message[0] == MODEL and message[9:21] == stamp and message[25] == part
+
         while part < parts:
-            ask = bytes((FETCH, part))
-            reply = yield host, ask, _TRIES, lambda m, p=part: m[0] == MODEL and m[25] == p
+            reply = yield host, bytes((FETCH, part)), _TRIES, is_part
             if not reply:
                 return False
             self._mote.spread.collect(reply[1])
@@ -207,7 +210,7 @@ class Leaf:
         return bool(receipt)
 
     def suspend(self) -> bytes:
-        """What must outlast a deep sleep. Keep it where a power cut loses it: a stale copy is unsafe."""
+        """What must outlast a deep sleep. A stale copy is unsafe, so keep it out of flash."""
         mote = self._mote
         return pack(
             _STATE,

@@ -2,7 +2,7 @@
 
 A leaf lodges its summary under a lease. It counts in the epochs that provably began after the
 lease starts, if we join them before it ends. A leaf never gives two motes leases that overlap, so
-it is never counted twice. Times in messages are the host's own, echoed, so a replay extends nothing.
+it is never counted twice. Times in messages are our own, echoed, so a replay extends nothing.
 """
 
 from struct import pack, unpack
@@ -119,6 +119,6 @@ class Lodging:
         for leaf in sorted(self._lodgers):
             lodger = self._lodgers.get(leaf)
             if lodger and epochs.joined < lodger.end and epochs.began_after(lodger.start):
-                yield
+                yield None
                 if mote.pool.pour(lodger.summary):
                     self.counted.append(leaf)

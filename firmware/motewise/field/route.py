@@ -99,4 +99,4 @@ class Route:
         if hops > self.hops + 1:
             self._trickle.reset()  # we know a better way than it does
         elif hops == self.hops:
-            self._trickle.heard += 1
+            self._trickle.hear()

@@ -87,7 +87,7 @@ class Spread:
 
     def _header(self, kind: int) -> bytes:
         epochs = self._mote.epochs
-        stamp = self.stamp if self._shared and epochs.current != NO_EPOCH else NO_STAMP
+        stamp = self.stamp if epochs.current != NO_EPOCH else NO_STAMP
         return bytes((kind,)) + epochs.current + stamp + bytes((epochs.ledger.has_room(),))
 
     def beacon(self) -> None:
@@ -119,27 +119,30 @@ class Spread:
         if self._unsent:
             self._pacer.after(40, 40)
 
-    def _on_rumour(self, sender: bytes, message: bytes) -> None:
+    def _on_rumour(self, sender: bytes, message: bytes) -> bool:
         epochs = self._mote.epochs
         epoch = message[1:9]
         if epoch != epochs.current:
-            if epoch > epochs.floor:
-                epochs.offer(sender, epoch, message[21])
+            if epoch <= epochs.floor:
+                return self.trickle.reset()
+            epochs.offer(sender, epoch, message[21])
             self.trickle.reset()
-            return
+            return True
         stamp = message[9:21]
         if stamp == self.stamp or not self._shared or epoch == NO_EPOCH:
-            if message[0] == MODEL and not message[25]:
-                self.trickle.heard += 1
-                self._wanted = self._wanted and self.trickle.heard < 2
-            elif message[0] == _BEACON and not self._wanted:
-                self.trickle.heard += 1
-            return
-        self.trickle.reset()
+            if message[0] == _BEACON:
+                if not self._wanted:  # a beacon does not make a model redundant
+                    self.trickle.hear()
+            elif not message[25] and self.trickle.hear():
+                self._wanted = False
+            return False
+        moved = self.trickle.reset()
         if not self._is_better(stamp):
             self._wanted = self.stamp != NO_STAMP
         elif message[0] == MODEL:
             self.collect(message)
+            return True
+        return moved
 
     def _is_better(self, stamp: bytes) -> bool:
         """Of two old models, a later one from a small group that was cut off is the worse."""

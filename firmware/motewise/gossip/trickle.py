@@ -15,39 +15,47 @@ _EAGER = const(2)  # further intervals of Imin before doubling starts, for lossy
 
 
 class Trickle:
+    """It wakes once an interval, at the RFC's time t, and plans the next interval then."""
+
     def __init__(self, clock: "Clock", speak: "Callable[[], object]") -> None:
-        self.heard = 0  # the RFC's c: the owner adds one for each consistent frame
         self._clock = clock
         self._speak = speak
         self._timer = Timer(clock, self._fire)
         self._level = _DOUBLINGS  # I = Imin << level; levels below 0 are the eager intervals
-        self._rest = 0  # from t to the end of the interval; 0 once t has passed
+        self._start = self._end = self._heard = 0
 
-    def reset(self) -> None:
-        """Step 6: something is inconsistent."""
+    def hear(self) -> bool:
+        """Step 3: a consistent frame. Returns whether ours is now redundant."""
+        if self._clock.now >= self._start:
+            self._heard += 1
+        return self._heard >= _K
+
+    def reset(self) -> bool:
+        """Step 6: something is inconsistent. Returns whether the timer has moved."""
         slow = self._level > 0
         self._level = -_EAGER
         if slow:
-            self._begin()
+            self._begin(self._clock.now)
+        return slow
 
     def rest(self) -> None:
         """As after a long time of agreement."""
         self._level = _DOUBLINGS
-        self._begin()
+        self._begin(self._clock.now)
 
-    def _begin(self) -> None:
+    def _begin(self, start: int) -> None:
         """Step 2: pick t in the second half of the interval."""
-        half = ROUND // 2 << max(self._level, 0)
-        self.heard = 0
-        self._rest = 1 + self._clock.rng.below(half)
-        self._timer.after(2 * half - self._rest)
+        half = ROUND // 2 << self._level if self._level > 0 else ROUND // 2
+        self._heard = 0
+        self._start = start
+        self._end = start + 2 * half
+        self._timer.after(start + half - self._clock.now, half)
 
     def _fire(self) -> None:
-        if self._rest:  # step 4
-            self._timer.after(self._rest)
-            self._rest = 0
-            if self.heard < _K:
-                self._speak()
-        else:  # step 5
-            self._level = min(self._level + 1, _DOUBLINGS)
-            self._begin()
+        redundant = self._heard >= _K  # step 4
+        if self._level < _DOUBLINGS:  # step 5
+            self._level += 1
+        late = self._end < self._clock.now
+        self._begin(self._clock.now if late else self._end)
+        if not redundant:
+            self._speak()

@@ -49,7 +49,7 @@ def gaps(motes: "list[Any]") -> "tuple[int, int]":
     Classes are matched by their nearest mean to those of the first mote, not by their ids.
     """
     distinct = list({mote.model.data: mote for mote in motes if mote.model}.values())
-    if not all([mote.model for mote in motes]):
+    if not all(mote.model for mote in motes):
         return (1000000, 0) if distinct else (0, 0)
     anchors = [mean for _, mean in _classes(motes[0])]
     shares: "list[list[int]]" = [[] for _ in anchors]
@@ -70,33 +70,38 @@ def gaps(motes: "list[Any]") -> "tuple[int, int]":
 
 
 class Agreement:
-    """The state of one group of live motes, at one moment."""
+    """The state of one group of live motes, as of the last `update`."""
 
     def __init__(self, world: "World", group: "list[int]") -> None:
         self._world = world
-        self._counting = [index for index in group if world.motes[index].tree.count]
+        self._group = group
         # Battery motes count in the model, but fetch it only when they next wake.
         self.awake = [index for index in group if not world.motes[index].leaf]
         self.motes = [world.motes[index] for index in self.awake]
-        self.epoch = max([mote.epochs.current for mote in self.motes])
-        self.joined = sum([mote.epochs.current == self.epoch for mote in self.motes])
-        self.best = max(self.motes, key=lambda mote: mote.spread.stamp)
-        stamp = self.best.spread.stamp
-        self.holders = 0
-        if self.best.model:
-            self.holders = sum([mote.spread.stamp == stamp for mote in self.motes])
+        self.update()
+
+    def update(self) -> None:
+        audit = self._world.audit  # its flat lists are much quicker to scan than the motes
+        epochs = [audit.epochs[index] for index in self.awake]
+        stamps = [audit.stamps[index] for index in self.awake]
+        self.epoch = max(epochs)
+        self.joined = epochs.count(self.epoch)
+        newest = max(stamps)
+        self.best = self.motes[stamps.index(newest)]
+        self.holders = stamps.count(newest) if self.best.model else 0
 
     def coverage(self) -> "tuple[int, int]":
         """How much of the group's weight is in the model, and how much there is."""
         audit = self._world.audit
-        whole = len(self._counting) * QUANTA
+        counting = [index for index in self._group if self._world.motes[index].tree.count]
+        whole = len(counting) * QUANTA
         if not self.best.model:
             return 0, whole
         if self._world.config.schedule == "funnel":
             covered = set(audit.covers.get(self.best.spread.stamp, ()))
-            return QUANTA * sum([index in covered for index in self._counting]), whole
+            return QUANTA * sum([index in covered for index in counting]), whole
         counted = audit.counted(self.epoch)
-        missing = QUANTA * sum([index not in counted for index in self._counting])
+        missing = QUANTA * sum([index not in counted for index in counting])
         held = sum([m.pool.weight for m in self.motes if m.epochs.current == self.epoch])
         return min(whole - missing, held + audit.in_flight(self.epoch)), whole
 

@@ -45,32 +45,32 @@ class Audit:
         self._follows = world.config.schedule == "funnel"
         self._books = {NO_EPOCH: _Book()}
         self._prune_at = 8
-        self._epochs = [b""] * size
+        self.epochs = [b""] * size
         self._weights = [0] * size
-        self._stamps = [b""] * size
+        self.stamps = [b""] * size
         self._owners: "list[list[int]]" = [[] for _ in range(size)]
 
     def booted(self, index: int, mote: "Mote") -> None:
-        self._epochs[index] = mote.epochs.current
+        self.epochs[index] = mote.epochs.current
         self._weights[index] = 0
-        self._stamps[index] = mote.spread.stamp
+        self.stamps[index] = mote.spread.stamp
 
     def look(self, index: int, mote: "Any", frame: "bytes | None") -> None:
         """Call after each `step`, and each `receive` of `frame`."""
-        if mote.epochs.current is not self._epochs[index]:
+        if mote.epochs.current is not self.epochs[index]:
             self._entered(index, mote.epochs.current)
         change = mote.pool.weight - self._weights[index]
         if change and not mote.leaf and not (change > 0 and frame is None and mote.jobs):
             self._weights[index] += change
-            book = self._books[self._epochs[index]]
+            book = self._books[self.epochs[index]]
             if change < 0:
                 self._left(book, index, mote, -change)
             elif frame is None:
                 self._seeded(book, index, mote, change)
             else:
                 self._arrived(book, index, mote, frame, change)
-        if mote.spread.stamp is not self._stamps[index]:
-            self._stamps[index] = mote.spread.stamp
+        if mote.spread.stamp is not self.stamps[index]:
+            self.stamps[index] = mote.spread.stamp
             if self._follows and mote.spread.stamp[4:8] == mote.address:
                 self._published(index, mote)
 
@@ -86,9 +86,9 @@ class Audit:
         raise Violation(f"mote {index} at {world.now} ms: {fault}; replay with seed {world.seed}")
 
     def _entered(self, index: int, epoch: bytes) -> None:
-        if epoch < self._epochs[index]:
+        if epoch < self.epochs[index]:
             self._fail(index, "went back to an earlier epoch")
-        self._epochs[index] = epoch
+        self.epochs[index] = epoch
         self._weights[index] = 0
         self._owners[index] = []
         if epoch not in self._books:
@@ -98,9 +98,9 @@ class Audit:
 
     def _prune(self) -> None:
         """Keep a long run's memory flat. No mote can enter an epoch that none is in."""
-        kept = set(self._epochs) | {NO_EPOCH}
+        kept = set(self.epochs) | {NO_EPOCH}
         self._books = {epoch: self._books[epoch] for epoch in kept if epoch in self._books}
-        self.covers = {s: self.covers[s] for s in set(self._stamps) if s in self.covers}
+        self.covers = {s: self.covers[s] for s in set(self.stamps) if s in self.covers}
         self._prune_at = 2 * len(self._books) + 8
 
     def _seeded(self, book: _Book, index: int, mote: "Any", weight: int) -> None:

@@ -18,10 +18,10 @@ _SAMPLE = 16  # motes that must agree under diffuse before all are asked
 
 class Scenario:
     """`plan` holds `settings`, `radio`, `seed`, `max_rounds`, `starter` (-1: a cold start),
-    `both_ways`, `leaves` (battery motes), `late` (motes that are down at first) and `faults`: [ms, what, motes], where
-    `what` is crash, boot (blank), restore (from its checkpoint), split, heal or calm.
+    `both_ways`, `leaves` (battery motes), `late` (motes that are down at first) and `faults`.
+    A fault is [ms, what, motes]: crash, boot (blank), restore (a checkpoint), split, heal or calm.
 
-    `tables` holds Air's `spans` and `links`, the grid `points`, and `rows`, where each mote's begin.
+    `tables` holds Air's `spans` and `links`, the grid `points`, and each mote's first of `rows`.
     """
 
     def __init__(
@@ -106,7 +106,7 @@ class Scenario:
             if share_gap > SHARE_TOLERANCE * 1000 or mean_gap > MEAN_TOLERANCE:
                 return False, share_gap
         counted = self.world.audit.counted(state.epoch)
-        everyone = all([i in counted or not self.world.motes[i].tree.count for i in self.group])
+        everyone = all(i in counted or not self.world.motes[i].tree.count for i in self.group)
         return everyone and state.joined == len(awake), share_gap
 
     def run(self, progress: "Callable[[int, float], object] | None" = None) -> "dict[str, Any]":
@@ -115,6 +115,7 @@ class Scenario:
         funnel = self.config.schedule == "funnel"
         curve = []  # round; motes: live, in the newest epoch, agreeing in millionths
         since = None  # the round, frames and bytes from which the motes have agreed
+        state = None
         rounds = 0
         while rounds < self.plan["max_rounds"] and (since is None or self._faults_left):
             rounds += 1
@@ -122,9 +123,10 @@ class Scenario:
             if self._regroup:
                 self._regroup = False
                 self.group = largest_group(world, self.plan["both_ways"])
-            if not self.group or (not funnel and rounds < self._next_read_out):
+                state = Agreement(world, self.group) if self.group else None
+            if not state or (not funnel and rounds < self._next_read_out):
                 continue
-            state = Agreement(world, self.group)
+            state.update()
             if funnel:
                 agreed, agreeing = state.is_complete(), state.holders * 1000000 // len(state.awake)
             else:
