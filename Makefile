@@ -30,12 +30,12 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet uv
 
 .venv/.product: pyproject.toml | $(BIN)/python
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable .
 	$(BIN)/python -m motewise_sim.unix_port
 	touch $@
 
 .venv/.dev: .venv/.product
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[dev]'
 	touch $@
 
 include boards/boards.mk

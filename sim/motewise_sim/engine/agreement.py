@@ -34,7 +34,11 @@ def largest_group(world: "World", both_ways: bool) -> "list[int]":
                     group.append(other)
         if len(group) > len(largest):
             largest = group
-    return sorted(largest)
+    # A battery mote that also hears another group may lodge with either.
+    inside = set(largest)
+    others = [i for i in live if i not in inside and not world.motes[i].leaf]
+    torn = {i for other in others for i in neighbours(other) if i in inside and world.motes[i].leaf}
+    return sorted(inside - torn)
 
 
 def _classes(mote: "Any") -> "list[tuple[int, list[int]]]":
