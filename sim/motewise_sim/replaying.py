@@ -26,7 +26,7 @@ from motewise_sim.timetable import Log
 from motewise_sim.topology import Link, Network, Positions, to_words
 
 MAX_MOTES = 10_000
-_EPOCH_ROUNDS = 600  # a short epoch gets short rounds, so that it still has this many
+_EPOCH_ROUNDS = 600  # rounds follow the epoch: enough to agree in, and few enough to be quick
 _LEAST_EPOCH_S = 5
 _SNAPSHOTS = 600
 
@@ -226,7 +226,7 @@ def _periods(settings: Mapping[str, Any], epoch: float | None) -> dict[str, Any]
             f" not {epoch:g} s"
         )
     epoch_ms = round(epoch * 1000)
-    round_ms = min(settings.get("round_ms", 1000), max(epoch_ms // _EPOCH_ROUNDS, 50))
+    round_ms = min(settings.get("round_ms", 60_000), max(epoch_ms // _EPOCH_ROUNDS, 50))
     return {"epoch_ms": epoch_ms, "round_ms": round_ms}
 
 

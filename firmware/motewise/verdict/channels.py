@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 _FOUND = const(0)  # of the last reading, any of:
 _FROZEN = const(1)
 _INSIDE = const(2)  # a channel is not at an end of its readings, where sensors clip
-_SHARP = const(4)  # a channel jumped by several times its habit
 _ALL_RUN = const(1)  # _RUN and _LONGEST for the reading as a whole
 _ALL_LONGEST = const(2)
 _HEADER = const(3)
@@ -142,7 +141,6 @@ def follow(
                     w[at + _HABIT] = step
             if step > tolerance:
                 shift += gap
-                found |= int(step > habit << 2) * _SHARP
                 step = tolerance
             else:
                 w[at + _LEVEL] = reading - (gap >> 1)
@@ -191,11 +189,6 @@ def start(w: "array[int]", point: "array[int]") -> None:
         for word in range(_ZERO):
             blank = _SIGNED if word <= _LOW else 0
             w[_HEADER + axis * _WORDS + word] = point[axis] if word <= _ANCHOR else blank
-
-
-@routine
-def jumped_sharply(w: "array[int]") -> int:
-    return w[_FOUND] & _SHARP
 
 
 @routine

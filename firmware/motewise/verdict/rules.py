@@ -30,6 +30,7 @@ _NOVEL = const(4)
 _MISSING = const(5)
 _FROZEN = const(7)
 
+_EDGE = const(550)
 _CLEAR = const(700)  # an alarm holds until scores are below this
 _LIMIT = const(1000)
 _FAR = const(1500)  # the history follows no reading beyond this
@@ -49,7 +50,7 @@ _TRUSTED = const(6)  # whether the tree may learn at all
 _CALM = const(7)  # whether the last reading was learned
 _FRESH = const(8)  # whether the next reading starts the levels afresh
 _PRESSURE = const(9)  # up by two for an unusual reading, down by one for a usual one
-_SHARP = const(10)  # the step that began the pressure, if it was a jump like none before
+_SHARP = const(10)  # the step that began the pressure, if it was a jump beyond _FAR
 _HELD_S = const(11)  # how long an alarmed jump has lasted
 _TICKS_MS = const(12)
 _SPARE_MS = const(13)
@@ -200,7 +201,7 @@ def _suspect(w: "array[int]", channels: "array[int]", own: int, step: int, score
     """
     was_alarmed = w[_ALARM]
     if not w[_PRESSURE]:
-        w[_SHARP] = step if step >= _FAR and channel.jumped_sharply(channels) else 0
+        w[_SHARP] = step if step >= _FAR else 0
     _press(w, score)
     if not w[_ALARM]:
         return 0
@@ -336,6 +337,8 @@ def decide(arrays: object, point: object, ticks_ms: int, least: int) -> int:
             return _CLEAR_TREE
     elif unusual | early == 0:
         w[_CALM] = slowness = 1
+        if own > _EDGE and age_s >= _DAY_S:
+            slowness = 4  # or a steady runaway would drag the history along
     if slowness == 0:
         return early * int(w[_SEEN] == 8) * _ASK_SITE
 
