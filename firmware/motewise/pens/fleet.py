@@ -40,7 +40,7 @@ _BURST = const(2)
 # In rounds
 _REPORT = const(2)  # for a subtree's count to settle before it is passed on
 _QUIET = const(8)  # the sink's wait for more, once it has counted all that the model has
-_STRAGGLERS = const(40)  # ... and otherwise
+_STRAGGLERS = const(40)  # ... and otherwise, as always under diffuse, whose models have no count
 
 
 class FleetPens:
@@ -102,7 +102,7 @@ class FleetPens:
         if mote.epochs.parent:
             routes.report()
         else:
-            all_in = mote.spread.is_current() and routes.size >= mote.spread.motes(QUANTA)
+            all_in = mote.spread.is_current() and 0 < mote.spread.motes(QUANTA) <= routes.size
             if mote.clock.now - self._grown < (_QUIET if all_in else _STRAGGLERS) * ROUND:
                 self._census.after(ROUND)
                 return
