@@ -13,7 +13,7 @@ The protocol is made of *services*: objects built with the mote, which then use
 - `mote.on(kind, size, handler)` to get messages of that first byte and at least that size, as
   `handler(sender_address, message)`, which may return False if it needs no step to follow;
 - `mote.send(address, message)`;
-- `Timer(mote.clock, action)`, and `mote.crowded()` to hold requests back;
+- `Timer(mote.clock, action)`, and `mote.pacer` to hold requests back;
 - `mote.jobs.append(generator)` for long work, which gets one step per call of `step`;
 - `mote.epochs` for the epoch's tree (`current`, `parent`, `depth`), and its `listeners`;
 - `mote.log(name, **fields)`.
@@ -23,11 +23,13 @@ from array import array
 
 from motewise.birch.tree import CFTree
 from motewise.clock import NEVER, Clock
+from motewise.gossip.call import Pacer
 from motewise.gossip.epochs import Epochs
 from motewise.gossip.spread import Spread
 from motewise.kernel import const
 from motewise.mixture.pool import QUANTA, Pool
 from motewise.rng import Rng
+from motewise.roster import MAX_NAMES, Roster
 from motewise.wire.frames import EVERYONE, MALFORMED, Framer, sender_id
 
 TYPE_CHECKING = False
@@ -43,7 +45,6 @@ if TYPE_CHECKING:
 _SAVE_VERSION = const(1)
 _MAX_OUTBOX = const(32)  # past it, frames are dropped as the air might drop them
 _MAX_EVENTS = const(32)  # past it, the oldest goes
-_MAX_NAMES = const(32)  # neighbours and strangers remembered, each; past it, only counted
 _CROWD = const(25)  # frames heard in 256 ms, from which requests wait
 _FIELD_SERVICES = {16: "relay", 17: "relay", 20: "commands", 24: "lodging"}  # by first message
 
@@ -66,14 +67,11 @@ class Mote:
         self.outbox: "list[bytes]" = []
         self.events: "list[tuple[str, dict[str, Any]]]" = []
         self.jobs: "list[Iterator[object]]" = []
-        self.refused: "dict[str, int]" = {}
+        self.roster = Roster()
         self.last_frame = b""
-        self.tries = self.replies = 0  # recent requests, and how many were answered
-        self.back_off = 0
+        self.pacer = Pacer(self)
         self.services: "dict[str, Any]" = {}
         self._handlers: "dict[int, tuple[int, Callable[[bytes, bytes], object]]]" = {}
-        self._neighbours: "dict[bytes, int]" = {}
-        self._strangers: "list[bytes]" = []
         self._window = self._heard = self._heard_before = 0
 
         self.tree = CFTree(config.dims, config.entries)
@@ -171,8 +169,9 @@ class Mote:
         clock = self.clock
         clock.advance(ticks_ms)
         name = frame[7:11]
-        if len(self._neighbours) < _MAX_NAMES or name in self._neighbours:
-            self._neighbours[name] = clock.uptime_ms
+        heard_ms = self.roster.heard_ms
+        if name in heard_ms or len(heard_ms) < MAX_NAMES:
+            heard_ms[name] = clock.uptime_ms
         return entry[1](sender, message) is not False
 
     def step(self, ticks_ms: int) -> int:
@@ -195,11 +194,9 @@ class Mote:
         return 0 if self.jobs else wait_ms
 
     def _refuse(self, frame: bytes, reason: str) -> bool:
-        self.refused[reason] = self.refused.get(reason, 0) + 1
         name = sender_id(frame)
-        if reason == MALFORMED or name in self._strangers or len(self._strangers) == _MAX_NAMES:
+        if not self.roster.refuse(name, reason):
             return False
-        self._strangers.append(name)
         self.log("stranger", mote=name.hex(), reason=reason)
         return True
 
@@ -219,12 +216,6 @@ class Mote:
         self._handlers.clear()
         self.clock.deadlines[:] = [NEVER] * len(self.clock.deadlines)
 
-    def count_try(self) -> None:
-        self.tries += 1
-        if self.tries == 64:
-            self.tries = 32
-            self.replies >>= 1
-
     def send(self, to: bytes, message: bytes) -> None:
         if len(self.outbox) < _MAX_OUTBOX:
             self.outbox.append(self.framer.wrap(to, message))
@@ -240,12 +231,6 @@ class Mote:
         if len(self.events) == _MAX_EVENTS:
             self.events.pop(0)
         self.events.append((event, fields))
-
-    def forget_names(self) -> None:
-        """Make room in the tables of names, and let lasting strangers be named again."""
-        since = self.clock.uptime_ms - 2 * self.config.epoch_ms
-        self._neighbours = {name: at for name, at in self._neighbours.items() if at >= since}
-        self._strangers.clear()
 
     # For drivers
 
@@ -266,9 +251,13 @@ class Mote:
             raise ValueError("a battery mote cannot pass commands on")
         self.service("commands").give(name, target)
 
+    @property
+    def refused(self) -> "dict[str, int]":
+        return self.roster.refused
+
     def neighbours(self) -> "list[str]":
         """The ids of up to 32 motes heard in the last two or three epochs."""
-        return sorted([name.hex() for name in self._neighbours])
+        return sorted([name.hex() for name in self.roster.heard_ms])
 
     def model_info(self) -> "dict[str, Any]":
         """Where the model comes from. Only the fleet's size can tell that it is complete."""
@@ -288,7 +277,7 @@ class Mote:
             self.epochs.floor[:4],
             bytes(self.tree.words),
             self._judge.save() if self._judge else b"",
-            self.spread.stamp,
+            self.spread.stamp + self.spread.age_s().to_bytes(4, "big"),
             self.model.data if self.model else b"",
         )
         sized = [len(part).to_bytes(4, "big") + part for part in parts]
@@ -313,7 +302,7 @@ class Mote:
         self.tree.words[:] = saved
         self.clock.advance(ticks_ms)
         self.epochs.floor = number + bytes(4)
-        self.spread.install(stamp, model, 0)
+        self.spread.install(stamp[:12], model, int.from_bytes(stamp[12:], "big"))
         if judge:
             self.judge.restore(judge)
         return True

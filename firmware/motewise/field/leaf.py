@@ -107,14 +107,14 @@ class Leaf:
             self._advance(None)
         elif self._request:
             self._tries -= 1
-            self._mote.count_try()
+            self._mote.pacer.count_try()
             self._mote.send(self._request[0], self._request[1])
             self._retry.after(self._mote.clock.span(_REPLY_MS) + 1)
 
     def _on_reply(self, sender: bytes, message: bytes) -> None:
         request = self._request
         if request and request[0] in (sender, EVERYONE) and request[3](message):
-            self._mote.replies += 1
+            self._mote.pacer.replies += 1
             self._advance((sender, message))
 
     def _finish(self, heard: bool) -> None:
@@ -216,7 +216,7 @@ class Leaf:
             _STATE,
             *(1, self._host, self._recorder.boot, self._recorder.serial, mote.clock.uptime_ms),
             *(self._due, self._host_until, self._others_until),
-            *(self._failures, self._why, mote.alarm, mote.tries, mote.replies),
+            *(self._failures, self._why, mote.alarm, mote.pacer.tries, mote.pacer.replies),
         )
 
     def resume(self, state: bytes, slept_ms: int) -> None:
@@ -225,7 +225,8 @@ class Leaf:
         fields = unpack(_STATE, state)
         self._host, self._recorder.boot, self._recorder.serial, uptime_ms = fields[1:5]
         self._due, self._host_until, self._others_until = fields[5:8]
-        self._failures, self._why, mote.alarm, mote.tries, mote.replies = fields[8:]
+        self._failures, self._why, mote.alarm, mote.pacer.tries, mote.pacer.replies = fields[8:]
         mote.clock.uptime_ms = uptime_ms + slept_ms
+        mote.spread.made_ms += uptime_ms
         mote.clock.advance(mote.clock.ticks_ms)
         self._next.after(self._due - mote.clock.now)

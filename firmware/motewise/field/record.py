@@ -44,7 +44,7 @@ class Recorder:
         mote = self._mote
         judge = mote.judge
         self.serial += 1
-        link = 100 * mote.replies // mote.tries if mote.tries else 100
+        link = 100 * mote.pacer.replies // mote.pacer.tries if mote.pacer.tries else 100
         point = mote.point or [MISSING] * mote.config.dims
         head = pack(
             _FORMAT,

@@ -4,7 +4,6 @@ from motewise.clock import ROUND, Timer
 from motewise.field import record
 from motewise.field.record import ALARM, KEY_BYTES, MAX_HOPS, RECEIPT, RECORDS, ROUTINE, Recorder
 from motewise.field.route import NO_WAY, Route
-from motewise.gossip.call import pace
 from motewise.kernel import const
 from motewise.wire.frames import MAX_MESSAGE
 
@@ -82,7 +81,7 @@ class Relay:
                 self._sending.after(ROUND // 20)
         elif not self._queue or route.hops == NO_WAY:
             self._misses = 0
-        elif pace(mote, self._sending):
+        elif mote.pacer.allows(self._sending):
             if self._to != route.next_hop() or self._misses == _PATIENCE:
                 self._to = route.next_hop()
                 self._misses = 0
@@ -119,7 +118,7 @@ class Relay:
             or int.from_bytes(message[1:3], "big") != self._batch
         ):
             return
-        self._mote.replies += 1
+        self._mote.pacer.replies += 1
         self._misses = 0
         if not message[4]:
             self._queue = [entry for entry in self._queue if entry not in self._sent]

@@ -33,17 +33,30 @@ _RETRY = const(125)  # plus up to twice as much, so four tries a round
 _MAX_BACK_OFF = const(9000)
 
 
-def pace(mote: "Mote", timer: Timer) -> bool:
-    """Set the timer for the next try, and say whether one may go now."""
-    if mote.crowded():
-        # The larger the crowd, the oftener it is found busy, and the longer each must wait.
-        mote.back_off = min(2 * mote.back_off + 4 * _RETRY, _MAX_BACK_OFF)
-        timer.after(_RETRY, mote.back_off)
-        return False
-    mote.back_off -= mote.back_off >> 2
-    timer.after(_RETRY, 2 * _RETRY)
-    mote.count_try()
-    return True
+class Pacer:
+    """Spaces a mote's requests out, and keeps count of how many are answered."""
+
+    def __init__(self, mote: "Mote") -> None:
+        self.back_off = self.tries = self.replies = 0
+        self._mote = mote
+
+    def allows(self, timer: Timer) -> bool:
+        """Set the timer for the next try, and say whether one may go now."""
+        if self._mote.crowded():
+            # The larger the crowd, the oftener it is found busy, and the longer each must wait.
+            self.back_off = min(2 * self.back_off + 4 * _RETRY, _MAX_BACK_OFF)
+            timer.after(_RETRY, self.back_off)
+            return False
+        self.back_off -= self.back_off >> 2
+        timer.after(_RETRY, 2 * _RETRY)
+        self.count_try()
+        return True
+
+    def count_try(self) -> None:
+        self.tries += 1
+        if self.tries == 64:  # so that old tries fade
+            self.tries = 32
+            self.replies >>= 1
 
 
 class Call:
@@ -78,7 +91,7 @@ class Call:
         mote = self._mote
         if not self._tries_left:
             self.end(None)
-        elif pace(mote, self._timer):
+        elif mote.pacer.allows(self._timer):
             self._tries_left -= 1
             now = mote.clock.now & CLOCK_MASK
             mote.send(self.to, pack(ASK_FORMAT, ASK, self.epoch, now, self._purpose))
@@ -91,7 +104,7 @@ class Call:
         asked = now - ((now - echo) & CLOCK_MASK)
         if epoch != self.epoch or asked < self._since:
             return
-        self._mote.replies += 1
+        self._mote.pacer.replies += 1
         self._since = asked + 1  # a duplicate is not a second answer
         self._tries_left = self._patience
         self._wanted -= 1

@@ -151,7 +151,7 @@ class Epochs:
         else:
             self._next.after(self.period)
         guest = not self.began_after(0)
-        mote.forget_names()
+        mote.roster.forget(mote.clock.uptime_ms - 2 * mote.config.epoch_ms)
         mote.log("epoch", number=int.from_bytes(epoch[:4], "big"), depth=depth, guest=int(guest))
         self.ledger.begin(epoch, self._seed(guest))
         for listener in self.listeners:

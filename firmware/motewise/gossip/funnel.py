@@ -96,8 +96,10 @@ class Funnel:
     def _ask_parent(self, purpose: int, longest_wait: int) -> None:
         epochs = self._mote.epochs
         wait = self._ask_at - self._mote.clock.now
-        if wait <= 0 and purpose == WATCHING and self._mote.back_off > ROUND:
-            self._mote.back_off >>= 1  # in a crowd, leave the air to those with weight to move
+        if wait <= 0 and purpose == WATCHING and self._mote.pacer.back_off > ROUND:
+            self._mote.pacer.back_off >>= (
+                1  # in a crowd, leave the air to those with weight to move
+            )
             wait = longest_wait
         elif wait <= 0 and not self._call.open:
             self._purpose = purpose

@@ -9,7 +9,6 @@ confirmed. That weight goes to that receiver or nowhere. Each part holds whole c
 """
 
 from motewise.clock import Timer
-from motewise.gossip.call import pace
 from motewise.kernel import const
 
 TYPE_CHECKING = False
@@ -139,7 +138,7 @@ class Courier:
         if self._misses == self._patience:
             self._drop()
             self._done(False)
-        elif pace(self._mote, self._timer):
+        elif self._mote.pacer.allows(self._timer):
             # After a miss, one frame is enough to learn from the receipt what arrived.
             burst = self.parts[-1:] if self._misses else self.parts[:_BURST]
             self._misses += 1
@@ -154,7 +153,7 @@ class Courier:
             return
         merged = int.from_bytes(message[12:], "little")
         left = [entry for entry in self.parts if not merged >> entry[0] & 1]
-        self._mote.replies += len(left) < len(self.parts)
+        self._mote.pacer.replies += len(left) < len(self.parts)
         if not left:
             self._drop()
             self._done(True)

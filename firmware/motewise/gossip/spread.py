@@ -35,7 +35,7 @@ class Spread:
         self.trickle = Trickle(mote.clock, self._speak)
         self._mote = mote
         self.heritage = 0  # the weight of this model, or of the last epoch's if that was greater
-        self._former = self._made_ms = 0
+        self._former = self.made_ms = 0
         self._shared = mote.config.schedule == "funnel"  # under diffuse, each has its own model
         self._wanted = False  # a neighbour lacks our model
         self._arriving = NO_STAMP
@@ -58,7 +58,7 @@ class Spread:
         return self.weight() // quanta
 
     def age_s(self) -> int:
-        return (self._mote.clock.uptime_ms - self._made_ms) // 1000
+        return (self._mote.clock.uptime_ms - self.made_ms) // 1000 if self._mote.model else 0
 
     def publish(self, model: Model) -> None:
         stamp = self._mote.epochs.current + self._mote.pool.weight.to_bytes(4, "big")
@@ -75,7 +75,7 @@ class Spread:
             self._former = self.weight()
         self.stamp = stamp
         self.heritage = max(self._former, self.weight())
-        self._made_ms = mote.clock.uptime_ms - 1000 * age_s
+        self.made_ms = mote.clock.uptime_ms - 1000 * age_s
         self._unsent = []
         mote.adopt(model)
         mote.log("model", **mote.model_info())
