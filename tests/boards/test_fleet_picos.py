@@ -2,7 +2,6 @@
 
 import csv
 import json
-import time
 
 import pytest
 
@@ -51,10 +50,8 @@ def test_the_memory_estimate_is_near_what_a_pico_uses(picos, motewise, tmp_path,
     url = picos(1)[0].url
     quick = ('epoch = "10m"', 'epoch = "10s"'), ('round = "1s"', 'round = "100ms"')
     sizes = ("entries = 32", f"entries = {entries}"), ("classes = 3", f"classes = {classes}")
-    start_fleet(motewise, tmp_path, ('report = "1m"', 'report = "1s"'), *quick, *sizes)
-    began = time.monotonic()
+    start_fleet(motewise, tmp_path, ("board =", 'report = "1s"\nboard ='), *quick, *sizes)
     assert motewise("flash", "--port", url).returncode == 0
-    print(f"flashed in {time.monotonic() - began:.0f} s")
 
     log = tmp_path / "fleet.db"
     after_a_model = """SELECT text FROM lines

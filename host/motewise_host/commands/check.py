@@ -7,6 +7,7 @@ import typer
 
 from motewise_host import options, terminal
 from motewise_host.fleet.options import FLEET_FILE
+from motewise_sim.errors import InputError
 
 
 def register(app: typer.Typer) -> None:
@@ -22,7 +23,11 @@ def register(app: typer.Typer) -> None:
         fleet = command.checked_fleet(path)
         payload.user_files(fleet)
         if fleet.key_path.exists():
-            command.require_password(fleet, key.read(fleet.key_path))
+            keys = key.read(fleet.key_path)
+            try:
+                command.require_wifi(fleet, keys)
+            except InputError as blank:
+                terminal.note(f"Before you flash: {blank}")
         else:
             terminal.note(f"There is no {fleet.key_path}; `motewise flash` will need it.")
 

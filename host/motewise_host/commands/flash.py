@@ -48,7 +48,7 @@ def register(app: typer.Typer) -> None:
             raise InputError(f"--name: {MOTE_NAME_RULE}")
         fleet = command.checked_fleet(config)
         keys = key.read(fleet.key_path)
-        command.require_password(fleet, keys)
+        command.require_wifi(fleet, keys)
         confirm = partial(fleet_options.confirm, yes=yes)
         chosen = command.choose_ports(ports.patterns, confirm)
         if name and len(chosen) > 1:

@@ -35,7 +35,7 @@ def register(app: typer.Typer) -> None:
         else:
             # With no key there is nothing to lose, and the user may need the file for a password.
             key.write(path, keys.key)
-        command.require_password(fleet, keys)
+        command.require_wifi(fleet, keys)
         confirm = partial(fleet_options.confirm, yes=yes)
         job = Job(fleet, command.choose_ports(ports.patterns, confirm), Wishes(confirm))
         job.run(keys, before_writing=lambda: key.write(path, keys.key))

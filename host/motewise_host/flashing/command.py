@@ -40,14 +40,15 @@ def choose_ports(patterns: list[str], confirm: Callable[[str], bool]) -> list[st
     return within_limit([board.port for board in found])
 
 
-def require_password(fleet: Fleet, keys: Secrets) -> None:
-    links = [
-        link for s in hardware.all_setups(fleet).values() for link in s.settings["device"]["links"]
-    ]
-    if keys.wifi_password is None and any(link["kind"] == "udp" for link in links):
-        raise InputError(
-            f'{fleet.key_path}: wifi_password: a udp link needs it ("" for an open network)'
-        )
+def require_wifi(fleet: Fleet, keys: Secrets) -> None:
+    """What `init` cannot know, and leaves blank."""
+    for setup in hardware.all_setups(fleet).values():
+        for link in setup.settings["device"]["links"]:
+            if link["kind"] == "udp" and not link["ssid"]:
+                raise InputError(f"{fleet.path}: links: ssid: fill in your Wi-Fi network's name")
+            if link["kind"] == "udp" and keys.wifi_password is None:
+                cause = 'a udp link needs it ("" for an open network)'
+                raise InputError(f"{fleet.key_path}: wifi_password: {cause}")
 
 
 def conclude(job: Job, as_json: bool, **more: Any) -> None:

@@ -19,6 +19,7 @@ OPEN_PATIENCE_S = 3
 PROMPT_PATIENCE_S = 6
 FIRST_START_PATIENCE_S = 15  # a new MicroPython formats its file system first
 BOOT_PATIENCE_S = 60
+EMULATOR_SLOWNESS = 5  # what is behind a URL may be an emulator on a busy machine
 FIRST_READING_PATIENCE_S = 2
 
 
@@ -172,7 +173,8 @@ class Target:
         assert self._repl
         self._repl.restart()
         splitter, last_line, started = lines.Splitter(), "nothing", False
-        deadline = time.monotonic() + BOOT_PATIENCE_S
+        patience_s = BOOT_PATIENCE_S * (EMULATOR_SLOWNESS if "://" in self.port else 1)
+        deadline = time.monotonic() + patience_s
         while time.monotonic() < deadline:
             self._advance()
             for line in splitter.feed(self._repl.port.read(0.1)):
@@ -190,7 +192,7 @@ class Target:
                     raise JobError(f"the firmware did not start; it said {last_line}")
                 last_line = line
         if not started:
-            raise JobError(f"no boot line in {BOOT_PATIENCE_S} s; the board last said {last_line}")
+            raise JobError(f"no boot line in {patience_s} s; the board last said {last_line}")
         return None
 
     def _close(self) -> None:

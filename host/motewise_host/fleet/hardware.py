@@ -200,7 +200,7 @@ def _kind(key: str, item: dict[str, Any], kinds: list[str], what: str) -> str:
 def _check_item(key: str, item: dict[str, Any], known: list[str]) -> None:
     refuse_unknown(key, item, ["kind", *known])
     for setting in REQUIRED_KEYS.get(item["kind"], ()):
-        if item.get(setting, "") == "":
+        if setting not in item:
             raise Mistake(f"{key}.{setting}", f"is needed for a {item['kind']}")
     for setting in item.keys() - {"kind"}:
         _check_value(f"{key}.{setting}", setting, item[setting])

@@ -14,6 +14,8 @@ END = b"\x04"
 RAW_PASTE = b"\x05A\x01"
 MORE_ROOM = b"\x01"
 RAW_PROMPT = b"raw REPL; CTRL-B to exit\r\n>"
+ANSWER_S = 20
+STOPPING_S = 1.5  # a mote saves itself on Ctrl-C, and a second one would cut that short
 MAX_PENDING_BYTES = 1 << 18
 
 
@@ -40,11 +42,11 @@ class Repl:
             self._settle()
             self.port.write(b"\r" + ENTER_RAW)
             try:
-                self.read_until(RAW_PROMPT, 0.5)
+                self.read_until(RAW_PROMPT, STOPPING_S)
                 # A slow board may still owe a prompt for an earlier try, and a fault would
                 # otherwise show only in the middle of a file.
                 self._settle()
-                self.run("0", 2)
+                self.run("0", 5)
                 return
             except (NoAnswer, BoardError):
                 if time.monotonic() > deadline:
@@ -53,15 +55,15 @@ class Repl:
     def clear_heap(self) -> None:
         """A soft reset in the raw REPL frees all memory and does not run main.py."""
         self.port.write(END)
-        self.read_until(RAW_PROMPT, 10)
+        self.read_until(RAW_PROMPT, ANSWER_S)
 
     def restart(self) -> None:
         """Leave the raw REPL and run main.py afresh."""
         self.port.write(b"\r" + LEAVE_RAW)
-        self.read_until(b">>> ", 5)
+        self.read_until(b">>> ", ANSWER_S)
         self.port.write(END)
 
-    def run(self, code: str, timeout_s: float = 20) -> str:
+    def run(self, code: str, timeout_s: float = ANSWER_S) -> str:
         """Return what `code` prints."""
         self.start(code, timeout_s)
         printed = self.read_until(END, timeout_s)
@@ -70,7 +72,7 @@ class Repl:
             raise BoardError(failure.splitlines()[-1].decode(errors="replace"))
         return printed.decode(errors="replace")
 
-    def start(self, code: str, timeout_s: float = 20) -> None:
+    def start(self, code: str, timeout_s: float = ANSWER_S) -> None:
         """Send `code` in raw-paste mode, where the board grants room window by window."""
         self.port.write(RAW_PASTE)
         self.read_until(b"R\x01", timeout_s)

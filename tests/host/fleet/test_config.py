@@ -20,10 +20,15 @@ def write(top="", rest=""):
     return Path("fleet.toml")
 
 
-def fill_in_wifi(folder):
-    fleet, secrets = Path(folder, "fleet.toml"), Path(folder, "fleet.key")
+def test_flash_wants_the_wifi_that_init_leaves_blank(run):
+    run("init", ".", "--board", "pico_w")
+    assert "ssid" in run("check").err
+    fleet, secrets = Path("fleet.toml"), Path("fleet.key")
+    assert "ssid" in run("flash").cause
     fleet.write_text(fleet.read_text().replace('ssid = ""', 'ssid = "barn"'))
+    assert "wifi_password" in run("flash").cause
     secrets.write_text(secrets.read_text().replace("# wifi_password", "wifi_password"))
+    assert "no board found" in run("flash").cause
 
 
 @pytest.mark.parametrize("board", boards.profiles())
@@ -31,7 +36,6 @@ def test_what_init_writes_passes_check_with_every_sensor(run, board):
     for sensor in ("synthetic", "function") if board == "unix" else boards.SENSORS:
         ranges = ["--range", "soil=0:1"] if sensor == "function" else []
         assert run("init", sensor, "--board", board, "--sensor", sensor, *ranges).status == 0
-        fill_in_wifi(sensor)
         checked = run("check", sensor, "--json")
         assert checked.status == 0, checked
         assert checked.json["boards"][0]["board"] == board
