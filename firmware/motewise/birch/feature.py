@@ -200,7 +200,8 @@ def _add_products(words: object, row: int, other: int) -> int:
             w[at] -= shift * across
             if w[other] == 1:  # then a shift times a rest is below N + 2**14, and the sum fits
                 rest = w[at + 1] + each - shift * w[rests + j] - across * w[rests + i]
-                carry = rest // total
+                sign = 0 - int(rest < 0)  # a host divides faster if it can foresee the sign
+                carry = (rest ^ sign) // total ^ sign
                 w[at] += carry
                 w[at + 1] = rest - carry * total
             else:

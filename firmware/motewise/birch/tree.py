@@ -17,7 +17,10 @@ _nearest = on_demand("motewise.birch.query", "nearest")
 
 @routine
 def raise_threshold(w: "array[int]") -> None:
-    """Raise it until three entries in eight could merge with another in their leaf."""
+    """Raise it until three entries in eight could merge with another in their leaf.
+
+    In a tree that has entries to spare it is four in eight, for the sake of fewer rebuilds.
+    """
     stride = w[nodes.COUNT] // nodes.SAMPLE + 1
     seen = taken = 0
     node = w[nodes.NODES] + nodes.IS_LEAF
@@ -35,7 +38,8 @@ def raise_threshold(w: "array[int]") -> None:
                 taken += 1
         node += w[nodes.NODE_WORDS]
     old = w[nodes.THRESHOLD]
-    wanted = w[w[feature.SCRATCH] + 2 * (taken * 3 >> 3)]
+    eighths = 4 if w[nodes.MAX_ENTRIES] > 1024 else 3
+    wanted = w[w[feature.SCRATCH] + 2 * (taken * eighths >> 3)]
     w[nodes.THRESHOLD] = min(max(wanted, old + (old >> 4) + 1), w[feature.FAR])
 
 

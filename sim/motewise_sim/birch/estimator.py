@@ -2,13 +2,15 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from math import hypot
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numba import types
+from numpy import ndarray
 from numpy.typing import ArrayLike, NDArray
 
+from motewise._cpython_kernels import Kernel
 from motewise_sim.birch import checks
 from motewise_sim.birch.clustering import Clustering
 from motewise_sim.birch.conventions import Clusterer, column_names
@@ -17,7 +19,7 @@ from motewise_sim.birch.summary import Summary
 from motewise_sim.errors import InputError
 
 STATE_VERSION = 1
-_QUEUE_BYTES = 1 << 16
+_QUEUE_CELLS = 1 << 14
 _FLOAT = np.dtype(np.float64)
 
 
@@ -25,29 +27,45 @@ class OffGridWarning(UserWarning):
     """Some rows lie so far from the rest that they took no part in the clustering."""
 
 
+def _enqueue(rows: Floats, queue: Floats, at: int) -> int:
+    """Copy the rows into the queue, if it has room and they are sound. Return how many."""
+    count, dims = rows.shape
+    good = count <= len(queue) - at and dims == queue.shape[1]
+    for index in range(count if good else 0):
+        for axis in range(dims):
+            queue[at + index, axis] = rows[index, axis]
+            good &= abs(rows[index, axis]) <= LARGEST
+    return count if good else 0
+
+
+# Single rows come by the million: with its types fixed, numba need not inspect them at each call.
+_ANY_ROWS = types.Array(types.float64, 2, "A", readonly=True, aligned=False)
+_enqueue = Kernel(_enqueue).cached().compile((_ANY_ROWS, types.float64[:, ::1], types.int64))
+
+
 @dataclass(slots=True)
 class _Fit:
     """All that has been learned. Small batches queue up; results wait to be asked for."""
 
     summary: Summary
-    row_shape: tuple[int, int]
-    queue: bytearray = field(default_factory=bytearray)
+    queue: Floats
+    length: int = 0
     batch: Floats | int = 0  # the last one, or how many of the queued rows it was
     clustering: Clustering | None = None
     labels: NDArray[np.int64] | None = None
 
     def queued(self) -> Floats:
-        return np.frombuffer(self.queue.copy()).reshape(-1, self.row_shape[1])
+        return self.queue[: self.length]
 
     def flush(self) -> None:
-        if self.queue:
+        if self.length:
             self.summary.learn(self.queued())
-            self.queue.clear()
+            self.length = 0
 
     def snapshot(self) -> Summary:
         """A summary of everything, made on a copy so that asking never changes what is learned."""
         summary = self.summary.copy()
-        if self.queue:
+        if self.length:
             summary.learn(self.queued())
         if len(summary.side):
             summary.review()
@@ -131,17 +149,15 @@ class Birch(Clusterer):
         Without X, that will use the present `n_clusters`, `method` and `outlier_radii`.
         """
         fit = self._fit
-        # Single rows come by the million, and even a call to numba would double their cost.
         if (
-            type(X) is np.ndarray
-            and fit is not None
-            and X.shape == fit.row_shape
+            type(X) is ndarray
             and X.dtype is _FLOAT
-            and len(fit.queue) < _QUEUE_BYTES
-            and hypot(*X.tolist()[0]) <= LARGEST
+            and X.ndim == 2
+            and fit is not None
+            and (count := _enqueue(X, fit.queue, fit.length))
         ):
-            fit.queue += X.tobytes()
-            fit.batch = 1
+            fit.length += count
+            fit.batch = count
             fit.clustering = fit.labels = None
         elif X is None:
             self._require_fitted()
@@ -230,6 +246,8 @@ class Birch(Clusterer):
         if state[0] != STATE_VERSION:
             raise InputError(f"this Birch was saved in version {state[0]}, not {STATE_VERSION}")
         vars(self).update(state[1])
+        if self._fit:
+            self._fit.queue = self._fit.queue.copy()  # joblib may have mapped it read-only
 
     @property
     def _clustering(self) -> Clustering:
@@ -251,7 +269,7 @@ class Birch(Clusterer):
     def _start(self, dims: int) -> _Fit:
         shape = checks.shape(vars(self), dims, self._phase_3()[0] or 1)
         summary = Summary(shape, checks.number("threshold", self.threshold, 0))
-        return _Fit(summary, (1, dims))
+        return _Fit(summary, np.zeros((0, dims)))
 
     def _cluster(self, summary: Summary) -> Clustering:
         if summary.off_grid * 100 > summary.rows:
@@ -279,11 +297,13 @@ class Birch(Clusterer):
             self._note_columns(X, rows.shape[1])
         fit = self._fit
         fit.clustering = fit.labels = None
-        if len(fit.queue) + rows.nbytes > _QUEUE_BYTES:
+        if fit.length + len(rows) > len(fit.queue):
             fit.flush()
-        if rows.nbytes > _QUEUE_BYTES:
+        if rows.size > _QUEUE_CELLS:
             fit.summary.learn(rows)
             fit.batch = rows
-        else:
-            fit.queue += rows.tobytes()
-            fit.batch = len(rows)
+            return
+        if not len(fit.queue):
+            fit.queue = np.zeros((_QUEUE_CELLS // rows.shape[1], rows.shape[1]))
+        fit.batch = _enqueue(rows, fit.queue, fit.length)
+        fit.length += fit.batch

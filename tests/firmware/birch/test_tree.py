@@ -175,6 +175,19 @@ def test_sums_are_exact_at_the_bounds():
         assert tree.count == 1 and sums_of_tree(tree) == list(sum(parts))
 
 
+@pytest.mark.parametrize(("dims", "bits"), [(1, 30), (2, 30), (64, 27), (4096, 24)])
+@pytest.mark.parametrize("weights", [(2**30 - 9, 2**30 - 9, 1, 1), (1, 2**31 - 99, 2, 1), (1,) * 4])
+def test_wide_sums_are_exact_at_the_bounds(dims, bits, weights):
+    tree = OutlierTree(dims, 2, wide=True)
+    tree.words[nodes.THRESHOLD] = tree.words[feature.FAR]
+    points = [[0] * dims, [2**bits - 1] * dims] * 2
+    parts = []
+    for point, weight in zip(points, weights, strict=True):
+        tree.learn_row(heavy_row(tree, point, weight), 0)
+        parts.append(np.array(sums_of_points([point], 1), object) * weight)
+    assert tree.count == 1 and sums_of_tree(tree) == list(sum(parts))
+
+
 def test_queries_are_right_and_change_nothing_even_during_a_rebuild():
     tree = CFTree(3, 8)
     out = array("i", [0] * 7)
