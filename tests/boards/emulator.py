@@ -1,6 +1,5 @@
 """Emulated Picos, and a small raw-REPL client for them."""
 
-import base64
 import socket
 import subprocess
 import tempfile
@@ -68,14 +67,6 @@ class Pico:
         error = self.read_until(b"\x04>").decode()
         assert not error, output[-2000:] + error
         return output
-
-    def put(self, files):
-        self.run("import os; from binascii import a2b_base64 as d")
-        folders = {name[:i] for name in files for i, letter in enumerate(name) if letter == "/"}
-        for folder in sorted(folders):
-            self.run(f"try: os.mkdir({folder!r})\nexcept OSError: pass")
-        for name, content in files.items():
-            self.run(f"with open({name!r}, 'wb') as f: f.write(d({base64.b64encode(content)}))")
 
     def close(self):
         if self._socket:

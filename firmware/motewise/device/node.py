@@ -142,11 +142,11 @@ class Node:
         for index, entry in enumerate(self._tasks):
             if ticks_diff(entry[0], now) <= 0:
                 self._tasks.append(self._tasks.pop(index))  # the others go first next time
-                wait_ms = next(entry[1], None)
-                if wait_ms is None:
-                    self.cancel(entry[1])
-                else:
+                try:
+                    wait_ms = next(entry[1])
                     entry[0] = ticks_add(ticks_ms(), wait_ms)
+                except StopIteration:
+                    self.cancel(entry[1])
                 return True
         return False
 
