@@ -49,7 +49,7 @@ def gather(
     """The log that `replay`'s first arguments describe."""
     if (times is None) == (interval is None):
         raise InputError("give either the readings' times or the interval between them")
-    names, rows, owners, columns = _gather(readings if motes is None else [readings])  # type: ignore[arg-type]
+    names, rows, owners, columns = _gather(readings if motes is None else [readings])  # type: ignore[arg-type, list-item]
     if motes is not None:
         labels, owners = np.unique(np.asarray(motes), return_inverse=True)
         names = labels.tolist()

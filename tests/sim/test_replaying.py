@@ -168,8 +168,13 @@ def test_the_default_epoch_lengthens_and_changes_no_alarm():
 def test_a_reading_is_judged_before_it_is_learned_and_without_those_after_it():
     house = Greenhouse(3, 2)
     whole, _, _ = play(house, True)
-    cut = replay(house.values[:, :400], interval=300, epoch=6 * 3600, **{
-        "features": house.names, "ranges": house.ranges})  # fmt: skip
+    cut = replay(
+        house.values[:, :400],
+        interval=300,
+        epoch=6 * 3600,
+        features=house.names,
+        ranges=house.ranges,
+    )
     assert (whole.scores.reshape(3, -1)[:, :400].ravel() == cut.scores).all()
 
 

@@ -9,6 +9,9 @@ The tree is what a mote gossips: it learns no reading that is unusual for the mo
 to few arguments and locals: MicroPython puts a frame of over 11 words on the heap, which is slow.
 """
 
+# mypy: disable-error-code="has-type"
+# Viper can only call a tuple an `object`.
+
 from array import array
 
 from motewise.kernel import const, micropython, ptr32, routine
@@ -50,7 +53,7 @@ _TRUSTED = const(6)  # whether the tree may learn at all
 _CALM = const(7)  # whether the last reading was learned
 _FRESH = const(8)  # whether the next reading starts the levels afresh
 _PRESSURE = const(9)  # up by two for an unusual reading, down by one for a usual one
-_SHARP = const(10)  # the step that began the pressure, if it was a jump beyond _FAR
+_SHARP = const(10)  # the score that began the pressure, if that was at once beyond _FAR
 _HELD_S = const(11)  # how long an alarmed jump has lasted
 _TICKS_MS = const(12)
 _SPARE_MS = const(13)
@@ -201,7 +204,7 @@ def _suspect(w: "array[int]", channels: "array[int]", own: int, step: int, score
     """
     was_alarmed = w[_ALARM]
     if not w[_PRESSURE]:
-        w[_SHARP] = step if step >= _FAR else 0
+        w[_SHARP] = score if score >= _FAR else 0
     _press(w, score)
     if not w[_ALARM]:
         return 0
@@ -286,7 +289,8 @@ def decide(arrays: object, point: object, ticks_ms: int, least: int) -> int:
         w[_PACE_MS] = pace + ((elapsed - pace) >> 4)
     elapsed += w[_SPARE_MS]
     w[_SPARE_MS] = elapsed % 1000
-    w[_ELAPSED_S] = elapsed = elapsed // 1000
+    elapsed //= 1000
+    w[_ELAPSED_S] = elapsed
 
     learned = w[_LEARNED]
     learning = int(learned < w[_ENOUGH])
@@ -345,12 +349,15 @@ def decide(arrays: object, point: object, ticks_ms: int, least: int) -> int:
     # The history weighs the first readings alike and later ones by their time, taking some 500
     # in each span of its memory. No reading pays for both a blend and a fit.
     if age_s < w[_HALF_LIFE_S] // 9 * 13:  # the mean age of what halves in that time
-        w[_AGE_S] = age_s = age_s + elapsed
-    w[_BEAT_S] = beat_s = w[_BEAT_S] + elapsed
+        age_s += elapsed
+    w[_AGE_S] = age_s
+    beat_s = w[_BEAT_S] + elapsed
+    w[_BEAT_S] = beat_s
     if learning:
         w[_LEARNED] = w[_ENOUGH] if learned > 24 and age_s >= _DAY_S else learned + 1
-    if learning | int(beat_s > age_s >> 9):
-        turn = w[_TURN] = (w[_TURN] * 269 + 1) & 0xFFFF
+    if learning or age_s >> 9 < beat_s:
+        turn = (w[_TURN] * 269 + 1) & 0xFFFF
+        w[_TURN] = turn
         if turn & 3:
             parts = learned + 1 - (learned >> 2) if learning else (age_s // beat_s + 4) * slowness
             blend(history, point, dims, parts, (turn >> 2) % parts)

@@ -82,7 +82,7 @@ def _add_timelines(page: Page, result: Replay, rows_by_mote: dict[Any, NDArray[n
             tracks = []
             for mote in motes[at : at + PANELS_PER_FIGURE]:
                 rows = rows_by_mote[mote]
-                columns = log.seconds, log.rows[:, axis], result.codes, result.alarms
+                columns: list[Any] = [log.seconds, log.rows[:, axis], result.codes, result.alarms]
                 tracks.append(timeline.Track(str(mote), *[column[rows] for column in columns]))
             description = f"{feature} over time for {terminal.counted(len(tracks), 'mote')}"
             with page.figure(description, timeline.size(tracks)) as figure:

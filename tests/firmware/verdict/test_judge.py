@@ -185,8 +185,9 @@ def test_a_mote_that_is_moved_alarms_and_then_settles():
 
 
 def test_a_slow_runaway_is_not_followed():
-    readings = healthy(16)
-    readings[10 * DAY :, 0] += np.minimum(np.arange(6 * DAY) * 30 / DAY, 90)
+    readings = healthy(20)
+    readings[10 * DAY :, 0] += np.arange(10 * DAY) * 30 / DAY
+    readings[:, 0] = np.minimum(readings[:, 0], 122)
     seen = Lone().feed(readings)
     assert seen.alarm[11 * DAY :].all()
 
