@@ -10,7 +10,7 @@ from motewise_host import bundle
 from motewise_host.fleet.hardware import Setup
 from motewise_sim.errors import InputError
 
-LOADED_PER_FILE_BYTE = 1.1  # names and function objects come on top of a file's bytes
+LOADED_PER_FILE_BYTE = 1.4  # names and function objects come on top of a file's bytes
 MACHINE_CODE_SHARE = 0.7  # of a module with kernels; an ESP32 keeps that outside the heap
 SMALL_OBJECTS_BYTES = 6000
 ACCURACY = 0.1

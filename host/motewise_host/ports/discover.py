@@ -5,6 +5,7 @@ import os
 import re
 import string
 import sys
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from motewise_host.ports.port import canonical
 from motewise_host.ports.sharing import is_held
 from motewise_sim.errors import InputError, JobError
 
+APPEARING_S = 3  # for boards that were plugged in, or started, a moment ago
 RACK_LOCK = ".lock"
 RASPBERRY_PI = 0x2E8A
 # USB vendors of the supported chips, and of the serial bridges that are put beside them.
@@ -76,6 +78,8 @@ def expand(patterns: Iterable[str]) -> list[str]:
 
 def require(patterns: list[str]) -> list[str]:
     """The ports that the patterns name, or with none, the boards attached; at least one."""
+    if patterns and not expand(patterns):
+        time.sleep(APPEARING_S)
     ports = expand(patterns) if patterns else [board.port for board in attached()]
     if not ports:
         raise InputError(f"no port matches {patterns[0]}") if patterns else JobError(NONE_FOUND)
