@@ -5,7 +5,7 @@ A table has a row per Gaussian, and then a word of 0:
     scale, floor, mean * 256          a word per axis each
     covariance + 2**29                the lower triangle, by rows
     (Cholesky factor + 1) * 2**14     the same
-    penalty, share in 256ths, id      of a class
+    penalty, share in 256ths, label   of a class; the label is (id + 1) * 2 + is small
 
 The factor is that of the covariance with each variance widened by 1/32 and by the square of its
 floor. Each axis is first divided by its scale, about one deviation, so that axes of very
@@ -25,7 +25,7 @@ _BIAS = const(0x20000000)
 _ONE = const(0x4000)
 _FARTHEST = const(0xFFFFF)  # 4,096 deviations, times 256
 _SITE_FLOOR = const(16)  # a thousandth of the range
-_RARE_SHARE = const(25)  # a tenth
+_SMALL_SHARE = const(25)  # a tenth
 
 
 @micropython.viper
@@ -90,8 +90,9 @@ def fit(row: ptr32, dims: int) -> int:
 def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, limit: int) -> int:
     """The deviations, times 256, from `point` to the table's nearest Gaussian; -1 if none.
 
-    `work` has 9 words. The last gets (id + 1) * 2 + is rare, for the likeliest class that is
-    nearer than `limit` (below 2**15), or 0.
+    `work` has 9 words. The last gets the label of the likeliest class that is nearer than `limit`
+    (below 2**15), or 0. The label stays odd only if no large class is near as well: a small
+    class within a large one is a slice of the same cloud, and not rare.
 
     The scaled gaps are shifted down together to 10 bits, so a distance has the same relative
     error near and far. The factor magnifies them by less than sqrt(33 * 8), so the sum of their
@@ -99,7 +100,7 @@ def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, limit: int) -> i
     """
     least = _FARTHEST if table[0] else -1
     best = _BIAS
-    work[8] = cell = 0
+    label = large = cell = 0
     while table[cell]:
         i = j = 0
         while i < dims:
@@ -136,11 +137,14 @@ def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, limit: int) -> i
         if gap < least:
             least = gap
         if gap < limit:
+            if gap * 8 < limit * 5:
+                large |= table[cell + 2] ^ 1
             gap = (gap * gap >> 8) + table[cell]
             if gap < best:
                 best = gap
-                work[8] = (table[cell + 2] + 1 << 1) + int(table[cell + 1] < _RARE_SHARE)
+                label = table[cell + 2]
         cell += 3
+    work[8] = label - (label & large & 1)
     return least
 
 
@@ -152,7 +156,10 @@ def new_table(dims: int) -> "array[int]":
 
 def site_table(model: "Model", dims: int) -> "array[int]":
     table = array("i")
-    for class_id, weight, mean, covariance in model.classes():
+    classes = model.classes()
+    # Among many classes of a like size, none is small.
+    small = min(_SMALL_SHARE, max([each[1] for each in classes]) * 128 // model.weight)
+    for class_id, weight, mean, covariance in classes:
         row = new_table(dims)[:-1]
         moments = array("i", mean + [value + _BIAS for value in covariance])
         row[2 * dims : 2 * dims + len(moments)] = moments
@@ -162,7 +169,7 @@ def site_table(model: "Model", dims: int) -> "array[int]":
             bits += log2(row[axis] * (row[2 * dims + len(moments) + axis * (axis + 3) // 2] - _ONE))
         row[-3] = bits // 185  # 2 ln(volume / weight) * 256, the rest of the log-likelihood
         row[-2] = weight * 256 // model.weight
-        row[-1] = class_id
+        row[-1] = 2 * (class_id + 1) + (row[-2] < small)
         table.extend(row)
     table.append(0)
     return table

@@ -79,6 +79,13 @@ def test_a_class_under_a_tenth_is_rare():
     assert measure(table, [9000], 1500)[1:] == (1, 1)
 
 
+def test_a_slice_of_a_large_class_and_one_of_many_alike_are_not_rare():
+    table = table_of((92, [5000], np.array([[500**2]])), (8, [6000], np.array([[400]])))
+    assert measure(table, [6000], 1500)[1:] == (1, 0)
+    table = table_of(*[(1, [1000 * n], np.array([[400]])) for n in range(12)])
+    assert measure(table, [6000], 1500)[1:] == (6, 0)
+
+
 @pytest.mark.parametrize("deviation", [3, 40, 3000])
 def test_blending_follows_the_exponentially_weighted_moments(deviation):
     rng = np.random.default_rng(0)
