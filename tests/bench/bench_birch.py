@@ -119,6 +119,10 @@ def speed(sets):
         )
     header = ["Rows", "Birch", "Phases 1, 2-3, 4", "betula", "Times as fast"]
     show("fit_predict into 100 clusters from 2,000 entries, ms", header, lines)
+    name, x = next((name, x) for name, x in tables.items() if len(x) == 100_000)
+    slow = SklearnBirch(threshold=ours().fit(x).threshold_, n_clusters=100)
+    (took,) = seconds(lambda: slow.fit_predict(x), repeats=1)
+    print(f"scikit-learn on {name}, given the threshold that Birch found: {took * 1e3:,.0f}")
 
 
 def scale():
