@@ -315,7 +315,7 @@ def decide(arrays: object, point: object, ticks_ms: int, least: int) -> int:
     if step > least:
         least = step
 
-    unusual = int(least >= _LIMIT)
+    unusual = int(least >= _CLEAR) if w[_ALARM] else int(least >= _LIMIT)
     verdict = _NOVEL if unusual else _NORMAL
     score = int(nearest(site, work, point, dims, w[_REACH])) * _LIMIT // w[_REACH]
     if score < 0:  # there is no model
