@@ -1,7 +1,5 @@
 """`replay`: a log goes through real motes and the real protocol, and each row gets a verdict."""
 
-import json
-import tempfile
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +19,7 @@ from motewise_sim.classes import Class, describe, robust_mean, to_grid
 from motewise_sim.engine.playback import NOT_JUDGED, RESULT_WORDS, Playback
 from motewise_sim.errors import InputError
 from motewise_sim.faults import Faults
-from motewise_sim.simulation import _check_options, make_config, make_plan
+from motewise_sim.simulation import check_options, make_config, make_plan, radio_on
 from motewise_sim.timetable import Log
 from motewise_sim.topology import Link, Network, Positions, to_words
 
@@ -106,6 +104,7 @@ def replay(
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
     max_rounds: int | None = None,
+    battery: float = 0,
     seal: bool = False,
     runtime: str = "cpython",
     progress: Progress | None = None,
@@ -120,7 +119,7 @@ def replay(
     logs quick. The other keywords are `simulate`'s, with faults falling anywhere in the log.
     """
     weather = Faults(**faults)
-    _check_options(seed, max_rounds, runtime, None)
+    check_options(seed, max_rounds, runtime, None)
     log = (
         readings
         if isinstance(readings, Log)
@@ -147,7 +146,7 @@ def replay(
     # A mote that no link reaches still judges its readings, by itself.
     network, linked = topologies.connect(log.names, topology, links, positions, seed)
     cast = np.concatenate([linked, np.setdiff1d(np.arange(len(log.names)), linked)])
-    plan = _plan(config, network, weather, seed, seal, max_rounds, times_table.span_ms)
+    plan = _plan(config, network, weather, seed, seal, max_rounds, battery, times_table.span_ms)
     plan["loners"] = list(range(network.size, len(cast)))
     points = to_grid(log.rows, config)
     tables = network.tables()
@@ -201,7 +200,7 @@ def replay(
         classes=classes,
         robust_mean=robust_mean(classes),
         digest=raw["digest"],
-        radio_on=None,
+        radio_on=radio_on(raw),
         epochs=raw["epoch"],
         dead=[log.names[cast[index]] for index in dead],
         not_judged=int((~judged).sum()),
@@ -245,10 +244,11 @@ def _plan(
     seed: int,
     seal: bool,
     max_rounds: int | None,
+    battery: float,
     span_ms: int,
 ) -> dict[str, Any]:
     """A cold start with the user's own epoch, and with faults spread over the whole log."""
-    plan = make_plan(config, network, faults, seed, True, seal, max_rounds)
+    plan = make_plan(config, network, faults, seed, True, seal, max_rounds, battery)
     victim = int(np.random.default_rng([seed, 4]).integers(network.size))
     plan["late"], plan["faults"] = faults.schedule(network, victim, span_ms, config.round_ms, seed)
     plan["settings"] = config.settings
@@ -266,10 +266,4 @@ def play_on_unix_port(
 ) -> tuple[dict[str, Any], bytes]:
     words = sum(len(table) for table in tables.values()) + RESULT_WORDS * len(tables["owners"])
     heap_mb = 32 + len(tables["rows"]) // 8 + words // 50_000
-    with tempfile.TemporaryDirectory() as folder:
-        for name, table in tables.items():
-            Path(folder, name).write_bytes(table)
-        Path(folder, "plan").write_text(json.dumps(plan))
-        code = "import sys, engine.playback; engine.playback.run_files(sys.argv[1])"
-        printed = unix_port.run(code, folder, heap=f"{heap_mb}M", interpreter=interpreter)
-        return json.loads(printed), Path(folder, "verdicts").read_bytes()
+    return unix_port.run_plan("playback", plan, tables, heap_mb, interpreter)

@@ -2,7 +2,6 @@
 
 import gc
 import json
-import tempfile
 import time
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -107,7 +106,7 @@ def simulate(
     """
     clock = time.perf_counter()
     weather = Faults(**faults)
-    _check_options(seed, max_rounds, runtime, rule)
+    check_options(seed, max_rounds, runtime, rule)
     if readings_by_mote is None:
         names = list(range(_checked_size(fire.MOTES if motes is None else motes)))
         network, kept = topologies.connect(names, topology, links, positions, seed)
@@ -115,7 +114,7 @@ def simulate(
         rows, features = burning.reshape(-1, len(fire.FEATURES)), fire.FEATURES
         owners = np.repeat(kept, burning.shape[1])
     else:
-        names, rows, owners, columns = _gather(readings_by_mote)
+        names, rows, owners, columns = gather_rows(readings_by_mote)
         features = features or columns
     config = make_config(
         rows, features, ranges, settings, classes=k, model=model, schedule=schedule
@@ -172,7 +171,7 @@ def simulate(
         digest=raw["digest"],
         out_of_range=int((~usable).sum()) - missing,
         epochs=raw["epoch"],
-        radio_on=float(np.median(raw["radio_ms"]) / raw["elapsed_ms"]) if raw["radio_ms"] else None,
+        radio_on=radio_on(raw),
         dead=[names[index] for index in raw["dead"]],
         config=config,
         names=names,
@@ -184,12 +183,16 @@ def simulate(
     )
 
 
+def radio_on(raw: dict[str, Any]) -> float | None:
+    return float(np.median(raw["radio_ms"]) / raw["elapsed_ms"]) if raw["radio_ms"] else None
+
+
 def _checked_size(size: int) -> int:
     topologies.check_size(size)
     return size
 
 
-def _check_options(seed: int, max_rounds: int | None, runtime: str, rule: Any) -> None:
+def check_options(seed: int, max_rounds: int | None, runtime: str, rule: Any) -> None:
     if seed < 0:
         raise InputError(f"the seed must be 0 or more, not {seed}")
     if max_rounds is not None and max_rounds < 1:
@@ -200,7 +203,7 @@ def _check_options(seed: int, max_rounds: int | None, runtime: str, rule: Any) -
         raise InputError("a rule of your own can be simulated on the cpython runtime only")
 
 
-def _gather(
+def gather_rows(
     readings_by_mote: Mapping[Any, ArrayLike] | Iterable[ArrayLike],
 ) -> tuple[list[Any], NDArray[np.float64], NDArray[np.int64], list[str] | None]:
     """The motes' names, all rows in their order, each row's mote, and any DataFrame's columns."""
@@ -329,9 +332,4 @@ def run_on_unix_port(
 ) -> dict[str, Any]:
     motes = len(tables["rows"])
     heap_mb = 32 + motes // 8 + sum(len(table) for table in tables.values()) // 50_000
-    with tempfile.TemporaryDirectory() as folder:
-        for name, table in tables.items():
-            Path(folder, name).write_bytes(table)
-        Path(folder, "plan").write_text(json.dumps(plan))
-        code = "import sys, engine.scenario; engine.scenario.run_files(sys.argv[1])"
-        return json.loads(unix_port.run(code, folder, heap=f"{heap_mb}M", interpreter=interpreter))
+    return unix_port.run_plan("scenario", plan, tables, heap_mb, interpreter)[0]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from motewise_sim.errors import InputError
-from motewise_sim.simulation import _gather
+from motewise_sim.simulation import gather_rows
 
 MAX_READINGS = 20_000_000
 MAX_EPOCHS = 2_000_000
@@ -49,7 +49,7 @@ def gather(
     """The log that `replay`'s first arguments describe."""
     if (times is None) == (interval is None):
         raise InputError("give either the readings' times or the interval between them")
-    names, rows, owners, columns = _gather(readings if motes is None else [readings])  # type: ignore[arg-type, list-item]
+    names, rows, owners, columns = gather_rows(readings if motes is None else [readings])  # type: ignore[arg-type, list-item]
     if motes is not None:
         labels, owners = np.unique(np.asarray(motes), return_inverse=True)
         names = labels.tolist()

@@ -1,10 +1,14 @@
 """Finds MicroPython's unix port, installing conda-forge's build on first use, and runs code on it."""
 
 import asyncio
+import json
 import os
 import subprocess
 import sys
+import tempfile
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 from filelock import FileLock
@@ -66,6 +70,23 @@ def run(
     if done.returncode:
         raise JobError(f"MicroPython failed: {(done.stdout[-2000:] + done.stderr).strip()}")
     return done.stdout
+
+
+def run_plan(
+    module: str,
+    plan: dict[str, Any],
+    tables: Mapping[str, Any],
+    heap_mb: int,
+    interpreter: Path | None = None,
+) -> tuple[dict[str, Any], bytes]:
+    """Hand a plan and tables of 32-bit words to an engine module; take what it stores."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, table in tables.items():
+            Path(folder, name).write_bytes(table)
+        Path(folder, "plan").write_text(json.dumps([list(tables), plan]))
+        code = f"import sys, engine.{module}; engine.{module}.run_files(sys.argv[1])"
+        printed = run(code, folder, heap=f"{heap_mb}M", interpreter=interpreter)
+        return json.loads(printed), Path(folder, "words").read_bytes()
 
 
 if __name__ == "__main__":

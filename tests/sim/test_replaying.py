@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from motewise_sim import replay
+from motewise_sim import replay, topology
 from motewise_sim.errors import InputError
 from motewise_sim.greenhouse import Greenhouse
 
@@ -52,6 +52,20 @@ def test_each_fault_in_a_greenhouse_alarms_within_an_hour(options, given_ranges)
         first_hour = np.flatnonzero(house.faulty[mote])[:HOUR]
         assert alarms[mote, first_hour].any(), faults[mote].__name__
         assert verdicts[mote, first_hour][alarms[mote, first_hour]][0] in names
+    assert alarms[~house.faulty].mean() <= 0.001
+
+
+def test_half_of_a_greenhouse_on_batteries_is_all_counted_and_catches_the_same_faults():
+    house = Greenhouse(12, 5)
+    on_battery = topology.build("geometric", 12).sleepers(0.5, 0)
+    faults = house.freeze, house.stick, house.move, house.lose, house.offset
+    for mote, fault in zip(on_battery, faults, strict=False):
+        fault(mote, 3 + mote / 10)
+    result, _, alarms = play(house, epoch=3600, battery=0.5, loss=0.1)
+    assert (result.converged, result.coverage) == (True, 1)
+    assert 0 < result.radio_on <= 0.001
+    for mote in on_battery[:5]:
+        assert alarms[mote, np.flatnonzero(house.faulty[mote])[:HOUR]].any()
     assert alarms[~house.faulty].mean() <= 0.001
 
 

@@ -42,6 +42,7 @@ def replay(
             help="Time between models. Default: 10m, growing to 2.6h over a log's first week."
         ),
     ] = None,
+    battery: Annotated[float, options.text_option("P", "Share of motes that sleep.")] = 0,
     seal: Annotated[
         bool, typer.Option("--seal", help="Really seal frames; their size is counted either way.")
     ] = False,
@@ -68,7 +69,9 @@ def replay(
 
     terminal.announce_compiling()
     with terminal.progress("Replaying") as update:
-        result = replaying.replay(log, epoch=epoch, seal=seal, progress=update, **keywords)
+        result = replaying.replay(
+            log, epoch=epoch, battery=battery, seal=seal, progress=update, **keywords
+        )
     if verdicts:
         with terminal.output_file(verdicts) as file:
             replay_text.write_verdicts(result, file)

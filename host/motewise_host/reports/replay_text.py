@@ -140,6 +140,8 @@ def print_result(result: Replay) -> None:
     terminal.say(headline(result, found))
     counts = [f"{count:,} {name}" for name, count in result.verdict_counts.items() if count]
     terminal.say(f"Verdicts: {', '.join(counts)}.")
+    if result.radio_on is not None:
+        terminal.say(f"A battery mote's radio was on {result.radio_on:.3%} of the time (median).")
     if found:
         terminal.say()
         if len(found) > _MOST_SHOWN:

@@ -4,6 +4,7 @@ from array import array
 
 from motewise.clock import TICKS_MASK
 
+from . import files
 from .scenario import Scenario
 
 TYPE_CHECKING = False
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-TABLES = ("spans", "links", "rows", "points", "owners", "waits", "skips")
+_LOG_TABLES = ("points", "owners", "waits", "skips")
 RESULT_WORDS = 4  # class, verdict, score, alarm
 NOT_JUDGED = -1  # every word of the result, for a reading whose mote was down
 _PROGRESS_MASK = 4095
@@ -39,7 +40,7 @@ class Playback(Scenario):
         world = self.world
         motes = world.motes
         dims = self.config.dims
-        points, owners, waits, skips = [self.tables[name] for name in TABLES[3:]]
+        points, owners, waits, skips = [self.tables[name] for name in _LOG_TABLES]
         verdicts = self.verdicts
         skipped = 0
         for row in range(len(owners)):
@@ -103,15 +104,5 @@ class Playback(Scenario):
 
 
 def run_files(folder: str) -> None:
-    """The unix port's entry: the result is printed, and the verdicts go to a file."""
-    import json
-
-    tables = {}
-    for name in TABLES:
-        with open(f"{folder}/{name}", "rb") as table:
-            tables[name] = array("i", table.read())
-    with open(f"{folder}/plan") as plan:
-        playback = Playback(json.load(plan), tables)
-    print(json.dumps(playback.play()))
-    with open(f"{folder}/verdicts", "wb") as verdicts:
-        verdicts.write(playback.verdicts)
+    playback = Playback(*files.load(folder))
+    files.store(folder, playback.play(), playback.verdicts)

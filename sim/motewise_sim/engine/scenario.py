@@ -1,18 +1,20 @@
 """One run of `motewise sim`, from plain data to plain data, so that either runtime can do it."""
 
-from array import array
-
 from motewise.config import Config
+from motewise.gossip.epochs import NO_EPOCH
 
+from . import files
 from .agreement import MEAN_TOLERANCE, SHARE_TOLERANCE, Agreement, gaps, largest_group
 from .world import World
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from array import array
     from collections.abc import Callable
     from typing import Any
 
 SETTLED_MS = 86400000  # how long a fleet that is not started cold has been up
+_FALLBACK_ROUNDS = 150  # a quarter of the default epoch
 _SAMPLE = 16  # motes that must agree under diffuse before all are asked
 
 
@@ -59,11 +61,20 @@ class Scenario:
                     mote.epochs.rest()
                     mote.spread.trickle.rest()
             world.motes[self.plan["starter"]].epochs.start()
-        self.began = world.now
+            world.at(world.now + _FALLBACK_ROUNDS * self.config.round_ms, self._fall_back)
+        self.began = self._powered_up = world.now
         for index in up:
             world.serve(index)
         for time_ms, what, motes in self.plan["faults"]:
             world.at(self.began + time_ms, self._fault, what, motes)
+
+    def _fall_back(self) -> None:
+        """If the starter died unheard, another mote's overdue timer starts the epoch."""
+        motes = self.world.motes
+        awake = [index for index, mote in enumerate(motes) if mote and not mote.leaf]
+        if awake and all(motes[index].epochs.current == NO_EPOCH for index in awake):
+            motes[awake[0]].epochs.start()
+            self.world.serve(awake[0])
 
     def _boot(self, index: int, checkpoint: bytes = b"") -> None:
         rule = self.rules[index % len(self.rules)] if self.rules else None
@@ -157,21 +168,13 @@ class Scenario:
             "group": self.group,
             "dead": [index for index in range(world.size) if not world.motes[index]],
             "radio_ms": [world.radio_ms[index] for index in self.plan["leaves"]],
-            "elapsed_ms": world.now - self.began,
+            "elapsed_ms": world.now - self._powered_up,
             "curve": curve,
             "digest": world.digest(),
         }
 
 
 def run_files(folder: str) -> None:
-    """The unix port's entry: the plan and tables come from files, and the result is printed."""
-    import json
-
-    tables = {}
-    for name in "spans", "links", "points", "rows":
-        with open(f"{folder}/{name}", "rb") as table:
-            tables[name] = array("i", table.read())
-    with open(f"{folder}/plan") as plan:
-        scenario = Scenario(json.load(plan), tables)
+    scenario = Scenario(*files.load(folder))
     scenario.start()
-    print(json.dumps(scenario.run()))
+    files.store(folder, scenario.run())
