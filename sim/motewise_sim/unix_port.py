@@ -1,4 +1,4 @@
-"""Finds MicroPython's unix port, installing conda-forge's build on first use, and runs code on it."""
+"""Finds MicroPython's unix port, installing conda-forge's on first use, and runs code on it."""
 
 import asyncio
 import json

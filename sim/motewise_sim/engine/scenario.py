@@ -71,7 +71,10 @@ class Scenario:
     def _fall_back(self) -> None:
         """If the starter died unheard, another mote's overdue timer starts the epoch."""
         motes = self.world.motes
-        awake = [index for index, mote in enumerate(motes) if mote and not mote.leaf]
+        if not self.plan["faults"]:
+            return
+        group = largest_group(self.world, self.plan["both_ways"])
+        awake = [index for index in group if not motes[index].leaf]
         if awake and all(motes[index].epochs.current == NO_EPOCH for index in awake):
             motes[awake[0]].epochs.start()
             self.world.serve(awake[0])
