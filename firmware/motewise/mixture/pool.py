@@ -11,7 +11,7 @@ from motewise.kernel import const
 from motewise.mixture.fixed import bit_length
 from motewise.mixture.naming import name_classes
 from motewise.mixture.packing import MAX_WEIGHT, component_bits, pack, packed_count, unpack, weigh
-from motewise.mixture.rows import Rows, admit
+from motewise.mixture.rows import Rows, admit, variance_floors
 from motewise.mixture.search import Search
 
 TYPE_CHECKING = False
@@ -47,18 +47,6 @@ def _batch(dims: int) -> int:
     return _PAYLOAD_BITS // (component_bits(dims) + 14)
 
 
-def _floors(config: "Config") -> "list[int]":
-    """Half of each feature's resolution, squared, in quarter steps squared."""
-    floors = []
-    for feature, step in zip(config.features, config.grid.steps):
-        resolution = feature.get("resolution") or 0
-        if not isinstance(resolution, (int, float)) or not 0 <= resolution <= 16384 * step:
-            raise ValueError("the resolution of %s must lie within its range" % feature["name"])
-        # Round ratios stay clear of the rounding edge, where float32 could differ.
-        floors.append(min(max(1, int(resolution / step + 0.43)), 16383) ** 2)
-    return floors
-
-
 def _apportion(rows: "array[int]", stop: int, stride: int, weight: int) -> None:
     """Scale the rows' weights to exactly `weight`, with a quantum for each while they last."""
     starts = range(0, stop, stride)
@@ -82,11 +70,11 @@ class Pool:
         self.capacity = carried(dims, config.classes)
         room = self.capacity + _batch(dims)
         if rule is None:
-            self.rows = Rows(room, config.model == "gaussian", _floors(config))
+            self.rows = Rows(room, config.model == "gaussian", variance_floors(config))
         else:
             from motewise.mixture.rule import RuledRows
 
-            self.rows = RuledRows(rule, config.grid, room, _floors(config))
+            self.rows = RuledRows(rule, config.grid, room, variance_floors(config))
         self.rule = rule
 
     def clear(self) -> None:

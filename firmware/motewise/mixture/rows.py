@@ -28,6 +28,10 @@ from motewise.mixture.moments import (
     next_nearest,
 )
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from motewise.config import Config
+
 # The notes, counted back from the row's end.
 SIZE = const(3)
 _PARTNER = const(2)  # 0 when that row has changed
@@ -35,6 +39,18 @@ _COST = const(1)  # 0 in a new row, and _UNKNOWN once it has its size
 _UNKNOWN = const(1)
 _NEVER = const((1 << 30) - 1)
 _SHORTLIST = const(3)
+
+
+def variance_floors(config: "Config") -> "list[int]":
+    """Half of each feature's resolution, squared, in quarter steps squared."""
+    floors = []
+    for feature, step in zip(config.features, config.grid.steps):
+        resolution = feature.get("resolution") or 0
+        if not isinstance(resolution, (int, float)) or not 0 <= resolution <= 16384 * step:
+            raise ValueError("the resolution of %s must lie within its range" % feature["name"])
+        # Round ratios stay clear of the rounding edge, where float32 could differ.
+        floors.append(min(max(1, int(resolution / step + 0.43)), 16383) ** 2)
+    return floors
 
 
 class Rows:
@@ -80,6 +96,19 @@ def copy(w: "array[int]", into: int, row: int) -> None:
 
 
 @routine
+def merge_cost(w: "array[int]", row: int, other: int) -> int:
+    """The logarithm of what it costs to merge two rows whose sizes are noted."""
+    cost = log2(distance(w, row, other) + 1)
+    total = log2(w[row] + w[other])
+    if not w[GAUSSIAN]:
+        return cost + log2(w[row]) + log2(w[other]) - total + (2 << 16)
+    share = merge(w, SCRATCH, row, other, w[other])
+    size = w[row + w[STRIDE] - SIZE]
+    size += times(share, w[other + w[STRIDE] - SIZE] - size)
+    return (cost >> 2) + total + log2(max(factor(w, SCRATCH, SCRATCH) - size, 1))
+
+
+@routine
 def _choose_partner(w: "array[int]", row: int, first: int, end: int) -> None:
     notes = row + w[STRIDE]
     w[notes - _PARTNER] = row
@@ -90,15 +119,7 @@ def _choose_partner(w: "array[int]", row: int, first: int, end: int) -> None:
         if not key:
             break
         other = key & 0x3FFF
-        cost = log2(distance(w, row, other) + 1)
-        total = log2(w[row] + w[other])
-        if w[GAUSSIAN]:
-            share = merge(w, SCRATCH, row, other, w[other])
-            size = w[notes - SIZE]
-            size += times(share, w[other + w[STRIDE] - SIZE] - size)
-            cost = (cost >> 2) + total + log2(max(factor(w, SCRATCH, SCRATCH) - size, 1))
-        else:
-            cost += log2(w[row]) + log2(w[other]) - total + (2 << 16)
+        cost = merge_cost(w, row, other)
         if cost < w[notes - _COST]:
             w[notes - _COST] = cost
             w[notes - _PARTNER] = other
