@@ -1,13 +1,12 @@
 """The simulator beside SimPy passing empty messages, and its time and memory as motes grow."""
 
 import json
-import os
-import subprocess
 import sys
 import time
-from pathlib import Path
 
 import simpy
+
+from timing import MOTEWISE, measure
 
 
 def simpy_rate(processes=10_000, messages=30):
@@ -33,24 +32,8 @@ def simpy_rate(processes=10_000, messages=30):
 
 def command(motes):
     """Seconds from start to exit, frames handed to motes, and peak resident bytes."""
-    program = Path(sys.executable).with_name("motewise")
-    arguments = [
-        program,
-        "sim",
-        "--motes",
-        str(motes),
-        "--topology",
-        "geometric",
-        "-k",
-        "3",
-        "--json",
-    ]
-    start = time.perf_counter()
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
-        result = json.load(child.stdout)
-        usage = os.wait4(child.pid, 0)[2]
-    assert result["converged"]
-    return time.perf_counter() - start, result["frames_received"], usage.ru_maxrss * 1024
+    run = measure(MOTEWISE, "sim", "--motes", motes, "--topology", "geometric", "-k", 3, "--json")
+    return run.wall_s, json.loads(run.output)["frames_received"], run.peak_mb * 2**20
 
 
 def main(sizes):

@@ -1,33 +1,16 @@
 """`motewise sim` on the Intel lab's 422,292 rows, from start to exit and by stage."""
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 from support import DATA
+from timing import MOTEWISE, measure
 
 COLUMNS = "date,time,epoch,mote_id,temperature,humidity,light,voltage"
 LOGS = sorted((DATA / "intel").glob("Node*.txt.gz"))
-MOTEWISE = Path(sys.executable).with_name("motewise")
-REPEATS = 3
-
-
-def measure(*command):
-    """Wall and CPU seconds, peak megabytes and output, of the quickest of a few runs."""
-    runs = []
-    for _ in range(REPEATS):
-        start = time.perf_counter()
-        child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-        output = child.stdout.read()
-        _, status, used = os.wait4(child.pid, 0)
-        assert status == 0, command
-        wall = time.perf_counter() - start
-        runs.append((wall, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, output))
-    return min(runs, key=lambda run: run[1])
 
 
 def print_stages():
@@ -70,13 +53,13 @@ def main():
             commands |= {"sim, 422,292 rows": large, "  with --report": [*large, *report]}
         print(f"\n{'motewise, warm, start to exit':36}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}")
         for label, arguments in commands.items():
-            wall, cpu, peak, _ = measure(MOTEWISE, *arguments)
+            wall, cpu, peak, _ = measure(MOTEWISE, *arguments, repeats=3)
             print(f"{label:36}{wall:8.2f}{cpu:8.2f}{peak:9.0f}", flush=True)
     if not LOGS:
         print(f"No data at {DATA}, so the large table is skipped; set MOTEWISE_DATA.")
         return
     print(f"\n{'422,292 rows, by stage':44}{'CPU s':>8}")
-    for stage, seconds in json.loads(measure(sys.executable, __file__, "--stages")[3]).items():
+    for stage, seconds in json.loads(measure(sys.executable, __file__, "--stages").output).items():
         print(f"{stage:44}{seconds:8.2f}")
 
 
