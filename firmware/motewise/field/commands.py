@@ -7,6 +7,7 @@ carried out by a mote that booted after it was given. So a recording does nothin
 from struct import pack, unpack
 
 from motewise.clock import ROUND, Timer
+from motewise.gossip.epochs import NO_EPOCH
 from motewise.kernel import const
 from motewise.wire.frames import EVERYONE
 
@@ -94,7 +95,8 @@ class Commands:
         _, epoch, issuer, serial, age, action, target = unpack(_FORMAT, message[:26])
         if epoch != mote.epochs.current or action >= len(ACTIONS) or issuer == mote.address:
             return
-        if not _is_new(self._heard, issuer, serial):
+        # Every boot begins in NO_EPOCH, so a recording from there would be good for ever.
+        if epoch == NO_EPOCH or not _is_new(self._heard, issuer, serial):
             return
         if target != mote.id:
             self._pass_on(message[:26])

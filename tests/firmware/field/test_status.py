@@ -141,3 +141,17 @@ def test_a_command_reaches_a_mote_that_has_just_booted():
     fleet.serve(0)
     fleet.wait(90)
     assert [index for _, index, _ in fleet.events("command")] == [2]
+
+
+def test_a_command_given_before_the_first_epoch_cannot_be_replayed_at_a_booting_mote():
+    fleet = Fleet(2, seal=True)
+    frames = fleet.record()
+    fleet.wait(5)
+    fleet.motes[0].command("relearn", name(1), fleet.ticks(0))
+    fleet.serve(0)
+    fleet.wait(300)
+    assert len(fleet.events("command")) == 1
+    fleet.power_up(1)
+    for _, frame in frames[:]:
+        fleet.deliver(1, frame)
+    assert len(fleet.events("command")) == 1
