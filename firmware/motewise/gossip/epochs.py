@@ -156,7 +156,7 @@ class Epochs:
         self.ledger.begin(epoch, self._seed(guest))
         for listener in self.listeners:
             listener()
-        if guest and mote.tree.count:
+        if guest:
             self._broken = True  # ask to be counted, once this epoch has had its chance
             self._repair((0 if mote.spread.is_current() else _MODEL_WAIT) * ROUND)
 

@@ -155,3 +155,15 @@ def test_a_command_given_before_the_first_epoch_cannot_be_replayed_at_a_booting_
     for _, frame in frames[:]:
         fleet.deliver(1, frame)
     assert len(fleet.events("command")) == 1
+
+
+def test_a_command_reaches_a_new_board_that_had_learnt_nothing_when_it_joined():
+    fleet = Fleet(3, epoch_ms=3_600_000)
+    fleet.wait(3000)
+    fleet.boot(2)
+    fleet.serve(2)
+    fleet.wait(200)
+    fleet.motes[0].command("identify", name(2), fleet.ticks(0))
+    fleet.serve(0)
+    fleet.wait(10)
+    assert [index for _, index, _ in fleet.events("command")] == [2]
