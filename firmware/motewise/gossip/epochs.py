@@ -41,6 +41,7 @@ _BOOT_WAIT = const(12)  # for a running fleet to be heard
 _MODEL_WAIT = const(150)  # for a broken epoch to give what model it can
 _FIRST_REPAIR = const(30)  # an epoch's least age at its repair, doubling with each in a row
 _JITTER = const(2)  # times up to ten
+_LONGEST = 2000000  # so that ages and leases, up to twice this, fit 32 bits
 
 _MAX_REPAIRS = const(12)
 
@@ -56,7 +57,7 @@ class Epochs:
         self.seeders: "list[Callable[[], Iterator[object]]]" = []  # add weight beside our own
         self.ledger = Ledger(mote)
         self.calls = [Call(mote, self._courted)]
-        self.period = mote.clock.span(mote.config.epoch_ms)
+        self.period = min(mote.clock.span(mote.config.epoch_ms), _LONGEST * ROUND)
         self._mote = mote
         self._repairs = 0
         self._broken = False

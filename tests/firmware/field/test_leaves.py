@@ -108,3 +108,9 @@ def test_waking_from_deep_sleep_is_not_a_reboot():
         fleet.serve(2)
         fleet.wait(1)
         assert fleet.motes[0].model_info()["motes"] == 3
+
+
+def test_the_longest_epoch_in_the_shortest_rounds_fits_the_messages():
+    fleet = Fleet(2, leaves=[1], round_ms=50, epoch_ms=48 * HOUR * 1000)
+    fleet.wait(20)
+    assert fleet.motes[0].services["lodging"].keeps(fleet.motes[1].id)
