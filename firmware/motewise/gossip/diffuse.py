@@ -147,3 +147,5 @@ class Diffuse:
         model = yield from self._mote.pool.read_out(self._named_by)
         if model:
             self._mote.spread.publish(model)
+        else:  # no mote has readings yet
+            self._mote.epochs.on_model()

@@ -41,6 +41,8 @@ _BOOT_WAIT = const(12)  # for a running fleet to be heard
 _MODEL_WAIT = const(150)  # for a broken epoch to give what model it can
 _FIRST_REPAIR = const(30)  # an epoch's least age at its repair, doubling with each in a row
 _JITTER = const(2)  # times up to ten
+_COUNT = const(200)  # the least that an epoch may take to make its model
+_SPREAD = const(5)  # a model's start on the next epoch
 _LONGEST = 2000000  # so that ages and leases, up to twice this, fit 32 bits
 
 _MAX_REPAIRS = const(12)
@@ -58,6 +60,7 @@ class Epochs:
         self.ledger = Ledger(mote)
         self.calls = [Call(mote, self._courted)]
         self.period = min(mote.clock.span(mote.config.epoch_ms), _LONGEST * ROUND)
+        self.allowance = max(self.period, _COUNT * ROUND)  # the period, until there is a model
         self._mote = mote
         self._repairs = 0
         self._broken = False
@@ -69,7 +72,7 @@ class Epochs:
 
     def rest(self) -> None:
         """Leave the next epoch to the sink, unless it is overdue."""
-        self._next.after(self.period * 5 // 4, self.period // 4)
+        self._next.after(self.allowance * 5 // 4, self.allowance // 4)
 
     def start(self) -> None:
         self._start_after(self.floor, min(self._repairs + 1, _MAX_REPAIRS) if self._broken else 0)
@@ -100,8 +103,15 @@ class Epochs:
         self._repair(0 if no_more_to_come else _MODEL_WAIT * ROUND)
 
     def on_model(self) -> None:
+        """This epoch has its result, so it need not outlast its period."""
+        left = self.joined + self.period - self._mote.clock.now
+        if self.parent:
+            slack = max(self.period // 4, _SPREAD * ROUND)
+            self._next.within(max(left + slack, _FIRST_REPAIR * ROUND), slack)
+        else:
+            self._next.within(max(left, _SPREAD * ROUND))
         if self._broken:
-            self._repair(5 * ROUND)
+            self._repair(_SPREAD * ROUND)
 
     def _repair(self, delay: int) -> None:
         allowed = self.born + (_FIRST_REPAIR * ROUND << self._repairs) - self._mote.clock.now
@@ -150,7 +160,7 @@ class Epochs:
         if parent:
             self.rest()
         else:
-            self._next.after(self.period)
+            self._next.after(self.allowance)
         guest = not self.began_after(0)
         mote.roster.forget(mote.clock.uptime_ms - 2 * mote.config.epoch_ms)
         mote.log("epoch", number=int.from_bytes(epoch[:4], "big"), depth=depth, guest=int(guest))

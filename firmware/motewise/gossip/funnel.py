@@ -80,7 +80,7 @@ class Funnel:
             self._timer.after(max(ROUND // 4, epochs.joined + _SETTLE * ROUND - now))
             return
         # The ceiling keeps replayed asks from holding an epoch up for good.
-        ceiling = epochs.born + epochs.period // 2
+        ceiling = epochs.born + epochs.allowance // 2
         hold = min(max(self._awaited.values()), ceiling) - now if self._awaited else 0
         if not epochs.parent:
             self._publish_when_quiet(hold)
@@ -127,7 +127,7 @@ class Funnel:
     def _publish_when_quiet(self, hold: int) -> None:
         mote = self._mote
         weight = mote.pool.weight
-        if weight == self._published:
+        if weight and weight == self._published:
             return
         expected = mote.spread.heritage
         if weight < expected:
@@ -146,3 +146,5 @@ class Funnel:
         model = yield from mote.pool.read_out(mote.model)
         if model:
             mote.spread.publish(model)
+        else:  # no mote has readings yet
+            mote.epochs.on_model()

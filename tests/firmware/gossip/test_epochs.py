@@ -161,3 +161,39 @@ def test_a_checkpoint_for_other_ranges_or_cut_short_is_refused():
     assert blank.tree.count == 0
     assert blank.restore(saved, fleet.ticks(1))
     assert blank.save() == saved
+
+
+@pytest.mark.parametrize("schedule", ["funnel", "diffuse"])
+def test_the_shortest_epochs_give_models(schedule):
+    fleet = Fleet(3, epoch_ms=2000, schedule=schedule)
+    fleet.wait(90)
+    assert all(mote.model for mote in fleet.motes)
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+def test_short_epochs_keep_their_pace_and_notice_a_death(victim):
+    fleet = Fleet(5, round_ms=200, epoch_ms=5000)
+    fleet.wait(20)
+    first = fleet.motes[0].model_info()["epoch"]
+    fleet.wait(50)
+    assert fleet.motes[0].model_info()["epoch"] == first + 10
+    fleet.kill((fleet.sink() + victim) % 5)
+    fleet.wait(30)
+    assert fleet.counts() == 4
+
+
+def test_short_epochs_stretch_to_count_a_deep_network():
+    fleet = Fleet(40, "line", round_ms=200, epoch_ms=5000, faults={"loss": 0.1})
+    fleet.wait(150)
+    assert fleet.counts() == 40
+
+
+def test_short_epochs_do_not_stretch_while_there_is_nothing_to_count():
+    fleet = Fleet(3, epoch_ms=25_000)
+    for mote in fleet.motes:
+        mote.tree.clear()
+    fleet.wait(45)
+    for mote in fleet.motes:
+        fill(mote, 0)
+    fleet.wait(45)
+    assert fleet.counts() == 3
