@@ -11,7 +11,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from motewise.mote import Mote
 
-_MAX_QUEUE = const(24)  # past it, routine records are refused, and one makes room for an alarm
+_MAX_QUEUE = const(24)  # past it, the last in line makes room for a record of our own
+_ROOM_FOR_ROUTINE = const(16)  # past these, neighbours keep their records and ask again
+_ROOM_FOR_ALARMS = const(21)
 _MAX_SEEN = const(24)  # a duplicate from longer ago is left for the host to drop
 _PATIENCE = const(10)  # tries before another way is taken
 _FULL = const(0x80)  # in a receipt's flags: ask again later
@@ -53,19 +55,17 @@ class Relay:
             self.report(ROUTINE)
             self._routine.after(self._mote.epochs.period)
 
-    def _accept(self, entry: bytes) -> bool:
+    def _accept(self, entry: bytes) -> None:
         queue = self._queue
         urgent = not record.is_routine(entry[1:])
         if len(queue) == _MAX_QUEUE:
             if not urgent:
-                return False
-            # The newest routine record goes or, if all are alarms, the oldest.
-            queue.pop(-1 if record.is_routine(queue[-1][1:]) else 0)
+                return
+            queue.pop()
         at = sum([not record.is_routine(each[1:]) for each in queue]) if urgent else len(queue)
         queue.insert(at, entry)
         if not self._misses:
             self._sending.within(0 if urgent else ROUND // 2)
-        return True
 
     def _send(self) -> None:
         mote = self._mote
@@ -105,7 +105,9 @@ class Relay:
             key = message[at : at + 1 + KEY_BYTES] if self.route.hops else body[:KEY_BYTES]
             if key in self._seen or not left:
                 continue
-            if self.route.hops != NO_WAY and self._accept(bytes((left - 1,)) + body):
+            room = _ROOM_FOR_ROUTINE if record.is_routine(body) else _ROOM_FOR_ALARMS
+            if self.route.hops != NO_WAY and len(self._queue) < room:
+                self._accept(bytes((left - 1,)) + body)
                 self._seen = self._seen[1 - _MAX_SEEN :] + [key]
             else:
                 flags = _FULL

@@ -94,14 +94,14 @@ def test_alarms_get_round_a_dead_mote_at_30_percent_loss(seed):
 
 
 def test_every_alarm_arrives_when_all_motes_raise_one_at_once():
-    fleet = Fleet(80, "geometric", features=LIMITED, faults={"loss": 0.3}, epoch_ms=3_600_000)
+    fleet = Fleet(200, "geometric", features=LIMITED, faults={"loss": 0.3}, epoch_ms=3_600_000)
     fleet.wait(100)
-    fleet.attach_host(0)
+    fleet.attach_host(int(fleet.network.hops_from(0).argmax()))
     fleet.wait(100)
-    for index in range(80):
+    for index in range(200):
         raise_alarm(fleet, index)
     fleet.wait(60)
-    assert len({f["from"] for _, _, f in fleet.events("status") if f["alarm"]}) == 79
+    assert len({f["from"] for _, _, f in fleet.events("status") if f["alarm"]}) == 199
 
 
 def test_a_command_is_carried_out_once_and_its_recording_does_nothing():
