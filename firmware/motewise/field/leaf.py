@@ -39,6 +39,7 @@ _REPLY_MS = const(120)  # a neighbour's longest step, and the way there and back
 _TRIES = const(12)  # a change of host costs an epoch or two of being counted, so be patient
 _SEARCHES = const(5)
 _FIRST_VISIT = const(40)  # rounds after boot, when the neighbours have an epoch
+_URGENT = const(16)  # rounds until an alarm is tried again, doubling to half an epoch
 _MAX_BACK_OFF = const(5)  # doublings, from an eighth of an epoch to four epochs
 _STATE = ">B4s4sIQQQQBBBHH"
 
@@ -126,10 +127,12 @@ class Leaf:
             if self._failures:
                 self._mote.log("found", failed_visits=self._failures)
             self._failures = 0
-            self._plan(period if self._why == ROUTINE else period // 64)
+            self._plan(period if self._why == ROUTINE else min(_URGENT * ROUND, period))
         else:
-            longest = _MAX_BACK_OFF if self._why == ROUTINE else 2
-            self._plan(period // 8 << min(self._failures, longest))
+            if self._why == ROUTINE:
+                self._plan(period // 8 << min(self._failures, _MAX_BACK_OFF))
+            else:
+                self._plan(min(_URGENT * ROUND << self._failures, period // 2))
             self._failures = min(self._failures + 1, 255)
             self._mote.log("alone", failed_visits=self._failures)
 

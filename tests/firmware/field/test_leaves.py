@@ -114,3 +114,17 @@ def test_the_longest_epoch_in_the_shortest_rounds_fits_the_messages():
     fleet = Fleet(2, leaves=[1], round_ms=50, epoch_ms=48 * HOUR * 1000)
     fleet.wait(20)
     assert fleet.motes[0].services["lodging"].keeps(fleet.motes[1].id)
+
+
+def test_an_alarm_that_finds_no_one_is_soon_tried_again():
+    features = [FEATURES[0] | {"alarm_above": 90}, FEATURES[1]]
+    fleet = sleepy(3, "complete", [2], features=features)
+    fleet.attach_host(0)
+    fleet.wait(60)
+    fleet.move(2, 2)
+    while not fleet.observe(2, array("i", [16000, 5000])).alarm:
+        fleet.wait(0.001)
+    fleet.wait(10)
+    fleet.move(2, 1)
+    fleet.wait(30)
+    assert [f["from"] for _, _, f in fleet.events("status") if f["why"] == "alarm"] == ["00000002"]
