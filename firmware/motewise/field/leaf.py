@@ -159,7 +159,7 @@ class Leaf:
         _, _, host_clock, stamp, has_way = unpack(OFFER_FORMAT, offer[1][:22])
         if has_way and self._why != ROUTINE and not (yield from self._report(host)):
             return False
-        if self._summary and not (yield from self._lodge(host, host_clock)):
+        if not (yield from self._lodge(host, host_clock)):
             return False
         if stamp not in (NO_STAMP, mote.spread.stamp):
             yield from self._fetch(host, stamp)

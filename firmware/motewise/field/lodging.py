@@ -49,7 +49,7 @@ class Lodging:
         self._caller = (b"", b"")
         self._answer = Timer(mote.clock, lambda: self._offer(*self._caller))
         mote.on(HELLO, 9, self._on_hello)
-        mote.on(DEPOSIT, DEPOSIT_HEADER + 1, self._on_deposit)
+        mote.on(DEPOSIT, DEPOSIT_HEADER, self._on_deposit)
         mote.on(FETCH, 2, self._on_fetch)
         mote.epochs.seeders.append(self._seed)
 
@@ -90,7 +90,9 @@ class Lodging:
         _, echo, leaf, delay, lease = unpack(DEPOSIT_FORMAT, message[:DEPOSIT_HEADER])
         offered = now - ((now - echo) & CLOCK_MASK)
         summary = message[DEPOSIT_HEADER:]
-        if payload_weight(summary, mote.config.dims) != QUANTA or not self._has_room_for(leaf):
+        # A leaf with no readings lodges nothing, and still gets its commands.
+        sound = not summary or payload_weight(summary, mote.config.dims) == QUANTA
+        if not sound or not self._has_room_for(leaf):
             return
         lodger = self._lodgers.get(leaf) or _Lodger()
         if offered < lodger.offered or offered + lease <= now:

@@ -128,3 +128,14 @@ def test_an_alarm_that_finds_no_one_is_soon_tried_again():
     fleet.move(2, 1)
     fleet.wait(30)
     assert [f["from"] for _, _, f in fleet.events("status") if f["why"] == "alarm"] == ["00000002"]
+
+
+def test_a_command_reaches_a_leaf_whose_sensor_gives_nothing():
+    fleet = Fleet(3, leaves=[2])
+    fleet.motes[2].tree.clear()
+    fleet.wait(600)
+    fleet.motes[0].command("identify", b"\0\0\0\2", fleet.ticks(0))
+    fleet.serve(0)
+    fleet.wait(250)
+    assert [index for _, index, _ in fleet.events("command")] == [2]
+    assert fleet.counts() == 2
