@@ -62,7 +62,7 @@ class Leaf:
         self._next = Timer(mote.clock, self._prepare)
         self._retry = Timer(mote.clock, self._ask)
         self._plan(min(_FIRST_VISIT * ROUND, mote.epochs.period))
-        for kind, size in (OFFER, 22), (STORED, 6), (RECEIPT, 5), (MODEL, 28):
+        for kind, size in (OFFER, 26), (STORED, 10), (RECEIPT, 5), (MODEL, 28):
             mote.on(kind, size, self._on_reply)
         mote.alarm_listeners.append(self._on_alarm)
 
@@ -156,7 +156,7 @@ class Leaf:
         if not offer:
             return False
         host = offer[0]
-        _, _, host_clock, stamp, has_way = unpack(OFFER_FORMAT, offer[1][:22])
+        _, _, host_clock, stamp, has_way = unpack(OFFER_FORMAT, offer[1][:26])
         if has_way and self._why != ROUTINE and not (yield from self._report(host)):
             return False
         if not (yield from self._lodge(host, host_clock)):
@@ -177,10 +177,10 @@ class Leaf:
         self._host_until = now + self._lease * 9 // 8  # clocks may be 6% off, either way
         delay = max(0, self._others_until - now) * 9 // 8
         header = pack(DEPOSIT_FORMAT, DEPOSIT, host_clock, mote.id, delay, self._lease)
-        wanted = bytes((STORED,)) + header[1:5]
-        stored = yield host, header + self._summary, _TRIES, lambda m: m[:5] == wanted
+        wanted = bytes((STORED,)) + header[1:9]
+        stored = yield host, header + self._summary, _TRIES, lambda m: m[:9] == wanted
         for action in range(len(ACTIONS)):
-            if stored and stored[1][5] >> action & 1:
+            if stored and stored[1][9] >> action & 1:
                 carry_out(mote, action)
                 self._why = 2 + action
         return bool(stored)

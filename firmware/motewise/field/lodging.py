@@ -19,7 +19,6 @@ from motewise.field.visit import (
     OFFER_FORMAT,
     STORED,
 )
-from motewise.gossip.call import CLOCK_MASK
 from motewise.gossip.epochs import NO_EPOCH
 from motewise.kernel import const
 from motewise.mixture.pool import QUANTA, payload_weight
@@ -81,21 +80,20 @@ class Lodging:
             relay = mote.services.get("relay")
             has_way = bool(relay and relay.route.hops != NO_WAY)
             stamp = mote.spread.stamp
-            now = mote.clock.now & CLOCK_MASK
+            now = mote.clock.now
             mote.send(leaf, pack(OFFER_FORMAT, OFFER, challenge, now, stamp, has_way))
 
     def _on_deposit(self, sender: bytes, message: bytes) -> None:
         mote = self._mote
         now = mote.clock.now
-        _, echo, leaf, delay, lease = unpack(DEPOSIT_FORMAT, message[:DEPOSIT_HEADER])
-        offered = now - ((now - echo) & CLOCK_MASK)
+        _, offered, leaf, delay, lease = unpack(DEPOSIT_FORMAT, message[:DEPOSIT_HEADER])
         summary = message[DEPOSIT_HEADER:]
         # A leaf with no readings lodges nothing, and still gets its commands.
         sound = not summary or payload_weight(summary, mote.config.dims) == QUANTA
         if not sound or not self._has_room_for(leaf):
             return
         lodger = self._lodgers.get(leaf) or _Lodger()
-        if offered < lodger.offered or offered + lease <= now:
+        if not lodger.offered <= offered <= now < offered + lease:
             return
         if offered > lodger.offered:
             if delay or not lodger.summary:
@@ -106,7 +104,7 @@ class Lodging:
             lodger.told, lodger.word = lodger.word, 0
             self._lodgers[leaf] = lodger
         if mote.epochs.ledger.may_answer():
-            mote.send(sender, bytes((STORED,)) + message[1:5] + bytes((lodger.told,)))
+            mote.send(sender, bytes((STORED,)) + message[1:9] + bytes((lodger.told,)))
 
     def _on_fetch(self, sender: bytes, message: bytes) -> None:
         mote = self._mote

@@ -139,3 +139,15 @@ def test_a_command_reaches_a_leaf_whose_sensor_gives_nothing():
     fleet.wait(250)
     assert [index for _, index, _ in fleet.events("command")] == [2]
     assert fleet.counts() == 2
+
+
+def test_a_recorded_visit_is_still_stale_when_32_bits_of_clock_have_gone_round():
+    fleet = Fleet(2, leaves=[1], seal=True, round_ms=50, epoch_ms=HOUR * 1000)
+    frames = fleet.record()
+    fleet.wait(60)
+    fleet.on_frame = None
+    fleet.kill(1)
+    fleet.wait(2**32 * 50 / 1e6)
+    for _, frame in frames:
+        fleet.deliver(0, frame)
+    assert not fleet.motes[0].services["lodging"].keeps(b"\0\0\0\1")
