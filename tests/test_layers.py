@@ -57,15 +57,20 @@ def test_the_engine_keeps_to_micropython_and_the_simulator_does_not_import_the_h
         assert not {name for name in imports(path) if name.startswith("motewise_host")}, path
 
 
-def test_a_default_mote_loads_no_part_that_it_does_not_use():
+@pytest.mark.parametrize(
+    ("mode", "used", "unused"),
+    [("gossip", "gossip.funnel", "gossip.diffuse"), ("alone", "alone", "gossip")],
+)
+def test_a_mote_loads_no_part_that_it_does_not_use(mode, used, unused):
     code = """
 import sys
 from motewise.config import Config
 from motewise.mote import Mote
-Mote(Config({"features": [{"name": "t", "low": 0, "high": 1}]}), bytes(4), bytes(9), None, 0)
+features = [{"name": "t", "low": 0, "high": 1}]
+Mote(Config({"features": features, "mode": sys.argv[1]}), bytes(4), bytes(9), None, 0)
 print(*sys.modules)
 """
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert "motewise.gossip.funnel" in loaded
-    for part in "motewise.pens", "motewise.field", "motewise.gossip.diffuse", "motewise.device":
-        assert part not in loaded
+    loaded = subprocess.check_output([sys.executable, "-c", code, mode], text=True)
+    assert f"motewise.{used}" in loaded
+    for part in "pens", "field", "device", unused:
+        assert f"motewise.{part}" not in loaded

@@ -23,9 +23,6 @@ from array import array
 
 from motewise.birch.tree import CFTree
 from motewise.clock import NEVER, Clock
-from motewise.gossip.call import Pacer
-from motewise.gossip.epochs import Epochs
-from motewise.gossip.spread import Spread
 from motewise.kernel import const
 from motewise.mixture.pool import QUANTA, Pool
 from motewise.rng import Rng
@@ -69,7 +66,6 @@ class Mote:
         self.jobs: "list[Iterator[object]]" = []
         self.roster = Roster()
         self.last_frame = b""
-        self.pacer = Pacer(self)
         self.services: "dict[str, Any]" = {}
         self._handlers: "dict[int, tuple[int, Callable[[bytes, bytes], object]]]" = {}
         self._window = self._heard = self._heard_before = 0
@@ -84,8 +80,23 @@ class Mote:
         self.alarm_listeners: "list[Callable[[], object]]" = []
         self.battery_mv = 0
         self.leaf: "Any" = None
-        self.epochs = Epochs(self)
-        self.spread = Spread(self)
+        if config.mode == "alone":
+            from motewise.alone import Alone
+
+            self.epochs = self.spread = Alone(self)  # type: ignore[assignment]
+            self.leaf = self.epochs if config.power == "battery" else None
+        else:
+            self._join_fleet()
+
+    def _join_fleet(self) -> None:
+        from motewise.gossip.call import Pacer
+        from motewise.gossip.epochs import Epochs
+        from motewise.gossip.spread import Spread
+
+        config = self.config
+        self.pacer = Pacer(self)
+        self.epochs: "Epochs" = Epochs(self)
+        self.spread: "Spread" = Spread(self)
         if config.power == "battery":
             from motewise.field.leaf import Leaf
 
@@ -159,7 +170,7 @@ class Mote:
             return self._refuse(frame, self.framer.refusal)
         sender = frame[11:15]
         entry = self._handlers.get(message[0])
-        if entry is None and message[0] in _FIELD_SERVICES and not self.leaf:
+        if entry is None and message[0] in _FIELD_SERVICES and self._relays():
             self.service(_FIELD_SERVICES[message[0]])
             entry = self._handlers[message[0]]
         if entry is None or sender == self.address:  # some links echo our own broadcasts
@@ -241,15 +252,23 @@ class Mote:
     def attend(self, ticks_ms: int) -> None:
         """A host listens here: other motes' records come as `status` events for the next 35 s."""
         self.clock.advance(ticks_ms)
-        if not self.leaf:
+        if self._relays():
             self.service("relay").route.attach()
 
     def command(self, name: str, target: bytes, ticks_ms: int) -> None:
         """Have the mote of that id `identify` or `relearn`; it logs a `command` event."""
         self.clock.advance(ticks_ms)
-        if self.leaf and target != self.id:
-            raise ValueError("a battery mote cannot pass commands on")
-        self.service("commands").give(name, target)
+        if target == self.id:
+            from motewise.field.commands import ACTIONS, carry_out
+
+            carry_out(self, ACTIONS.index(name))
+        elif self._relays():
+            self.service("commands").give(name, target)
+        else:
+            raise ValueError("a mote that is alone or on a battery cannot pass commands on")
+
+    def _relays(self) -> bool:
+        return not self.leaf and self.config.mode != "alone"
 
     @property
     def refused(self) -> "dict[str, int]":
@@ -273,15 +292,15 @@ class Mote:
 
     def save(self) -> bytes:
         """What is worth keeping through a reboot. No safety depends on how recent it is."""
-        parts = (
+        head = bytes((_SAVE_VERSION,)) + self.config.summary_tag
+        for part in (
             self.epochs.floor[:4],
-            bytes(self.tree.words),
             self._judge.save() if self._judge else b"",
             self.spread.stamp + self.spread.age_s().to_bytes(4, "big"),
             self.model.data if self.model else b"",
-        )
-        sized = [len(part).to_bytes(4, "big") + part for part in parts]
-        return b"".join([bytes((_SAVE_VERSION,)), self.config.summary_tag] + sized)
+        ):
+            head += len(part).to_bytes(4, "big") + part
+        return head + self.tree.words  # the one large block, which is copied only once
 
     def restore(self, data: bytes, ticks_ms: int) -> bool:
         """Take up what `save` gave. False if it is damaged or for other features or ranges."""
@@ -289,17 +308,14 @@ class Mote:
             return False
         parts = []
         at = 5
-        while at < len(data):
+        for _ in range(4):
             end = at + 4 + int.from_bytes(data[at : at + 4], "big")
             parts.append(data[at + 4 : end])
             at = end
-        if at != len(data) or len(parts) != 5:
+        if len(data) - at != 4 * len(self.tree.words):
             return False
-        number, words, judge, stamp, model = parts
-        saved = array("i", words)
-        if len(saved) != len(self.tree.words):
-            return False
-        self.tree.words[:] = saved
+        number, judge, stamp, model = parts
+        self.tree.words[:] = array("i", data[at:])
         self.clock.advance(ticks_ms)
         self.epochs.floor = number + bytes(4)
         self.spread.install(stamp[:12], model, int.from_bytes(stamp[12:], "big"))

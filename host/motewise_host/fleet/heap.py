@@ -59,7 +59,9 @@ def estimate(setup: Setup) -> Estimate:
     state = tree + pool + max(tree, pool) + SMALL_OBJECTS_BYTES
 
     settings, device = setup.settings, setup.settings["device"]
-    roots = [*_ALWAYS, *_BY_POWER[config.power], f"gossip/{config.schedule}"]
+    roots = [*_ALWAYS, *_BY_POWER[config.power]]
+    gossip = ["gossip/spread", f"gossip/{config.schedule}"]
+    roots += ["alone"] if config.mode == "alone" else gossip
     roots += [
         f"device/{kind}/{item['kind']}" for kind in ("links", "sensors") for item in device[kind]
     ]
