@@ -15,7 +15,9 @@ _MAX_QUEUE = const(24)  # past it, the last in line makes room for a record of o
 _ROOM_FOR_ROUTINE = const(16)  # past these, neighbours keep their records and ask again
 _ROOM_FOR_ALARMS = const(21)
 _MAX_SEEN = const(24)  # a duplicate from longer ago is left for the host to drop
-_PATIENCE = const(10)  # tries before another way is taken
+_PATIENCE = const(6)  # times the tries that an answer usually takes, before a way is dropped
+_LEAST_TRIES = const(10)
+_MOST_TRIES = const(48)
 _FULL = const(0x80)  # in a receipt's flags: ask again later
 _REPEAT = const(20)  # rounds until an alarm is sent again, in case a mote died holding it
 
@@ -31,6 +33,7 @@ class Relay:
         self._seen: "list[bytes]" = []
         self._to = b""
         self._batch = self._misses = 0
+        self._patience = _LEAST_TRIES
         self._sending = Timer(mote.clock, self._send)
         self._routine = Timer(mote.clock, self._report_routine)
         self._repeat = Timer(mote.clock, lambda: self.report(ALARM))
@@ -70,7 +73,7 @@ class Relay:
     def _send(self) -> None:
         mote = self._mote
         route = self.route
-        if self._misses == _PATIENCE:
+        if self._misses == self._patience:
             route.note(self._to, NO_WAY)
         if not route.hops:
             for entry in self._queue[:4]:  # no faster than the driver takes events
@@ -82,9 +85,12 @@ class Relay:
         elif not self._queue or route.hops == NO_WAY:
             self._misses = 0
         elif mote.pacer.allows(self._sending):
-            if self._to != route.next_hop() or self._misses == _PATIENCE:
+            if self._to != route.next_hop() or self._misses == self._patience:
                 self._to = route.next_hop()
                 self._misses = 0
+            if not self._misses:
+                tries = _PATIENCE * mote.pacer.tries // (mote.pacer.replies + 1)
+                self._patience = min(max(tries, _LEAST_TRIES), _MOST_TRIES)
             batch = self._queue[: (MAX_MESSAGE - 3) // self._size]
             if batch != self._sent:
                 self._sent = batch

@@ -2,10 +2,14 @@
 
 An advert is good only in the epoch that it names, and a way that no advert renews for a whole
 epoch is dropped. So with no host attached, the fleet falls silent about it.
+
+Adverts carry farther than links work both ways, so a neighbour becomes a way only by answering.
 """
 
 from motewise.clock import Timer
 from motewise.field.record import MAX_HOPS
+from motewise.gossip.call import WATCHING, Call
+from motewise.gossip.epochs import PROBE_PATIENCE, PROBES
 from motewise.gossip.trickle import Trickle
 from motewise.kernel import const
 from motewise.wire.frames import EVERYONE
@@ -14,6 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from motewise.gossip.call import Answer
     from motewise.mote import Mote
 
 _ADVERT = const(16)  # kind, epoch[8], hops
@@ -34,6 +39,9 @@ class Route:
         self._hosted = False
         self._trickle = Trickle(mote.clock, self._advertise)
         self._host_gone = Timer(mote.clock, self._detach)
+        self._call = Call(mote, self._probed)
+        self._claimed = NO_WAY  # the hops of the neighbour being called
+        mote.epochs.calls.append(self._call)
         mote.on(_ADVERT, 10, self._on_advert)
         mote.epochs.listeners.append(self._on_epoch)
 
@@ -92,11 +100,23 @@ class Route:
             if hops == NO_WAY:
                 return
             self._renewed = True
-            self._ways = []
-            self._fewest = NO_WAY
             self._trickle.reset()
-        self.note(sender, hops)
-        if hops > self.hops + 1:
-            self._trickle.reset()  # we know a better way than it does
-        elif hops == self.hops:
+        call = self._call
+        if sender in [way[1] for way in self._ways]:
+            self.note(sender, hops)
+        elif call.open:
+            if sender == call.to:
+                self._claimed = hops
+        elif hops + (len(self._ways) > 1) < self.hops:  # a shorter way, or a spare
+            self._claimed = hops
+            call.begin(sender, message[1:9], WATCHING, PROBES, PROBE_PATIENCE)
+        if hops == self.hops:
             self._trickle.hear()
+        elif hops == NO_WAY:
+            self._trickle.reset()
+
+    def _probed(self, answer: "Answer | None") -> None:
+        if answer:
+            self.note(self._call.to, self._claimed)
+        elif self.hops == NO_WAY:
+            self._trickle.reset()  # show that we have none, so that others offer

@@ -5,6 +5,8 @@ from array import array
 import pytest
 
 from fleets import FEATURES, Fleet
+from motewise.field.record import RECORDS
+from motewise_sim import topology
 
 FIELD_KINDS = range(16, 24)
 LIMITED = [FEATURES[0] | {"alarm_above": 90}, FEATURES[1]]
@@ -167,3 +169,17 @@ def test_a_command_reaches_a_new_board_that_had_learnt_nothing_when_it_joined():
     fleet.serve(0)
     fleet.wait(10)
     assert [index for _, index, _ in fleet.events("command")] == [2]
+
+
+def test_a_host_that_is_heard_far_off_but_cannot_hear_back_is_not_taken_for_a_way(monkeypatch):
+    links = [(a, b, 1) for hop in range(9) for a, b in ((hop, hop + 1), (hop + 1, hop))]
+    network, _ = topology.connect(range(10), links=links + [(0, far, 1) for far in range(2, 10)])
+    monkeypatch.setattr(topology, "build", lambda *_: network)
+    fleet = Fleet(10, epoch_ms=600_000)
+    fleet.wait(200)
+    fleet.attach_host(0)
+    frames = fleet.record()
+    fleet.wait(500)
+    assert heard_from(fleet) == set(range(1, 10))
+    records = [(sender, frame[3:7]) for sender, frame in frames if frame[24] == RECORDS]
+    assert all(to == fleet.motes[sender - 1].address for sender, to in records)
