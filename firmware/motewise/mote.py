@@ -80,13 +80,10 @@ class Mote:
         self.alarm_listeners: "list[Callable[[], object]]" = []
         self.battery_mv = 0
         self.leaf: "Any" = None
-        if config.mode == "alone":
-            from motewise.alone import Alone
-
-            self.epochs = self.spread = Alone(self)  # type: ignore[assignment]
-            self.leaf = self.epochs if config.power == "battery" else None
-        else:
+        if config.mode != "alone":
             self._join_fleet()
+        else:
+            self._stay_alone()
 
     def _join_fleet(self) -> None:
         from motewise.gossip.call import Pacer
@@ -95,8 +92,8 @@ class Mote:
 
         config = self.config
         self.pacer = Pacer(self)
-        self.epochs: "Epochs" = Epochs(self)
-        self.spread: "Spread" = Spread(self)
+        self.epochs = Epochs(self)
+        self.spread = Spread(self)
         if config.power == "battery":
             from motewise.field.leaf import Leaf
 
@@ -107,6 +104,13 @@ class Mote:
             from motewise.pens.fleet import FleetPens
 
             self.pens = FleetPens(self)
+
+    def _stay_alone(self) -> None:
+        from motewise.alone import Alone
+
+        alone: "Any" = Alone(self)
+        self.epochs = self.spread = alone
+        self.leaf = alone if self.config.power == "battery" else None
 
     def _make_schedule(self) -> "Any":
         if self.config.schedule == "diffuse":
