@@ -196,6 +196,20 @@ def test_bad_input_is_named_in_one_line(read, content, options, message):
             {},
             [[1.5], [NAN]],
         ),
+        ("nan nan\n1.5 2\n3 4\n", {}, [[NAN, NAN], [1.5, 2], [3, 4]]),
+        ("NaN\n1\n2\n", {}, [[NAN], [1], [2]]),
+        ('x\n""\n1\n""\n\n2\n', {}, [[NAN], [1], [NAN], [2]]),
+        ('""\n1\n2\n', {}, [[NAN], [1], [2]]),
+        ("#,NO,%\n1,0.5,40\n2,1.5,47\n3,0.5,40\n", {}, [[0.5, 40], [1.5, 47], [0.5, 40]]),
+        ("No.,packet_count,x\n9,1,5\n4,2,7\n6,3,5\n", {}, [[5], [7], [5]]),
+        ("reading\n1\n2\n3\n", {}, [[1], [2], [3]]),
+        ("t,x\n" + "".join(f"{5 * n},7\n" for n in range(20)), {}, [[7]] * 20),
+        ("t,x\n" + "20.5,7\n21.5,7\n" * 10, {}, [[20.5, 7], [21.5, 7]] * 10),
+        (
+            "".join(f"{1e9 + n} 1e9 1e9\n" for n in range(12)),
+            {},
+            [[1e9 + n, 1e9, 1e9] for n in range(12)],
+        ),
         ("lat,lon\n52.5,13.4\n", {}, [[52.5, 13.4]]),
         ("entry_id,lat,seq,x,empty,label\n1,52.5,1,7,,0\n", {}, [[7]]),
     ],
@@ -234,6 +248,13 @@ def test_choices_gaps_and_suspect_codes_are_reported(read, capsys):
         " add --missing=-9999.",
         "2 of 4 rows lack a value: x in 1.",
     ]
+
+
+def test_rows_that_might_have_been_data_are_not_left_out_in_silence(read):
+    table = read("0,1\n0.5,1.5\n,\n\n2.5,3.5\n")
+    assert table.rows == 2
+    assert "taken for a header" in table.notes[0]
+    assert table.notes[1].startswith("Left out 1 row of")
 
 
 def test_files_may_differ_in_layout_and_order_of_columns(read):

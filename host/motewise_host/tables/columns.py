@@ -30,10 +30,15 @@ _TIME = (
 )
 _NOT_A_READING = (
     r"(.* )?(id|uid|uuid|label|labels|class|cluster|seq|seqno|sequence|counter)"
-    r"|index|idx|row|record|entry|epoch|no|nr|(seq|sequence|row|record|serial) (no|nr|number)"
-    r"|target|category|table|location|year|month|day|unnamed 0|"
+    r"|index|idx|row|record|entry|epoch|nr|(seq|sequence|row|record|serial) (no|nr|number)"
+    r"|target|category|table|location|year|month|day|unnamed 0"
 )
-_PERHAPS_A_COUNTER = r"reading|sample|count|number|step|packet|n|i|column1"
+# `NO` may be nitric oxide, and a name without letters `#` or `%`.
+_NUMBERING = r"no|"
+_PERHAPS_A_COUNTER = (
+    r"(.* )?(count|number|num|no|nr|index|idx)|reading|sample|step|packet|frame|ticks?"
+    r"|iteration|n|i|column1"
+)
 _PLACE = r"lat|latitude|lon|lng|long|longitude|altitude|elevation"
 
 
@@ -186,9 +191,25 @@ def _long_form(
 
 def _readings(layout: Layout, mote: int | None, time: list[int]) -> set[int]:
     others = {mote, *time, *_called(layout, "|".join((*_MOTE[:2], _TIME, _NOT_A_READING)))}
+    numeric = {i for i in range(layout.width) if layout.is_number(i)} - others
+    doubtful = {i for i in _called(layout, _NUMBERING) if _numbers_rows(layout, i)}
+    doubtful.update(i for i in _called(layout, "t") if _ticks(layout, i))
     if layout.named:
-        others.update(i for i in _called(layout, _PERHAPS_A_COUNTER) if _counts_up(layout, i))
-    return {i for i in range(layout.width) if layout.is_number(i)} - others
+        doubtful.update(i for i in _called(layout, _PERHAPS_A_COUNTER) if _counts_up(layout, i))
+    return numeric - doubtful or numeric
+
+
+def _ticks(layout: Layout, column: int) -> bool:
+    """Whether it rises as a clock does and no temperature would, at each of many rows."""
+    values = _numbers(layout, column)[:50]
+    return len(values) >= 20 and all(a < b for a, b in zip(values, values[1:], strict=False))
+
+
+def _numbers_rows(layout: Layout, column: int) -> bool:
+    """Whether it holds whole numbers that never repeat, or else counts up."""
+    values = _numbers(layout, column)
+    distinct = len(set(values)) == len(values) and all(value.is_integer() for value in values)
+    return distinct or _counts_up(layout, column)
 
 
 def _counts_up(layout: Layout, column: int) -> bool:
@@ -206,6 +227,7 @@ def _describes_mote(layout: Layout, column: int, mote: int) -> bool:
 
 def _default_features(layout: Layout, mote: int | None, time: list[int]) -> list[int]:
     stamped = layout.kinds[0] == NUMBER and layout.width > 2 and _is_unix_time(layout, 0)
+    stamped = stamped and not all(_is_unix_time(layout, i) for i in range(1, layout.width))
     if not layout.named and mote is None and (time or (stamped and _is_sorted(layout))):
         raise InputError(
             f"{layout.path} is a log without a header: name its {layout.width} columns with"

@@ -145,6 +145,8 @@ def _fit(path: Path, head: list[str], separator: str) -> Layout:
     layout = Layout(path, separator, width, _kinds(sample), [], has_comments=has_comments)
 
     start = _split_off_header(layout, [row for _, row in rows])
+    while width == 1 and start and head[rows[start - 1][0]] == '""':  # a gap, as CSV writes it
+        start -= 1
     layout.lines_above = rows[start][0] if start < len(rows) else len(head)
     layout.width = max(width, len(layout.header)) if separator != SPACES else width
     layout.sample = _data_rows(layout, [row for _, row in rows[start:]])
@@ -204,12 +206,17 @@ def _split_off_header(layout: Layout, rows: list[list[str]]) -> int:
         return first + 1
     if _counts_columns(rows):
         layout.header = rows[0]
+        if rows[0][0]:
+            layout.notes.append(
+                f"The first row of {layout.path} counts its columns, so it is taken for a header."
+            )
         return 1
     first = next((i for i, row in enumerate(rows) if is_data(row)), len(rows))
     above = {i: _header_cells(row, layout.separator) for i, row in enumerate(rows[:first])}
     candidates = [i for i, row in above.items() if is_header(row)]
     if not candidates:
-        partial = [i for i in above if matches(rows[i]) and len(rows[i]) == layout.width]
+        whole = [i for i in above if len(rows[i]) == layout.width]
+        partial = [i for i in whole if matches(rows[i]) or _has_only_gaps(rows[i])]
         return min(partial, default=first)
 
     def misfit(i: int) -> tuple[int, int, int]:
@@ -232,6 +239,11 @@ def _split_off_header(layout: Layout, rows: list[list[str]]) -> int:
     while at < first and not matches(rows[at]) and _is_units(rows[at], list(valued)):
         at += 1
     return at
+
+
+def _has_only_gaps(row: list[str]) -> bool:
+    """Such as `nan,nan`, but no empty row and no ruled line."""
+    return all(cells.kind(cell) == MISSING for cell in row) and any(map(str.isalpha, "".join(row)))
 
 
 def _counts_columns(rows: list[list[str]]) -> bool:

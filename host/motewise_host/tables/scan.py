@@ -24,9 +24,10 @@ from motewise_host.tables import cells, columns
 from motewise_host.tables.blocks import MAX_LINE, Block, read_blocks
 from motewise_host.tables.layout import COMMENT, SPACES, TOTALS, find_layout, single_spaced
 from motewise_host.tables.times import TimeReader, literal
+from motewise_host.terminal import counted
 from motewise_sim.errors import InputError, JobError
 
-_DATA, _NOT_DATA, _TOTALS, _TOO_LONG = range(4)
+_DATA, _NOT_DATA, _EMPTY, _TOTALS, _TOO_LONG = range(5)
 _SPARE_COLUMNS = 3  # read past the width, to notice rows that have too many cells
 
 Fetch = Callable[[list[str]], list[NDArray[Any]]]
@@ -74,6 +75,7 @@ class Scan:
         if roles.time and (times or long_form):
             self.time = TimeReader(layout, roles.time, options.time_format)
         self.words: dict[str, str] = {}  # long form: the first fault in each sensor's values
+        self._empty_rows = 0
         self._marks = self._decimal_marks(options.decimal)
         self._codes = [_missing_codes(options.missing, name) for name in self.names]
 
@@ -108,6 +110,10 @@ class Scan:
                 except duckdb.InvalidInputException as error:
                     cause = str(error).splitlines()[0].partition(": ")[2]
                     raise InputError(f"cannot read {self.path}: {cause}") from None
+        if self._empty_rows:
+            self.notes.append(
+                f"Left out {counted(self._empty_rows, 'row')} of {self.path} with only empty cells."
+            )
 
     def _single_spaced(self, block: Block) -> Block:
         text = block.text
@@ -192,8 +198,11 @@ class Scan:
         ]
         comment = f"regexp_matches(c0, {literal(COMMENT)})" if layout.has_comments else "false"
         blank = literal(" \t\u00a0")
+        # CSV writers put "" for a gap in a lone column, so that it is not an empty line.
+        empty = _DATA if layout.width == 1 else _EMPTY
         return f"""(CASE
             WHEN coalesce({spare}) IS NULL AND c0 >= '-' AND c0 < ':' THEN {_DATA}
+            WHEN coalesce({every}) IS NULL THEN {empty}
             WHEN {comment} OR trim(concat({every}), {blank}) = '' THEN {_NOT_DATA}
             WHEN {" AND ".join(again) or "false"} THEN {_NOT_DATA}
             WHEN trim(concat({spare})) != '' THEN {_TOO_LONG}
@@ -209,6 +218,7 @@ class Scan:
                 int(np.argmax(status == _TOO_LONG)),
                 f"more cells than the table's {self.layout.width} columns",
             )
+        self._empty_rows += int((status == _EMPTY).sum())
         if _TOTALS in status:
             line = self._line_of(block, int(np.argmax(status == _TOTALS)))
             self.notes.append(f"Left out the row of totals in {self.path}, line {line}.")
