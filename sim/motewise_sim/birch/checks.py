@@ -23,6 +23,7 @@ MAX_BYTES = 4 << 30
 MAX_BRANCHING = 1024
 DISTANCES = ("d0", "d1", "d2", "d3", "d4")
 _LEAST_ENTRIES = 4
+_SIZE = r"(\d{1,12}(?:\.\d+)?) ?([kmg]?)i?b?"
 
 
 def _first_bad(cells: Floats) -> int:
@@ -89,9 +90,11 @@ def choice(name: str, value: Any, choices: Collection[str]) -> str:
 
 
 def _bytes(name: str, value: Any) -> int:
-    spelled = isinstance(value, str) and re.fullmatch(r"(\d{1,12}) ?([kmg]?)i?b?", value.lower())
+    spelled = isinstance(value, str) and re.fullmatch(_SIZE, value.lower())
     if spelled:
-        value = int(spelled[1]) << 10 * ("", "k", "m", "g").index(spelled[2])
+        value = int(float(spelled[1]) * 1024 ** ("", "k", "m", "g").index(spelled[2]))
+    elif isinstance(value, float) and value.is_integer():
+        value = int(value)
     return whole(f"{name}, in bytes or like '80k',", value, 1, MAX_BYTES)
 
 

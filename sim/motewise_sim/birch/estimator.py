@@ -15,7 +15,7 @@ from motewise_sim.birch import checks
 from motewise_sim.birch.clustering import Clustering
 from motewise_sim.birch.conventions import Clusterer, column_names
 from motewise_sim.birch.grid import LARGEST, Floats
-from motewise_sim.birch.summary import Summary
+from motewise_sim.birch.summary import Shape, Summary
 from motewise_sim.errors import InputError
 
 STATE_VERSION = 1
@@ -125,6 +125,10 @@ class Birch(Clusterer):
         self.outlier_radii = outlier_radii
 
     _fit: _Fit = None  # type: ignore[assignment]
+
+    def check(self, n_features: int) -> None:
+        """Refuse bad settings now, as `fit` would on rows of this many columns."""
+        self._phase_1(n_features)
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """All four phases. Whatever was learned before is forgotten."""
@@ -266,10 +270,12 @@ class Birch(Clusterer):
             0 if radii is None else checks.number("outlier_radii", radii, 1, 1000),
         )
 
-    def _start(self, dims: int) -> _Fit:
+    def _phase_1(self, dims: int) -> tuple[Shape, float]:
         shape = checks.shape(vars(self), dims, self._phase_3()[0] or 1)
-        summary = Summary(shape, checks.number("threshold", self.threshold, 0))
-        return _Fit(summary, np.zeros((0, dims)))
+        return shape, checks.number("threshold", self.threshold, 0)
+
+    def _start(self, dims: int) -> _Fit:
+        return _Fit(Summary(*self._phase_1(dims)), np.zeros((0, dims)))
 
     def _cluster(self, summary: Summary) -> Clustering:
         if summary.off_grid * 100 > summary.rows:
@@ -301,7 +307,7 @@ class Birch(Clusterer):
             fit.flush()
         if rows.size > _QUEUE_CELLS:
             fit.summary.learn(rows)
-            fit.batch = rows
+            fit.batch = rows.copy()  # `labels_` comes later, and callers reuse their buffers
             return
         if not len(fit.queue):
             fit.queue = np.zeros((_QUEUE_CELLS // rows.shape[1], rows.shape[1]))

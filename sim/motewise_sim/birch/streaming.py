@@ -100,7 +100,7 @@ def cluster_stream(
                 model.partial_fit(rows)
             progress("Reading", 0)
         if not model.__sklearn_is_fitted__():
-            raise InputError("no row has a value in every column")
+            raise InputError("no row has every feature, within its range")
 
         def again(stage: str) -> Iterator[Floats]:
             spool.seek(0)

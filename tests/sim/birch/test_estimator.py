@@ -319,3 +319,16 @@ def test_quality_in_80k_against_betula(data, shuffled):
         theirs = Betula(k, "spherical", "kmeans").fit_predict(x)
         leads.append(adjusted_rand_score(truth, ours) - adjusted_rand_score(truth, theirs))
     assert min(leads) > -0.01 and np.mean(leads) > 0
+
+
+def test_labels_are_of_the_batch_as_it_was_given():
+    buffer = np.repeat([[0.0, 0.0], [9.0, 9.0]], 5000, axis=0)
+    model = Birch(2).partial_fit(buffer)
+    buffer[:] = 0
+    assert model.labels_.tolist() == [0] * 5000 + [1] * 5000
+
+
+@pytest.mark.parametrize(("memory", "same"), [("1.5M", 1536 * 1024), (80e3, 80_000)])
+def test_memory_is_spelled_as_on_the_command_line(memory, same):
+    x = [[0], [1]]
+    assert Birch(2, memory=memory).fit(x).memory_ == Birch(2, memory=same).fit(x).memory_
