@@ -60,7 +60,7 @@ def run(arguments: list[str]) -> tuple[int, str]:
     try:
         status = app(arguments, prog_name="motewise", standalone_mode=False)
     except typer.TyperException as error:
-        return BAD_INPUT, " ".join(error.format_message().split())
+        return BAD_INPUT, " ".join(error.format_message().replace("Value error, ", "").split())
     except InputError as error:
         return BAD_INPUT, str(error)
     except JobError as error:

@@ -90,6 +90,8 @@ def ranges(texts: Iterable[str] | None) -> dict[str, tuple[float, float]]:
             raise InputError(f"--range {text}: write NAME=LOW:HIGH, like temperature=-40:85")
         if not (low < high and math.isfinite(high - low)):
             raise InputError(f"--range {text}: LOW must be below HIGH, and both finite")
+        if max(-low, high) > 1e100 or high - low < 1e-100:  # a variance must fit a double
+            raise InputError(f"--range {text}: it must lie within ±1e100, and span 1e-100 or more")
         found[name.strip()] = (low, high)
     return found
 
@@ -135,6 +137,9 @@ Topology = Annotated[TopologyName | None, Option("--topology", help="Who hears w
 Ranges = Annotated[
     list[str] | None,
     text_option("NAME=LOW:HIGH", "A feature's valid range (repeatable).", "--range"),
+]
+RangesFile = Annotated[
+    Path | None, text_option("FILE", "A fleet.toml to take features and ranges from.", "--config")
 ]
 
 

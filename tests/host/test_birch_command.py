@@ -81,12 +81,12 @@ def test_one_distinct_row_is_one_cluster_and_a_warning(birch, tmp_path):
         ("a.csv -k 3 --threshold -1", "threshold"),
         ("a.csv -k 3 --distance d9", "--distance"),
         ("none.csv -k 3", "none.csv"),
-        ("huge.csv -k 1", "1e+300"),
+        ("huge.csv -k 1", "within its range"),
     ],
 )
 def test_bad_input_gets_one_line_and_leaves_no_file(birch, tmp_path, line, cause):
     write_blobs(tmp_path / "a.csv")
-    (tmp_path / "huge.csv").write_text("x,y\n1.5,2.5\n1e300,0.5\n")
+    (tmp_path / "huge.csv").write_text("x,y\n1e300,0.5\n")
     status, message, _ = birch(f"{line} --labels out")
     assert status == 2 and cause in message and "\n" not in message
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "huge.csv"]

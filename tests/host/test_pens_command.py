@@ -48,7 +48,7 @@ def test_labels_json_and_report(motewise, tmp_path, ring):
 def test_failures_take_one_line_and_write_nothing(motewise, tmp_path, ring, options, status, said):
     done = motewise("pens", "ring.csv", "--min-points", 4, *options)
     assert (done.returncode, done.stdout) == (status, "")
-    assert said in done.stderr.splitlines()[-1]
+    assert said in done.stderr.splitlines()[-1] and "Features" not in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["ring.csv"]
 
 
@@ -59,3 +59,12 @@ def test_the_page_takes_any_shape_of_table(dims, peers, rows):
     x = np.random.default_rng(0).random((rows, dims))
     page = pens_page(pens(x, 0.3, 3, peers), x, list("abc")[:dims], 0.3, 3).html()
     assert page.count("data:image/svg+xml") == (3 if peers > 1 else 1)
+
+
+def test_a_stray_does_not_stretch_the_page():
+    from motewise_host.reports.pens import _view, pens_page
+
+    x = np.array([[0, 0], [1, 0], [1, 1], [4, 3], [9e12, 0]])
+    result = pens(x, 1.5, 2, 3)
+    assert _view(result, x).tolist() == [[0, 0], [4, 3]]
+    assert "Too far out to draw: 1 noise point" in pens_page(result, x, ["a", "b"], 1.5, 2).html()

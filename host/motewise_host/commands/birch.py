@@ -26,7 +26,16 @@ def register(app: typer.Typer) -> None:
 def birch(
     table: options.TableOptions,
     clusters: Annotated[
-        int, Option("-k", "--clusters", metavar="K", min=1, max=10_000, help="How many clusters.")
+        int,
+        Option(
+            "-k",
+            "--clusters",
+            "--classes",
+            metavar="K",
+            min=1,
+            max=10_000,
+            help="How many clusters.",
+        ),
     ],
     labels: Annotated[
         Path | None, text_option("OUT", "Write each row's cluster here; -1 is an outlier.")
@@ -42,7 +51,8 @@ def birch(
         Literal["radius", "diameter"], Option(help="What the threshold limits.")
     ] = "radius",
     distance: Annotated[
-        Literal["d0", "d1", "d2", "d3", "d4"], Option(help="How a row finds its way down the tree.")
+        Literal["d0", "d1", "d2", "d3", "d4"],
+        Option(case_sensitive=False, help="How a row finds its way down the tree."),
     ] = "d0",
     page_size: Annotated[
         int | None, size_option(help="Bytes per node. Default: 16 children.")
@@ -59,15 +69,22 @@ def birch(
     outlier_radii: Annotated[
         float, text_option("R", "An outlier is over R radii from its centre; 0: none is.")
     ] = 6.0,
+    ranges: options.Ranges = None,
+    config: options.RangesFile = None,
     report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Cluster a table with BIRCH, in bounded memory however many rows it has."""
-    terminal.check_writable(labels, report, inputs=table.data or ())
+    terminal.check_writable(labels, report, inputs=[*(table.data or ()), config])
 
     from contextlib import ExitStack
 
     from motewise_host.tables import stream_table
+    from motewise_host.tables.valid import ValidRanges
+
+    valid = ValidRanges.read(ranges, config)
+    stream = stream_table(valid.picking(table))
+
     from motewise_sim.birch import Birch
     from motewise_sim.birch.streaming import cluster_stream
 
@@ -84,18 +101,19 @@ def birch(
         refine=2 if refine else 0,
         outlier_radii=outlier_radii or None,
     )
-    stream = stream_table(table)
+    model.check(len(stream.features))
     terminal.announce_compiling()
     with ExitStack() as stack:
         file = stack.enter_context(terminal.output_file(labels)) if labels else None
         with terminal.progress("Reading", 1) as update:
             result = cluster_stream(
                 model,
-                stream,
+                (valid.blank(batch, stream.features) for batch in stream),
                 file,
                 lambda stage, share: update(share or stream.share_read, label=stage),
             )
     stream.report()
+    valid.report()
     for warning in result.warnings:
         terminal.note(f"Warning: {warning}.")
     if report:

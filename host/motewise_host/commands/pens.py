@@ -9,6 +9,7 @@ from typer import Option
 from motewise_host import options, terminal
 from motewise_host.options import text_option
 from motewise_host.terminal import counted
+from motewise_sim.errors import InputError
 
 if TYPE_CHECKING:
     from motewise_sim.peers import PensResult
@@ -48,22 +49,28 @@ def pens(
     seal: Annotated[
         bool, Option("--seal", help="Encrypt each frame for real; its bytes always count.")
     ] = False,
+    ranges: options.Ranges = None,
+    config: options.RangesFile = None,
     seed: options.Seed = 0,
     runtime: options.Runtime = "cpython",
     report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Find clusters of any shape with peers and no centre, exactly as DBSCAN would."""
-    terminal.check_writable(labels, report, inputs=table.data or ())
+    terminal.check_writable(labels, report, inputs=[*(table.data or ()), config])
 
     import numpy as np
 
     from motewise_host.tables import read_table
+    from motewise_host.tables.valid import ValidRanges
     from motewise_sim import peers as simulator
 
-    data = read_table(table)
-    data.report()
+    valid = ValidRanges.read(ranges, config)
+    data = read_table(valid.picking(table))
+    data.values = valid.blank(data.values, data.features)
     usable = data.complete
+    if not usable.any():
+        raise InputError("no row has every feature, within its range")
     values = data.values[usable]
     terminal.announce_compiling()
     with terminal.progress("PENS", peers) as update:
@@ -83,6 +90,8 @@ def pens(
             runtime=runtime,
             progress=lambda phase, members: update(members, label=f"PENS: {phase}"),
         )
+    data.report()  # only now, so that bad input gets its one line and no more
+    valid.report()
 
     if labels:
         by_row = np.full(data.rows, -1)

@@ -18,6 +18,7 @@ Floats = NDArray[np.float64]
 _MOST_DOTS = 40_000
 _MOST_ROWS = 24
 _MOST_COLUMNS = 6
+_FAR_SPANS = 10  # of the clusters, beyond which noise is out of view
 _CROWDED = 500  # shapes, from which a figure is drawn as pixels
 
 
@@ -39,9 +40,10 @@ def pens_page(
             "kB per peer": f"{sum(result.bytes.values()) / result.peers / 1000:,.1f}",
         }
     )
-    _clusters(page, result, values, names)
+    view = _view(result, values)
+    _clusters(page, result, values, names, view)
     if result.peers > 1:
-        _zones(page, result, names)
+        _zones(page, result, names, view)
         _assembly(page, result)
         page.section(
             "Traffic",
@@ -52,10 +54,21 @@ def pens_page(
     return page
 
 
-def _outlines(result: PensResult) -> Floats:
+def _view(result: PensResult, values: Floats) -> Floats:
+    """The corners of what is drawn: all rows, but for noise so far out that it hides the rest."""
+    places = values[:, :2]
+    clustered = places[result.labels >= 0]
+    if len(clustered):
+        low, high = clustered.min(axis=0), clustered.max(axis=0)
+        reach = _FAR_SPANS * (high - low).max() or np.inf
+        places = places[((places >= low - reach) & (places <= high + reach)).all(axis=1)]
+    return np.array([places.min(axis=0), places.max(axis=0)])
+
+
+def _outlines(result: PensResult, view: Floats) -> Floats:
     """Each zone's rectangle on the first two axes; with one axis, a strip of height 1."""
-    low = np.array([[*zone.low, 0][:2] for zone in result.zones])
-    high = np.array([[*zone.high, 1][:2] for zone in result.zones])
+    low = np.array([[*zone.low[:2].clip(*view), 0][:2] for zone in result.zones])
+    high = np.array([[*zone.high[:2].clip(*view), 1][:2] for zone in result.zones])
     return np.stack([low, np.c_[high[:, 0], low[:, 1]], high, np.c_[low[:, 0], high[:, 1]]], 1)
 
 
@@ -67,12 +80,17 @@ def _name_axes(axes: Axes, names: Sequence[str]) -> None:
         axes.set_yticks([])
 
 
-def _clusters(page: Page, result: PensResult, values: Floats, names: Sequence[str]) -> None:
-    shown = np.random.default_rng(0).permutation(len(values))[:_MOST_DOTS]
+def _clusters(
+    page: Page, result: PensResult, values: Floats, names: Sequence[str], view: Floats
+) -> None:
+    in_view = np.flatnonzero((values[:, :2] == values[:, :2].clip(*view)).all(axis=1))
+    shown = np.random.default_rng(0).permutation(in_view)[:_MOST_DOTS]
     notes = ["Noise is grey, and the lines are the edges of the peers' zones."]
     if len(names) > 2:
         notes.append(f"Only the first two of {len(names)} features are drawn, so zones overlap.")
-    if len(shown) < len(values):
+    if len(in_view) < len(values):
+        notes.append(f"Too far out to draw: {counted(len(values) - len(in_view), 'noise point')}.")
+    if len(shown) < len(in_view):
         notes.append(f"{len(shown):,} rows are drawn, picked at random.")
     page.section("Clusters", " ".join(notes))
     with page.figure("The rows coloured by cluster, under the zones' edges.", (9, 6)) as figure:
@@ -87,7 +105,7 @@ def _clusters(page: Page, result: PensResult, values: Floats, names: Sequence[st
             rasterized=len(shown) > _CROWDED,
         )
         edges = PolyCollection(
-            list(_outlines(result)),
+            list(_outlines(result, view)),
             facecolors="none",
             edgecolors=INK,
             linewidths=0.5 if result.peers <= 128 else 0.15,
@@ -114,7 +132,7 @@ def _clusters(page: Page, result: PensResult, values: Floats, names: Sequence[st
         page.text(f"These are the {_MOST_ROWS} largest of {result.clusters:,}.")
 
 
-def _zones(page: Page, result: PensResult, names: Sequence[str]) -> None:
+def _zones(page: Page, result: PensResult, names: Sequence[str], view: Floats) -> None:
     load = result.load
     page.section(
         "Zones and load",
@@ -126,7 +144,7 @@ def _zones(page: Page, result: PensResult, names: Sequence[str]) -> None:
     with page.figure("The zones shaded by their points, and a histogram.", (9, 4)) as figure:
         plan, spread = figure.subplots(1, 2, width_ratios=[3, 2])
         zones = PolyCollection(
-            list(_outlines(result)),
+            list(_outlines(result, view)),
             array=points,
             cmap="Blues",
             clim=(0, points.max()),
