@@ -98,6 +98,22 @@ def synthetic(dims, classes, motes, readings, seed, apart=5.0, discrete=False):
     return by_mote
 
 
+def greenhouse(dims, motes, readings, seed):
+    """Days in order, with flat classes: no light at night, and humidity that stops at 100%."""
+    random = np.random.default_rng(seed)
+    by_mote = []
+    for _ in range(motes):
+        sun = np.sin(np.arange(readings) / 46 + random.normal(0, 0.1))
+        weather = np.cumsum(random.normal(0, 0.03, (3, readings)), axis=1)
+        noise = random.normal(size=(3, readings))
+        temperature = 20 + random.normal() + 5 * sun + 2 * weather[0] + 0.1 * noise[0]
+        light = np.maximum(sun, 0) * random.uniform(300, 900) * np.exp(0.2 * noise[1])
+        humidity = np.minimum(85 - 20 * sun + 5 * weather[1] + noise[2], 100)
+        columns = [temperature, light, humidity, 1000 + 3 * weather[2]]
+        by_mote.append(np.column_stack(columns[:dims]))
+    return by_mote
+
+
 def sample(by_mote, size=SAMPLE):
     """Readings in which every mote weighs the same: an equal number of each, evenly spaced."""
     each = max(1, min(size // len(by_mote), max(map(len, by_mote))))
@@ -128,16 +144,17 @@ def central(rows, k, floor, seeds=5):
     return np.median([fit.score(scaled) for fit in fits]) - np.log(unit).sum()
 
 
-def shortfalls(by_mote, k, floors, **options):
+def shortfalls(by_mote, k, floors, reg_covars=(), **options):
     """Nats a reading by which a network falls short of central EM, under each floor.
 
-    A floor is a deviation, as a fraction of each feature's own. Both sides get it.
+    A floor is a deviation, as a fraction of each feature's own. A reg_covar is a variance in
+    the readings' units, the same for all features. Both sides get either.
     """
     run = simulate(by_mote, k=k, **options)
     learned = [run.rows[run.owners == mote] for mote in range(run.motes)]
     rows = sample(learned, 2 * WHOLE if run.readings < WHOLE else SAMPLE)
     own = np.square(run.config.grid.steps) / 4
-    extra = [rows.var(0) * floor**2 for floor in floors]
+    extra = [rows.var(0) * floor**2 for floor in floors] + list(reg_covars)
     return [central(rows, k, own + floor) - score(rows, run.classes, floor) for floor in extra]
 
 

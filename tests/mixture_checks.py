@@ -3,12 +3,14 @@
 from array import array
 from binascii import crc32
 
+from motewise.birch import nodes
 from motewise.birch.tree import CFTree
 from motewise.config import Config
 from motewise.mixture import fixed
 from motewise.mixture.model import Model
 from motewise.mixture.packing import MAX_WEIGHT, component_bits
 from motewise.mixture.pool import Pool, payload_weight
+from motewise.mixture.summary import Summary
 from motewise.rng import Rng
 
 ROOM = 204
@@ -125,8 +127,28 @@ def hostile(dims, model):
     return checksum
 
 
+def summarise(dims, model, points=blobs, weight=1, **settings):
+    """A mote's tree through rebuilds and fading. `weight` multiplies its first readings."""
+    rng = Rng(dims)
+    tree = Summary(grid_config(dims, model=model, **settings))
+    checksum = 0
+    for batch in range(4):
+        rows = points(rng, dims, 70) + blobs(rng, dims, 30)
+        tree.learn_many(array("i", [x for row in rows for x in row]), len(rows))
+        if not batch:
+            words = tree.words
+            for row in range(words[nodes.PROBE], words[nodes.NODES], words[nodes.ENTRY_WORDS]):
+                words[row] *= weight if row > words[nodes.PROBE] else 1
+            words[nodes.WEIGHT] *= weight
+        tree.fade()
+        tree.settle()
+        checksum = crc32(bytes(tree.words), checksum)
+    return checksum
+
+
 def ordinary():
-    return [gossip(dims, model) for dims in (1, 2, 4, 8) for model in ("gaussian", "kmeans")]
+    cases = [(dims, model) for dims in (1, 2, 4, 8) for model in ("gaussian", "kmeans")]
+    return [job(*case) for case in cases for job in (gossip, summarise)]
 
 
 def worst_cases():
@@ -139,5 +161,7 @@ def worst_cases():
                 gossip(dims, model, corners, resolution=TOP),
                 gossip(dims, model, blobs, (1, MAX_WEIGHT - 8193, 8192), k=32),
                 hostile(dims, model),
+                summarise(dims, model, corners, 5368709, entries=4),
+                summarise(dims, model, corners, entries=7, resolution=TOP),
             ]
     return results

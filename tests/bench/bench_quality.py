@@ -15,6 +15,7 @@ from motewise.mixture.pool import Pool
 from support import DATA
 
 FLOORS = (0.01, 0.03)
+REG_COVARS = (0.001, 0.01, 0.1)
 SYNTHETIC = {
     "1 feature": (1, 4, 30, 200, {}),
     "2, one reading a mote": (2, 3, 1000, 1, {}),
@@ -32,24 +33,31 @@ def likelihood(settings):
     print("Nats a reading short of GaussianMixture (median of 5 seeds; below 0 is better than it),")
     print("with a floor of 1% / 3% of each feature's deviation on both sides")
 
-    def cell(by_mote, k):
-        gaps = deployments.shortfalls(by_mote, k, FLOORS, settings=settings)
-        return f"  k={k} {gaps[0]:+.2f} / {gaps[1]:+.2f}"
+    def cell(by_mote, k, floors=FLOORS, reg_covars=()):
+        gaps = deployments.shortfalls(by_mote, k, floors, reg_covars, settings=settings)
+        return f"  k={k} " + " / ".join(f"{gap:+.2f}" for gap in gaps)
 
     if DATA.is_dir():
         for name, load in deployments.REAL.items():
             by_mote = load()
-            print(f"  {name:24}" + "".join(cell(by_mote, k) for k in (2, 3, 4, 8)), flush=True)
+            print(f"  {name:24}" + "".join(cell(by_mote, k) for k in (3, 5)), flush=True)
     else:
         print(f"  no real deployments: there is no data at {DATA}")
     for seed, (name, (dims, k, motes, readings, options)) in enumerate(SYNTHETIC.items()):
         by_mote = deployments.synthetic(dims, k, motes, readings, seed, **options)
         print(f"  {name:24}{cell(by_mote, k)}", flush=True)
+    by_mote = deployments.greenhouse(4, 12, 4000, seed=0)
+    print(f"  {'4, flat classes':24}{cell(by_mote, 3)}{cell(by_mote, 5)}", flush=True)
+    if DATA.is_dir():
+        print("The same in raw units, with reg_covar 0.001 / 0.01 / 0.1")
+        for dims in 2, 3, 4:
+            cells = (cell(deployments.intel(dims), k, (), REG_COVARS) for k in (3, 5, 8))
+            print(f"  intel {dims}" + "".join(cells), flush=True)
 
 
 def robust_mean():
     print("Error of the mean: 1,000 motes, 5% of them outliers\n  distance   plain     k=2     k=3")
-    for distance in 0, 2, 3, 4, 5, 6, 10, 25, 1000:
+    for distance in 0, 3, 5, 6, 25, 1000:
         (two, plain), (three, _) = (deployments.robust_errors(distance, k, 1) for k in (2, 3))
         print(f"  {distance:8} {plain:7.3f} {two:7.3f} {three:7.3f}", flush=True)
 

@@ -2,8 +2,9 @@
 
 Greedy merging gives a start and EM refines it. EM cannot move a class across a gap, so the
 worst-fitting components are then each tried as a class in place of another. A trial stands if
-it fits better. Last, the previous model is refined too, and stands unless it fits clearly worse:
-on steady data, two nearly equal answers must not take turns.
+it fits better. Nor can a class shed the strays that it has widened to hold, so each is also tried
+from a narrower start. Last, the previous model is refined too, and stands unless it fits clearly
+worse: on steady data, two nearly equal answers must not take turns.
 
 Likelihood alone would spend a class on one value of a coarse sensor, or on a lone reading, since
 a spike is as likely as the floor is low. So candidates are compared mostly with their classes
@@ -93,6 +94,11 @@ class Search:
                 best = fit
                 ranked = self._by_misfit(tried)
 
+        for row in range(0, self.k * stride * self.gaussian, stride):
+            fit = yield from self._candidate(self._narrowed(best[1], row), 2 * _TRIAL_ROUNDS)
+            if fit[0] < best[0] - _BETTER:
+                best = fit
+
         if previous and previous.data[0] == self.k:
             stop = unpack(previous.packed, self.k, words, self.sums)
             kept = yield from self._candidate(words[self.sums : stop], _ROUNDS)
@@ -152,6 +158,16 @@ class Search:
         words[sums:end] = classes
         self.work = _STEP_WORK
         return words[sums : reduce(words, sums, end, sums + (self.k - 1) * stride)]
+
+    def _narrowed(self, classes: "array[int]", row: int) -> "array[int]":
+        """With a quarter of the deviations in the class at `row`, if there is one."""
+        start = classes[:]
+        if row < len(start):
+            for at in range(row + 1 + self.rows.dims, row + self.rows.stride - 3):
+                start[at] = BIAS + ((start[at] - BIAS) >> 4)
+            for at, _ in self.blur:
+                start[row + at] += self.rows.dims  # rounding must leave it positive definite
+        return start
 
     def _tired(self, work: int) -> bool:
         """Whether to yield before this much more work."""

@@ -14,7 +14,7 @@ While pairs are merged there is no root, and the nodes' words hold three notes f
 from array import array
 
 from motewise.birch import nodes, tree
-from motewise.birch.feature import add, closest, gap, set_centre
+from motewise.birch.feature import ALL, add, closest, gap, set_centre
 from motewise.birch.wide import mul_div
 from motewise.kernel import const, micropython, routine, unrolled
 from motewise.kernel import word_pointer as ptr32
@@ -112,10 +112,11 @@ def _entry(w: "array[int]", index: int) -> int:
 
 @routine
 def _load(w: "array[int]", index: int, work: "array[int]", row: int) -> None:
-    """Write an entry as a component."""
+    """Write an entry as a component. A light one is widened, since it may be flat by chance."""
     entry, dims = _entry(w, index), w[_DIMS]
     work[row] = w[entry]
     work[row + work[STRIDE] - SIZE] = w[w[_NODES] + 3 * index + _SIZE]
+    ridge = w[_THRESHOLD] // dims // w[entry] >> 6
     word = row + dims
     moment = entry + _CENTRE + 2 * dims
     for i in range(dims):
@@ -124,7 +125,7 @@ def _load(w: "array[int]", index: int, work: "array[int]", row: int) -> None:
             word += 1
             work[word] = _BIAS + 4 * (w[moment] - _BIAS)
             moment += 2
-        work[word] = min(work[word] + work[_FLOORS + i], _BIAS + LIMIT)
+        work[word] = min(work[word] + work[_FLOORS + i] + ridge, _BIAS + LIMIT)
 
 
 @routine
@@ -142,7 +143,9 @@ def _choose_partner(w: "array[int]", work: "array[int]", index: int) -> None:
     for place in range(found):
         other = w[near + 2 * place + 1]
         _load(w, other, work, row + work[STRIDE])
-        cost = (merge_cost(work, row, row + work[STRIDE]) | 1) + 1
+        # The more axes, the less a few readings tell of a shape, so the more distance counts.
+        cost = log2(w[near + 2 * place] | 1) * w[_DIMS] >> 4
+        cost = ((cost + merge_cost(work, row, row + work[STRIDE])) | 1) + 1
         if cost < w[notes + _COST]:
             w[notes + _COST] = cost
             w[notes + _PARTNER] = other
@@ -192,7 +195,7 @@ def _thin_out(w: "array[int]", work: "array[int]") -> None:
         w[cheapest + _COST] = _UNKNOWN
     elif cost != _UNKNOWN and w[nodes.COUNT] * 8 <= w[nodes.MAX_ENTRIES] * 5:
         w[_THRESHOLD] = _usual_gap(w)
-        tree.start_rebuild(w, 32768)
+        tree.start_rebuild(w, ALL)
     elif cost & 1:
         _choose_partner(w, work, index)
     else:
