@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 _STEP_WORK = const(700)  # words of rows visited between yields
 _TRIALS = const(16)
+_NARROWED = const(8)  # classes at most, since a round takes longer with each
 _TRIAL_ROUNDS = const(10)
 _ROUNDS = const(40)
 # Gains in misfit; 65536 is 0.69 nat a reading.
@@ -94,7 +95,7 @@ class Search:
                 best = fit
                 ranked = self._by_misfit(tried)
 
-        for row in range(0, self.k * stride * self.gaussian, stride):
+        for row in range(0, min(self.k, _NARROWED) * stride if self.gaussian else 0, stride):
             fit = yield from self._candidate(self._narrowed(best[1], row), 2 * _TRIAL_ROUNDS)
             if fit[0] < best[0] - _BETTER:
                 best = fit
