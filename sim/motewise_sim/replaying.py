@@ -11,15 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from motewise.config import MAX_EPOCH_MS, Config
 from motewise.grid import GRID_TOP
-from motewise.mixture.model import Model
 from motewise.verdict import HALF_LIFE_HOURS, VERDICTS, Judge
 from motewise_sim import timetable, unix_port
 from motewise_sim import topology as topologies
-from motewise_sim.classes import Class, describe, robust_mean, to_grid
+from motewise_sim.classes import Class, to_grid
 from motewise_sim.engine.playback import NOT_JUDGED, RESULT_WORDS, Playback
 from motewise_sim.errors import InputError
 from motewise_sim.faults import Faults
-from motewise_sim.simulation import check_options, make_config, make_plan, radio_on
+from motewise_sim.outcome import Outcome, classes_in, measured
+from motewise_sim.simulation import check_options, make_config, make_plan
 from motewise_sim.timetable import Log
 from motewise_sim.topology import Link, Network, Positions, to_words
 
@@ -32,31 +32,12 @@ Progress = Callable[[int, int], object]  # readings done, and readings in all
 
 
 @dataclass(frozen=True)
-class Replay:
-    """The fields down to `verdict_counts` are `motewise replay --json`'s keys.
+class Replay(Outcome):
+    """The Outcome is the last whole epoch's, and its `skipped` includes the rows not judged.
 
-    Those from `converged` to `digest` are `Simulation`'s, for the last whole epoch. The arrays
-    have an element per row, in input order: mote after mote, if that is how they were given.
+    The arrays have an element per row, in input order: mote after mote, if they were given so.
     """
 
-    motes: int
-    readings: int
-    skipped: int  # rows with a feature missing or out of range, and those not judged
-    features: list[str]
-    unreachable: list[Any]
-    converged: bool
-    rounds: int
-    frames_per_mote: float
-    bytes_per_mote: float
-    frames_received: int
-    coverage: float
-    disagreement: float
-    classes: list[Class]
-    robust_mean: list[float]
-    digest: str
-    radio_on: float | None
-    epochs: int
-    dead: list[Any]
     not_judged: int  # rows without a mote or a time, or whose mote was down
     alarmed: int
     verdict_counts: dict[str, int]
@@ -78,12 +59,6 @@ class Replay:
         rows = self.log.in_order()
         ends = np.searchsorted(self.log.owners[rows], np.arange(1, len(self.log.names)))
         return dict(zip(self.log.names, np.split(rows, ends), strict=True))
-
-    def summary(self) -> dict[str, Any]:
-        """The result as plain data."""
-        keys = list(self.__dataclass_fields__)
-        plain = {key: getattr(self, key) for key in keys[: keys.index("class_ids")]}
-        return plain | {"classes": [vars(each) for each in self.classes]}
 
 
 def replay(
@@ -174,34 +149,14 @@ def replay(
     results[~judged] = -1, VERDICTS.index("missing"), 0, 0
     class_ids, codes, scores, alarms = results.T
     usable = int((judged & (points <= GRID_TOP).all(axis=1)).sum())
-
-    def classes_in(packed: str) -> list[Class]:
-        found = Model.parse(bytes.fromhex(packed), config)
-        return describe(found, config) if found else []
-
-    classes = classes_in(raw["model"])
-    rounds, frames, sent_bytes = raw["cost"]
+    figures = measured(raw, config, network.size)
     dead = [index for index in raw["dead"] if index < network.size]
     cut_off = sorted(set(range(len(cast))) - set(raw["group"]) - set(dead))
-    covered, whole = raw["coverage"]
     return Replay(
-        motes=network.size,
+        **figures,
         readings=usable,
         skipped=len(points) - usable,
-        features=config.names,
         unreachable=[log.names[cast[index]] for index in cut_off],
-        converged=raw["converged"],
-        rounds=rounds,
-        frames_per_mote=frames / network.size,
-        bytes_per_mote=sent_bytes / network.size,
-        frames_received=raw["frames_received"],
-        coverage=covered / whole if whole else 0.0,
-        disagreement=raw["share_gap"] / 1e6,
-        classes=classes,
-        robust_mean=robust_mean(classes),
-        digest=raw["digest"],
-        radio_on=radio_on(raw),
-        epochs=raw["epoch"],
         dead=[log.names[cast[index]] for index in dead],
         not_judged=int((~judged).sum()),
         alarmed=int(alarms.sum()),
@@ -210,7 +165,10 @@ def replay(
         codes=codes,
         scores=scores,
         alarms=alarms.astype(bool),
-        models=[(log.seconds[order[row]], classes_in(packed)) for row, packed in raw["snapshots"]],
+        models=[
+            (log.seconds[order[row]], classes_in(packed, config))
+            for row, packed in raw["snapshots"]
+        ],
         log=log,
         config=config,
     )

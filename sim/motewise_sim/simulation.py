@@ -1,7 +1,6 @@
 """`simulate`: motes summarise their readings and gossip until they agree."""
 
 import gc
-import json
 import time
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,13 +13,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from motewise.config import MAX_EPOCH_MS, MAX_FEATURES, Config
 from motewise.grid import GRID_TOP, MISSING
-from motewise.mixture.model import Model
 from motewise_sim import fire, unix_port
 from motewise_sim import topology as topologies
-from motewise_sim.classes import Class, choose_ranges, describe, robust_mean, to_grid
+from motewise_sim.classes import choose_ranges, to_grid
 from motewise_sim.engine.scenario import SETTLED_MS, Scenario
-from motewise_sim.errors import InputError, JobError
+from motewise_sim.errors import InputError
 from motewise_sim.faults import Faults
+from motewise_sim.outcome import Outcome, measured
 from motewise_sim.topology import Link, Network, Positions, to_words
 
 RUNTIMES = ("cpython", "micropython")
@@ -30,29 +29,8 @@ Progress = Callable[[int, float], object]  # the round, and how far along the ru
 
 
 @dataclass(frozen=True)
-class Simulation:
-    """A run's result. The fields down to `digest` are `motewise sim --json`'s keys."""
-
-    motes: int
-    readings: int
-    skipped: int  # rows with a missing feature, or one outside its range
-    features: list[str]
-    unreachable: list[Any]
-    converged: bool
-    rounds: int
-    frames_per_mote: float
-    bytes_per_mote: float
-    frames_received: int
-    coverage: float
-    disagreement: float
-    classes: list[Class]
-    robust_mean: list[float]
-    digest: str
-
+class Simulation(Outcome):
     out_of_range: int  # how many of `skipped` were outside a range
-    epochs: int  # the final model's number: more than 1 if there were repairs
-    radio_on: float | None  # the median share of time that a battery mote's radio is on
-    dead: list[Any]
     config: Config = field(repr=False)
     names: list[Any] = field(repr=False)  # of the network's motes, in its order
     network: Network = field(repr=False)
@@ -62,13 +40,6 @@ class Simulation:
     # motes that hold the newest model or, under diffuse, 1 minus the disagreement.
     curve: NDArray[np.float64] = field(repr=False)
     seconds: dict[str, float] = field(repr=False, compare=False)  # spent on each stage
-
-    def summary(self) -> dict[str, Any]:
-        """The result as plain data."""
-        keys = list(self.__dataclass_fields__)
-        plain = {key: getattr(self, key) for key in keys[: keys.index("dead") + 1]}
-        plain["classes"] = [vars(each) for each in self.classes]
-        return json.loads(json.dumps(plain, default=lambda value: value.tolist()))
 
 
 def simulate(
@@ -146,32 +117,15 @@ def simulate(
     else:
         raw = _run(plan, tables, rule, progress, seconds)
 
-    if not raw:
-        raise JobError("every mote that stays awake was down when the run ended")
-    found = Model.parse(bytes.fromhex(raw["model"]), config)
-    classes = describe(found, config) if found else []
-    rounds, frames, sent_bytes = raw["cost"]
+    figures = measured(raw, config, network.size)
     cut_off = set(range(network.size)) - set(raw["group"]) - set(raw["dead"])
     curve = np.array(raw["curve"], float).reshape(-1, 4)
     return Simulation(
-        motes=network.size,
+        **figures,
         readings=int(learned.sum()),
         skipped=int((~usable).sum()),
-        features=config.names,
         unreachable=left_out + [names[index] for index in sorted(cut_off)],
-        converged=raw["converged"],
-        rounds=rounds,
-        frames_per_mote=frames / network.size,
-        bytes_per_mote=sent_bytes / network.size,
-        frames_received=raw["frames_received"],
-        coverage=raw["coverage"][0] / raw["coverage"][1],
-        disagreement=raw["share_gap"] / 1e6,
-        classes=classes,
-        robust_mean=list(robust_mean(classes)) if classes else [],
-        digest=raw["digest"],
         out_of_range=int((~usable).sum()) - missing,
-        epochs=raw["epoch"],
-        radio_on=radio_on(raw),
         dead=[names[index] for index in raw["dead"]],
         config=config,
         names=names,
@@ -181,10 +135,6 @@ def simulate(
         curve=np.column_stack([curve[:, 0], curve[:, 2] / curve[:, 1], curve[:, 3] / 1e6]),
         seconds=seconds,
     )
-
-
-def radio_on(raw: dict[str, Any]) -> float | None:
-    return float(np.median(raw["radio_ms"]) / raw["elapsed_ms"]) if raw["radio_ms"] else None
 
 
 def _checked_size(size: int) -> int:

@@ -98,6 +98,8 @@ class Playback(Scenario):
         self.began = world.now
         self.plan = dict(self.plan, max_rounds=most - waited)
         result = self.run()
+        if not result:
+            return result
         rounds, frames, sent_bytes = result["cost"]
         cost = waited + rounds, frames, sent_bytes
         return dict(result, cost=cost, converged=result["converged"] and not stale)

@@ -1,0 +1,73 @@
+"""What `simulate` and `replay` both report of an epoch."""
+
+import json
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from motewise.config import Config
+from motewise.mixture.model import Model
+from motewise_sim.classes import Class, describe, robust_mean
+from motewise_sim.errors import JobError
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """These fields, and those of a subclass that are in its repr, are the keys of `--json`."""
+
+    motes: int
+    readings: int
+    skipped: int  # rows that were not learned, for a missing feature or one outside its range
+    features: list[str]
+    unreachable: list[Any]
+    converged: bool
+    rounds: int
+    frames_per_mote: float
+    bytes_per_mote: float
+    frames_received: int
+    coverage: float
+    disagreement: float
+    classes: list[Class]
+    robust_mean: list[float]
+    digest: str
+    epochs: int  # the final model's number
+    radio_on: float | None  # the median share of time that a battery mote's radio is on
+    dead: list[Any]
+
+    def summary(self) -> dict[str, Any]:
+        """The result as plain data."""
+        plain = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
+        plain["classes"] = [asdict(each) for each in self.classes]
+        return json.loads(json.dumps(plain, default=lambda value: value.tolist()))
+
+
+def classes_in(packed: str, config: Config) -> list[Class]:
+    found = Model.parse(bytes.fromhex(packed), config)
+    return describe(found, config) if found else []
+
+
+def measured(raw: dict[str, Any], config: Config, motes: int) -> dict[str, Any]:
+    """The fields of an Outcome that follow from the engine's result alone."""
+    if "model" not in raw:
+        raise JobError("every mote that stays awake was down when the run ended")
+    classes = classes_in(raw["model"], config)
+    rounds, frames, sent_bytes = raw["cost"]
+    covered, whole = raw["coverage"]
+    radio_ms = raw["radio_ms"]
+    return {
+        "motes": motes,
+        "features": config.names,
+        "converged": raw["converged"],
+        "rounds": rounds,
+        "frames_per_mote": frames / motes,
+        "bytes_per_mote": sent_bytes / motes,
+        "frames_received": raw["frames_received"],
+        "coverage": covered / whole if whole else 0.0,
+        "disagreement": raw["share_gap"] / 1e6,
+        "classes": classes,
+        "robust_mean": robust_mean(classes),
+        "digest": raw["digest"],
+        "epochs": raw["epoch"],
+        "radio_on": float(np.median(radio_ms) / raw["elapsed_ms"]) if radio_ms else None,
+    }
