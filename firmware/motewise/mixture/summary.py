@@ -14,7 +14,7 @@ While pairs are merged there is no root, and the nodes' words hold three notes f
 from array import array
 
 from motewise.birch import nodes, tree
-from motewise.birch.feature import ALL, add, closest, gap, set_centre
+from motewise.birch.feature import ALL, add, closest, gap, scale, set_centre
 from motewise.birch.wide import mul_div
 from motewise.kernel import const, micropython, routine, unrolled
 from motewise.kernel import word_pointer as ptr32
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 _DIMS = const(0)
 _MOMENTS = const(1)
 _SCRATCH = const(3)
+_OWED = const(1)
 _CENTRE = const(2)
 _BIAS = const(1 << 29)
 _CHILDREN = const(6)
@@ -155,8 +156,13 @@ def _choose_partner(w: "array[int]", work: "array[int]", index: int) -> None:
 def _merge(w: "array[int]", index: int) -> None:
     notes = w[_NODES] + 3 * index
     other = w[notes + _PARTNER]
-    add(w, _entry(w, index), _entry(w, other), w[_MOMENTS])
-    w[_entry(w, other)] = 0
+    entry, gone = _entry(w, index), _entry(w, other)
+    weight = add(w, entry, gone, w[_MOMENTS])
+    w[gone] = 0
+    if w[gone + _OWED]:  # what fading has yet to take must not be forgiven
+        w[entry + _OWED] += w[gone + _OWED]
+        scale(w, entry, ALL)
+        w[_WEIGHT] += w[entry] - weight
     w[nodes.COUNT] -= 1
     w[notes + _COST] = _UNSIZED
     w[w[_NODES] + 3 * other + _COST] = _NEVER
