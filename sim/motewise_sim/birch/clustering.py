@@ -13,6 +13,8 @@ from motewise_sim.birch.summary import CHUNK, Placed, Summary, flat, rows_of
 
 Labels = NDArray[np.int64]
 
+_FEW_STEPS = 8
+
 
 def _finish(steps: Iterator[None]) -> None:
     deque(steps, maxlen=0)
@@ -32,6 +34,14 @@ class Clustering:
     @property
     def entry_labels(self) -> Labels:
         return self._numbers.take(self._core.entry_labels)
+
+    @property
+    def blurred(self) -> bool:
+        """Whether a cluster is spread over only a few steps, and another is about as close."""
+        means, radii = self.clusters.means, self.clusters.radii
+        near = _FEW_STEPS * self.summary.grid.step
+        tight = np.flatnonzero((radii > 0) & (radii < near))[:_FEW_STEPS]
+        return any((np.abs(means - means[n]).max(axis=1) < near).sum() > 1 for n in tight)
 
     def _number(self) -> None:
         """Number the clusters in the order of their centres, which no detail of the tree sways."""

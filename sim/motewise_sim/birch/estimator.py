@@ -24,7 +24,7 @@ _FLOAT = np.dtype(np.float64)
 
 
 class OffGridWarning(UserWarning):
-    """Some rows lie so far from the rest that they took no part in the clustering."""
+    """Some rows lie so far from the rest that they took no part, or that they blur the rest."""
 
 
 def _enqueue(rows: Floats, queue: Floats, at: int) -> int:
@@ -285,7 +285,15 @@ class Birch(Clusterer):
                 OffGridWarning,
                 stacklevel=3,
             )
-        return Clustering(summary, *self._phase_3())
+        clustering = Clustering(summary, *self._phase_3())
+        if clustering.blurred:
+            warnings.warn(
+                f"the rows lie so far apart that detail under {summary.grid.step:.2g} is lost:"
+                " cluster distant groups one at a time",
+                OffGridWarning,
+                stacklevel=3,
+            )
+        return clustering
 
     def _rows(self, X: ArrayLike) -> Floats:
         rows = checks.table(X)

@@ -332,3 +332,12 @@ def test_labels_are_of_the_batch_as_it_was_given():
 def test_memory_is_spelled_as_on_the_command_line(memory, same):
     x = [[0], [1]]
     assert Birch(2, memory=memory).fit(x).memory_ == Birch(2, memory=same).fit(x).memory_
+
+
+def test_clusters_as_fine_as_the_grid_get_a_warning():
+    x = np.random.default_rng(0).normal(size=(900, 2)) + 12 * (np.arange(900) % 3)[:, None]
+    with pytest.warns(UserWarning, match="detail under .* is lost"):
+        Birch(4).fit(np.r_[x, x[:200] + 1e9])
+    with warnings.catch_warnings(action="error"):
+        sizes = np.bincount(Birch(4).fit_predict(np.r_[x, x[:200] + 1e7]))
+    assert sizes.tolist() == [300, 300, 300, 200]
