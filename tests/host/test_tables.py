@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from motewise_host.options import TableOptions
-from motewise_host.tables import blocks, read_table, stream_table
+from motewise_host.tables import blocks, network_files, read_table, stream_table
 from motewise_sim.errors import InputError
 
 NAN = math.nan
@@ -385,3 +385,13 @@ def test_a_logger_with_a_title_and_too_few_names(data):
     assert_allclose(table.values, frame[[1, 3, 31]])
     assert table.seconds[0] == datetime(2020, 2, 20, 19, 8, 19, tzinfo=UTC).timestamp()
     assert "31 names over 33 columns" in table.notes[0]
+
+
+def test_too_many_links_are_refused_before_any_is_parsed(tmp_path, monkeypatch):
+    monkeypatch.setattr(network_files, "MAX_LINES", 3)
+    path = tmp_path / "links.txt"
+    path.write_text("1 2 0.5\n" * 3)
+    assert network_files.read_links(path) == [("1", "2", 0.5)] * 3
+    path.write_text("1 2 7\n" * 4)
+    with pytest.raises(InputError, match="more than 3 lines"):
+        network_files.read_links(path)

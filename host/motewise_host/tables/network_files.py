@@ -8,12 +8,13 @@ from pathlib import Path
 
 from motewise_host.options import FormatOptions
 from motewise_host.tables import cells
-from motewise_host.tables.blocks import read_blocks
+from motewise_host.tables.blocks import BLOCK_CHARACTERS, read_blocks
 from motewise_host.tables.columns import words
 from motewise_host.tables.layout import COMMENT, find_layout, records
 from motewise_sim.errors import InputError
 
 MAX_LINES = 5_000_000
+_MAX_BLOCKS = 2**28 // BLOCK_CHARACTERS
 _LINK = (
     r"(sender|from|source|src|tx)( id)?",
     r"(receiver|to|target|destination|dst|rx)( id)?",
@@ -69,11 +70,16 @@ def _rows(path: Path, roles: tuple[str, ...]) -> Iterator[tuple[str, list[str]]]
     # In a table of names alone, only its words tell a header from the first link.
     only_names = not any(map(layout.is_number, range(layout.width)))
     above = 0 if only_names and max(found) < 0 else layout.lines_above
-    for block in itertools.chain(head, blocks):
+    # All of it first: text is small beside the rows, so a file past the limit is refused at once.
+    for block in blocks:
+        head.append(block)
+        if block.first_line > MAX_LINES or len(head) > _MAX_BLOCKS:
+            break
+    if len(head) > _MAX_BLOCKS or sum(block.text.count("\n") for block in head) > MAX_LINES:
+        raise InputError(f"{path} has more than {MAX_LINES:,} lines or 256 MB, the limit")
+    for block in head:
         for index, row in records(block.text.split("\n"), layout.separator):
             line = block.first_line + index
-            if line > MAX_LINES:
-                raise InputError(f"{path} has more than {MAX_LINES:,} lines, the limit")
             if line <= above or not any(row) or (layout.has_comments and re.match(COMMENT, row[0])):
                 continue
             if order:
