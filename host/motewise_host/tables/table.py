@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from motewise_host.tables.scan import Scan
 from motewise_sim.errors import InputError
 
 MAX_CELLS = 50_000_000
+_SPOOL_IN_MEMORY = 64 << 20
 _LOGGER_CODES = (9999, -9999, -999, -999.9, -99.99, 999.9, 99999, -127, 65535, -32768)
 
 
@@ -103,33 +105,41 @@ def read_table(
     motes = motes or bool(options.mote_column)
     paths = _paths(options)
     mote_codes, sensor_codes = _Codes(cells.mote_name), _Codes(str.strip)
-    values: list[NDArray[np.float64]] = []
+    count = 0
     sizes: list[int] = []
     seconds, notes, faults = [], [], {}
-    with terminal.progress("Reading", len(paths)) as update:
+    # Values wait on disk, so that a table past the limit is refused before it fills the memory.
+    with (
+        SpooledTemporaryFile(_SPOOL_IN_MEMORY) as spool,
+        terminal.progress("Reading", len(paths)) as update,
+    ):
         for number, scan in enumerate(_scans(options, motes, times)):
             if number == 0:
                 first = scan
                 _check_count(scan.names, max_features, options, scan.path)
             readings = []
             for rows in scan:
-                values.append(rows.values)
+                spool.write(rows.values.tobytes())
+                count += len(rows.values)
                 mote_codes.add(rows.motes)
                 sensor_codes.add(rows.sensors)
                 readings.append(rows.times)
-                if sum(block.size for block in values) > MAX_CELLS:
+                if count * len(first.names) > MAX_CELLS:
                     raise InputError(f"the table has more than {MAX_CELLS:,} values, the limit")
                 update(number + rows.share_read)
-            sizes.append(sum(map(len, values)) - sum(sizes))
+            sizes.append(count - sum(sizes))
             if scan.time:
                 seconds.append(
                     scan.time.seconds([*map(np.concatenate, zip(*readings, strict=True))])
                 )
             notes += scan.notes
             faults.update({name.strip(): fault for name, fault in scan.words.items()})
+        values = np.empty((count, len(first.names)))
+        spool.seek(0)
+        spool.readinto(values.reshape(-1).data)
 
     files = np.repeat(np.arange(len(paths), dtype=np.int32), sizes)
-    table = Table(first.names, np.concatenate(values), files, paths, notes=notes)
+    table = Table(first.names, values, files, paths, notes=notes)
     if first.mote is not None:
         table.mote_names, table.motes = mote_codes.finish()
     if seconds:
