@@ -6,8 +6,8 @@ import time
 from array import array
 from binascii import crc32
 
-from motewise.birch.tree import CFTree
 from motewise.config import Config
+from motewise.mixture.summary import Summary
 from motewise.rng import Rng
 from motewise.verdict import Judge
 from motewise.verdict.gaussians import nearest, site_table
@@ -35,8 +35,9 @@ class Classes:
 
 def make(dims, **settings):
     features = [{"name": str(axis), "low": -40, "high": 125} for axis in range(dims)]
-    tree = CFTree(dims, 32)
-    return Judge(Config(dict(settings, features=features)), tree), tree
+    config = Config(dict(settings, features=features))
+    tree = Summary(config)
+    return Judge(config, tree), tree
 
 
 def extremes():

@@ -24,6 +24,10 @@ def _whole(settings: "dict[str, Any]", key: str, default: int, low: int, high: i
     return value
 
 
+def default_entries(dims: int) -> int:
+    return 32 if dims <= 2 else 40
+
+
 def _choice(settings: "dict[str, Any]", key: str, *choices: str) -> str:
     value = settings.get(key, choices[0])
     if value not in choices:
@@ -56,7 +60,7 @@ class Config:
         self.model = _choice(settings, "model", "gaussian", "kmeans")
         self.schedule = _choice(settings, "schedule", "funnel", "diffuse")
         self.classes = _whole(settings, "classes", 3, 1, MAX_CLASSES)
-        self.entries = _whole(settings, "entries", 32 if self.dims <= 2 else 40, 4, 256)
+        self.entries = _whole(settings, "entries", default_entries(self.dims), 4, 256)
         self.fleet_size = _whole(settings, "fleet_size", 0, 0, 131071)
         self.round_ms = _whole(settings, "round_ms", 1000, 50, 60000)
         self.epoch_ms = _whole(settings, "epoch_ms", 600000, 2 * self.round_ms, MAX_EPOCH_MS)

@@ -25,6 +25,7 @@ from motewise.birch.tree import CFTree
 from motewise.clock import NEVER, Clock
 from motewise.kernel import const
 from motewise.mixture.pool import QUANTA, Pool
+from motewise.mixture.summary import Summary
 from motewise.rng import Rng
 from motewise.roster import MAX_NAMES, Roster
 from motewise.wire.frames import EVERYONE, MALFORMED, Framer, sender_id
@@ -70,7 +71,9 @@ class Mote:
         self._handlers: "dict[int, tuple[int, Callable[[bytes, bytes], object]]]" = {}
         self._window = self._heard = self._heard_before = 0
 
-        self.tree = CFTree(config.dims, config.entries)
+        # PENS takes entries for points, so they must be round and small.
+        pens = config.mode == "pens"
+        self.tree = CFTree(config.dims, config.entries) if pens else Summary(config)
         self.pool = Pool(config, rule)
         self.model: "Model | None" = None
         self._judge: "Judge | None" = None

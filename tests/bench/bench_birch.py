@@ -17,7 +17,8 @@ from betula_cluster import Betula
 from sklearn.cluster import Birch as SklearnBirch
 from sklearn.metrics import adjusted_rand_score
 
-from motewise.birch.tree import CFTree
+from motewise.config import Config
+from motewise.mixture.summary import Summary
 from motewise_host.terminal import print_table
 from motewise_sim import Birch
 from motewise_sim.birch.clustering import Clustering
@@ -62,7 +63,8 @@ def learning():
         day = np.sin(np.arange(20_000)[:, None] / 46 + np.arange(dims))
         rows = np.rint(8000 + 2000 * day + rng.normal(0, 100, day.shape))
         points = array("i", rows.astype(np.int32).tobytes())
-        tree = CFTree(dims, 32)
+        config = Config({"features": [{"name": str(n), "low": 0, "high": 1} for n in range(dims)]})
+        tree = Summary(config)
         tree.learn_many(points, len(rows))
         peer = SklearnBirch(threshold=tree.threshold**0.5, n_clusters=None, compute_labels=False)
 
@@ -71,7 +73,7 @@ def learning():
                 tree.learn(point)
 
         times = seconds(
-            lambda dims=dims, points=points: CFTree(dims, 32).learn_many(points, 20_000),
+            lambda config=config, points=points: Summary(config).learn_many(points, 20_000),
             one_by_one,
             lambda peer=peer, rows=rows: peer.fit(rows),
             repeats=3,

@@ -395,3 +395,11 @@ def test_too_many_links_are_refused_before_any_is_parsed(tmp_path, monkeypatch):
     path.write_text("1 2 7\n" * 4)
     with pytest.raises(InputError, match="more than 3 lines"):
         network_files.read_links(path)
+
+
+def test_an_exports_verdict_columns_are_not_features(tmp_path, motewise):
+    rows = [f"2027-01-01T00:0{n}:00Z,north,0,normal,{n * 7},0,{20 + n / 4}" for n in range(9)]
+    (tmp_path / "export.csv").write_text(
+        "\n".join(["time,mote,class,verdict,score,alarm,t", *rows])
+    )
+    assert '"features": ["t"]' in motewise("sim", "export.csv", "--json").stdout

@@ -43,6 +43,11 @@ def test_real_deployments_are_within_a_tenth_of_a_nat(data, name):
     assert max(deployments.shortfalls(deployments.REAL[name](), 3, [0.01, 0.03])) < 0.1
 
 
+@pytest.mark.parametrize("dims", [2, 3, 4])
+def test_failing_sensors_are_within_a_tenth_of_a_nat_in_raw_units(data, dims):
+    assert max(deployments.shortfalls(deployments.intel(dims), 3, [], [0.01, 0.1])) < 0.1
+
+
 @pytest.mark.parametrize("dims", range(1, 9))
 def test_synthetic_deployments_are_within_a_tenth_of_a_nat(dims):
     k = 2 + dims % 5

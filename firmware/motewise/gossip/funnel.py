@@ -97,9 +97,8 @@ class Funnel:
         epochs = self._mote.epochs
         wait = self._ask_at - self._mote.clock.now
         if wait <= 0 and purpose == WATCHING and self._mote.pacer.back_off > ROUND:
-            self._mote.pacer.back_off >>= (
-                1  # in a crowd, leave the air to those with weight to move
-            )
+            # In a crowd, leave the air to those with weight to move.
+            self._mote.pacer.back_off >>= 1
             wait = longest_wait
         elif wait <= 0 and not self._call.open:
             self._purpose = purpose

@@ -40,6 +40,7 @@ class Ledger:
         self._epoch = b""
         self._accounts: "dict[int, int]" = {}  # merged parts << 24 | transfer
         self._job: "Iterator[object] | None" = None
+        self._seeding: "Iterator[object] | None" = None  # senders try again once it is done
         self._window = self._answers = 0
         mote.on(DATA, DATA_HEADER + 1, self._on_data)
 
@@ -51,9 +52,10 @@ class Ledger:
         self._accounts.clear()
         mote.pool.clear()
         self.work(seeding)
+        self._seeding = seeding
 
     def work(self, job: "Iterator[object]") -> None:
-        """Nothing is merged until `job` is done; senders try again."""
+        """Run a job that a new epoch cancels. A read-out has its own copy, so merging goes on."""
         self._job = job
         self._mote.jobs.append(job)
 
@@ -84,7 +86,7 @@ class Ledger:
         if message[1:9] != self._epoch:
             mote.spread.trickle.reset()
             return
-        if account not in self._accounts or self.busy():
+        if account not in self._accounts or self._seeding in mote.jobs:
             return
         transfer = int.from_bytes(message[9:12], "big")
         part = message[12]

@@ -61,7 +61,7 @@ class Spread:
         return (self._mote.clock.uptime_ms - self.made_ms) // 1000 if self._mote.model else 0
 
     def publish(self, model: Model) -> None:
-        stamp = self._mote.epochs.current + self._mote.pool.weight.to_bytes(4, "big")
+        stamp = self._mote.epochs.current + model.weight.to_bytes(4, "big")
         self._adopt(stamp, model, 0)
 
     def install(self, stamp: bytes, data: bytes, age_s: int) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import tomlkit
 
+from motewise.config import default_entries
 from motewise_host.boards import Board, Sensor
 from motewise_host.fleet.schema import FLEET_VERSION
 
@@ -19,7 +20,7 @@ board = "{board}"
 key_file = "fleet.key"
 
 classes = 3              # the most kinds of reading that the site's model tells apart
-entries = 32             # the size of each mote's summary of its own readings
+entries = {entries}             # the size of each mote's summary of its own readings
 # fleet_size = 30        # lets a mote tell that a model includes everyone
 # mode = "gossip"        # or "alone" (no radio), or "pens" (density clusters)
 # files = ["main.py"]    # your own files, copied to every board
@@ -71,6 +72,7 @@ def render(
     text = _TEXT.format(
         version=FLEET_VERSION,
         board=board.name,
+        entries=default_entries(len(features)),
         periods="\n".join(
             f"{_lines({key: value}):24} # {_PERIODS[key]}" for key, value in periods.items()
         ),

@@ -32,6 +32,7 @@ _NOT_A_READING = (
     r"(.* )?(id|uid|uuid|label|labels|class|cluster|seq|seqno|sequence|counter)"
     r"|index|idx|row|record|entry|epoch|nr|(seq|sequence|row|record|serial) (no|nr|number)"
     r"|target|category|table|location|year|month|day|unnamed 0"
+    r"|score|alarm"  # in an export of motewise's own
 )
 # `NO` may be nitric oxide, and a name without letters `#` or `%`.
 _NUMBERING = r"no|"

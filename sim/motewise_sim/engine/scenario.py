@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 SETTLED_MS = 86400000  # how long a fleet that is not started cold has been up
 _FALLBACK_ROUNDS = 150  # a quarter of the default epoch
+_SHARP = 4  # grid steps
 _SAMPLE = 16  # motes that must agree under diffuse before all are asked
 
 
@@ -41,7 +42,7 @@ class Scenario:
         self.group: "list[int]" = []
         self._checkpoints: "dict[int, bytes]" = {}
         self._faults_left = len(plan["faults"])
-        self._next_read_out = 0
+        self._next_read_out = self._mean_gap = 0
         self._regroup = True
 
     def start(self) -> None:
@@ -116,8 +117,8 @@ class Scenario:
         self._next_read_out = rounds + 1 + rounds // 16
         awake = state.awake
         for group in awake[:: 1 + len(awake) // _SAMPLE], awake:
-            share_gap, mean_gap = self._read_out(group)
-            if share_gap > SHARE_TOLERANCE * 1000 or mean_gap > MEAN_TOLERANCE:
+            share_gap, self._mean_gap = self._read_out(group)
+            if share_gap > SHARE_TOLERANCE * 1000 or self._mean_gap > MEAN_TOLERANCE:
                 return False, share_gap
         counted = self.world.audit.counted(state.epoch)
         everyone = all(i in counted or not self.world.motes[i].tree.count for i in self.group)
@@ -154,7 +155,16 @@ class Scenario:
             return {}
         if not funnel and since is None:
             self._read_out(Agreement(world, self.group).awake)
-        return self._result(since, rounds, curve)
+        result = self._result(since, rounds, curve)
+        # Under diffuse, motes that agree go on converging: half as long again sharpens the means.
+        last = min(rounds * 3 // 2, self.plan["max_rounds"])
+        while since and state and self._mean_gap > _SHARP and self._next_read_out <= last:
+            rounds = self._next_read_out
+            world.run(self.began + rounds * self.config.round_ms)
+            state.update()
+            if self._has_diffused(state, rounds)[0]:
+                result = self._result(since, rounds, curve)
+        return result
 
     def _result(self, since: "Any", rounds: int, curve: "list[Any]") -> "dict[str, Any]":
         world = self.world

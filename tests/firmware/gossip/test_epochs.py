@@ -95,6 +95,25 @@ def test_a_late_joiner_gets_the_model_at_once_and_is_counted_soon():
     assert fleet.counts() == 6
 
 
+def test_a_sink_that_takes_long_over_its_read_out_goes_on_taking_weight():
+    fleet = Fleet(3, "line")
+    fleet.wait(35)
+    fleet.move(2, 2)
+    sink = fleet.motes[0]
+    sink.epochs.start()
+    fleet.serve(0)
+    fleet.wait(10)
+    held = sink.pool.weight
+    sink.epochs.ledger.work(iter(lambda: None, 0))  # as on a board, where it lasts for seconds
+    payload = fleet.motes[2].pool
+    payload.clear()
+    for _ in payload.add_tree(fleet.motes[2].tree):
+        pass
+    fleet.motes[1].schedule.courier.carry(sink.address, payload.take(204), 80)
+    sink.receive(fleet.motes[1].outbox.pop(), fleet.ticks(0))
+    assert sink.pool.weight == held + 8192
+
+
 def test_two_boards_with_one_id_are_two_motes():
     fleet = Fleet(6)
     fleet.power_up(5, mote_id=4)
