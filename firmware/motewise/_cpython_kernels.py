@@ -1,5 +1,6 @@
 """numba's dispatcher, adapted so that nested kernels compile quickly and cache safely."""
 
+import contextlib
 import functools
 import zlib
 from collections.abc import Callable
@@ -51,7 +52,8 @@ class Kernel(CPUDispatcher):
         self._callees: dict[tuple[Any, ...], Any] = {}
 
     def cached(self) -> "Kernel":
-        self._cache = _Cache(self.py_func)
+        with contextlib.suppress(RuntimeError):  # nowhere to write: compile in each process
+            self._cache = _Cache(self.py_func)
         return self
 
     def get_call_template(self, kinds: Any, named: Any) -> Any:

@@ -113,8 +113,8 @@ def choose_ranges(
     for name, column in zip(names, values.T, strict=True):
         if name.casefold() in ranges:
             low, high = map(float, ranges[name.casefold()])
-            if not (low < high and math.isfinite(high - low)):
-                raise InputError(f"the range of {name!r} must run from low to high")
+            if not -1e150 <= low < high <= 1e150:
+                raise InputError(f"the range of {name!r} must run from low to high, within 1e150")
         else:
             column = column[np.abs(column) < 1e37]  # the largest floats also mean "no reading"
             if not len(column):

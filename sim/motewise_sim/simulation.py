@@ -5,6 +5,7 @@ import time
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -143,8 +144,8 @@ def _checked_size(size: int) -> int:
 
 
 def check_options(seed: int, max_rounds: int | None, runtime: str, rule: Any) -> None:
-    if seed < 0:
-        raise InputError(f"the seed must be 0 or more, not {seed}")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"the seed must be a whole number from 0 up, not {seed!r}")
     if max_rounds is not None and max_rounds < 1:
         raise InputError(f"max rounds must be 1 or more, not {max_rounds}")
     if runtime not in RUNTIMES:
@@ -157,7 +158,9 @@ def gather_rows(
     readings_by_mote: Mapping[Any, ArrayLike] | Iterable[ArrayLike],
 ) -> tuple[list[Any], NDArray[np.float64], NDArray[np.int64], list[str] | None]:
     """The motes' names, all rows in their order, each row's mote, and any DataFrame's columns."""
-    if not isinstance(readings_by_mote, Mapping):
+    if hasattr(readings_by_mote, "ngroups"):  # pandas' groupby yields names with the groups
+        readings_by_mote = dict(iter(readings_by_mote))  # type: ignore[arg-type]
+    elif not isinstance(readings_by_mote, Mapping):
         readings_by_mote = dict(enumerate(readings_by_mote))
     topologies.check_size(len(readings_by_mote))
     columns = getattr(next(iter(readings_by_mote.values())), "columns", None)
@@ -195,6 +198,7 @@ def make_config(
     if width > MAX_FEATURES:
         raise InputError(f"motes take at most {MAX_FEATURES} features, not {width}; pick some")
     chosen = dict(settings or {}) | {key: to for key, to in overrides.items() if to is not None}
+    chosen = {key: to.item() if isinstance(to, np.generic) else to for key, to in chosen.items()}
     known = {feature["name"].casefold(): feature for feature in chosen.get("features", ())}
     if features is None:
         named = [feature["name"] for feature in known.values()]
@@ -244,7 +248,7 @@ def make_plan(
     return {
         "settings": config.settings | mode,
         "radio": faults.radio(0 if cold else SETTLED_MS, seal),
-        "seed": seed,
+        "seed": int(seed),
         "max_rounds": max_rounds or ((10 if leaves else 5) * period if funnel else _DIFFUSE_ROUNDS),
         "starter": -1 if cold else sink,
         "both_ways": network.is_symmetric(),

@@ -150,6 +150,13 @@ def test_every_mote_weighs_one_and_bad_rows_are_counted():
     )
 
 
+def test_numpy_integers_and_a_pandas_groupby_are_taken():
+    table = pd.DataFrame({"mote": list("aabb"), "t": [10.0, 10.0, 30.0, 30.0]})
+    result = simulate(table.groupby("mote")[["t"]], k=np.int64(2), seed=np.int64(1))
+    assert result.names == ["a", "b"]
+    assert sorted(each.mean for each in result.classes) == [[10], [30]]
+
+
 def test_a_run_that_is_cut_short_says_so():
     result = simulate(motes=100, topology="line", max_rounds=20)
     assert (result.converged, result.rounds, result.coverage) == (False, 20, 0)
@@ -163,6 +170,8 @@ def test_a_run_that_is_cut_short_says_so():
         ({"motes": 10**10}, "from 1 to 131,071"),
         ({"motes": 5000, "topology": "complete"}, "at most 3,000"),
         ({"topology": "star"}, "topology must be one of"),
+        ({"seed": None}, "seed must be a whole number"),
+        ({"readings_by_mote": PAPER, "ranges": {"x1": (-1e300, 1e300)}}, "within 1e150"),
         ({"k": 0}, "classes must be"),
         ({"readings_by_mote": []}, "number of motes"),
         ({"readings_by_mote": [["warm"]]}, "not rows of numbers"),
