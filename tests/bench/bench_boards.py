@@ -41,7 +41,9 @@ row("  frames received and merged (ms)", "epoch_us", "receive", 1000)
 row("  of these two, sealing (ms)", "epoch_us", "seal", 1000)
 row("  and opening (ms)", "epoch_us", "open", 1000)
 row("heap (kB)", None, "heap", 1000, 80)
-row("  of it, state (kB)", None, "state", 1000, 16)
+for each in figures:
+    each["state"] = each["heap"] - sum(modules.values())
+row("  of it, not code (kB)", None, "state", 1000, 16)
 
 parts = Counter()
 for name, size in modules.items():

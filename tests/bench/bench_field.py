@@ -3,6 +3,7 @@
 from array import array
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from fleets import FEATURES, Fleet
 
@@ -27,9 +28,7 @@ def measure(seed, kill):
         way = fleet.motes[index].services["relay"].route.next_hop()
         relay = [mote.address for mote in fleet.motes].index(way)
         rest = np.setdiff1d(np.arange(200), [relay])
-        bypassed = type(fleet.network)(rest, fleet.network.chances[rest][:, rest])
-        dies = kill and relay and bypassed.hops_from(0).min() >= 0
-        if dies:
+        if kill and relay and connected_components(fleet.network.chances[rest][:, rest])[0] == 1:
             fleet.move(relay, 2)
         since = fleet.now
         while not fleet.observe(index, HOT).alarm:

@@ -45,11 +45,11 @@ def test_two_picos_are_flashed_and_watched_by_one_cable(picos, motewise, tmp_pat
     assert [(board["ok"], board["copied"]) for board in again] == [(True, [])] * 2
 
 
-@pytest.mark.parametrize(("entries", "classes"), [(32, 3), (128, 8)])
+@pytest.mark.parametrize(("entries", "classes"), [(40, 3), (128, 8)])
 def test_the_memory_estimate_is_near_what_a_pico_uses(picos, motewise, tmp_path, entries, classes):
     url = picos(1)[0].url
     quick = ('epoch = "10m"', 'epoch = "10s"'), ('round = "1s"', 'round = "100ms"')
-    sizes = ("entries = 32", f"entries = {entries}"), ("classes = 3", f"classes = {classes}")
+    sizes = ("entries = 40", f"entries = {entries}"), ("classes = 3", f"classes = {classes}")
     start_fleet(motewise, tmp_path, ("board =", 'report = "1s"\nboard ='), *quick, *sizes)
     assert motewise("flash", "--port", url).returncode == 0
 

@@ -122,6 +122,11 @@ def test_the_intel_labs_links(data):
     assert np.median([result.frames_per_mote for result, _ in runs]) <= 100
 
 
+def test_diffuse_agrees_although_halving_many_components_rounds():
+    result, error = networks.run("geometric", 30, 1, 4, schedule="diffuse", max_rounds=200)
+    assert result.converged and error <= 0.005
+
+
 @pytest.mark.parametrize("dims", [2, 4])
 def test_diffuse_reaches_the_true_shares_with_and_without_loss(dims):
     for loss in 0, 0.3:

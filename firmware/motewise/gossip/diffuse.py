@@ -27,7 +27,7 @@ _SLOW = const(24)  # tries for one transfer, after which a partner has to prove 
 _PATIENCE = const(800)  # weight that is given up biases the shares, so try for long
 _ARRIVAL = const(40)  # rounds, after which the rest of a transfer is no longer waited for
 _FIRST_READ_OUT = const(16)  # rounds after joining
-_LEAST_TO_HALVE = const(1024)  # quanta: halving less would round small classes away
+_LEAST_TO_HALVE = const(4096)  # quanta: halving less, rounding moves the shares by a percent
 
 
 class Diffuse:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from .world import World
 
 # Under diffuse, models never become the same bytes. They agree within:
-SHARE_TOLERANCE = 5  # thousandths of the site's weight, in each class's share
+SHARE_TOLERANCE = 10  # thousandths in each class's share; halving's rounding alone makes up to 8
 MEAN_TOLERANCE = 32  # grid steps (0.2% of a feature's range), in each class's mean
 
 

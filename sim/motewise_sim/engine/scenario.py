@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 SETTLED_MS = 86400000  # how long a fleet that is not started cold has been up
 _FALLBACK_ROUNDS = 150  # a quarter of the default epoch
-_SHARP = 4  # grid steps
+_SHARP_MEANS = 4  # grid steps
+_SHARP_SHARES = 3000  # millionths
 _SAMPLE = 16  # motes that must agree under diffuse before all are asked
 
 
@@ -156,13 +157,16 @@ class Scenario:
         if not funnel and since is None:
             self._read_out(Agreement(world, self.group).awake)
         result = self._result(since, rounds, curve)
-        # Under diffuse, motes that agree go on converging: half as long again sharpens the means.
+        # Under diffuse, motes that agree go on converging: half as long again sharpens the result.
         last = min(rounds * 3 // 2, self.plan["max_rounds"])
-        while since and state and self._mean_gap > _SHARP and self._next_read_out <= last:
+        while since and state and not funnel and self._next_read_out <= last:
+            if self._mean_gap <= _SHARP_MEANS and result["share_gap"] <= _SHARP_SHARES:
+                break
             rounds = self._next_read_out
             world.run(self.began + rounds * self.config.round_ms)
             state.update()
-            if self._has_diffused(state, rounds)[0]:
+            agreed, gap = self._has_diffused(state, rounds)
+            if agreed and gap <= max(result["share_gap"], _SHARP_SHARES):
                 result = self._result(since, rounds, curve)
         return result
 

@@ -105,16 +105,9 @@ def measure(figures):
         link.stop()
 
 
-def overwrite_stack(depth=12):
-    """The collector is conservative, and would keep what old frames point to."""
-    return depth and overwrite_stack(depth - 1)
-
-
 figures = {}
 empty = used()
 measure(figures)
-overwrite_stack()
-figures["state"] = figures["heap"] - used()
 figures["heap"] -= empty
 figures["modules"] = [name for name in sys.modules if name.startswith("motewise")]
 print("figures", json.dumps(figures))

@@ -213,7 +213,7 @@ def test_a_config_that_cannot_fit_opens_no_port(run, monkeypatch):
         "synthetic",
         *(f"--range=f{n}=0:1" for n in range(4)),
     )
-    edit("entries = 32", "entries = 256")
+    edit("entries = 40", "entries = 256")
     monkeypatch.setattr(job, "Job", None)
     result = run("flash", "--port", "any")
     assert result.status == 2 and "kB of heap" in result.cause and "entries" in result.cause
