@@ -46,7 +46,7 @@ def dated(spell):
 
 SAVED_AS = {
     "plain": PLAIN,
-    "gzip": gzip.compress(PLAIN.encode()),
+    "gzip": gzip.compress(PLAIN.encode(), mtime=0),
     "byte-order mark": "\ufeff" + PLAIN,
     "crlf": PLAIN.replace("\n", "\r\n"),
     "cr": PLAIN.replace("\n", "\r"),
@@ -153,7 +153,7 @@ def test_numbers_come_back_exactly(tmp_path_factory, rows, separator, header):
         ("time,x\n45352.5,1\n45352.6,2\n", {}, "--time-format serial"),
         (PLAIN + "noon,a,1,2\n", {}, "line 5: cannot read 'noon' in time"),
         (PLAIN.encode("utf-16"), {}, "--encoding utf-16"),
-        (gzip.compress(PLAIN.encode())[:-12], {}, "damaged gzip file"),
+        (gzip.compress(PLAIN.encode(), mtime=0)[:-12], {}, "damaged gzip file"),
         ('{"x": 1}\n', {}, "looks like JSON"),
         (",".join(["1.5"] * 2049), {}, "the limit is 2,048"),
     ],
