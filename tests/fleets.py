@@ -4,7 +4,7 @@ from array import array
 
 import numpy as np
 
-from motewise.config import Config
+from motewise.base.config import Config
 from motewise_sim import topology
 from motewise_sim.engine.world import World
 from motewise_sim.faults import Faults

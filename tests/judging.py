@@ -6,9 +6,9 @@ import time
 from array import array
 from binascii import crc32
 
-from motewise.config import Config
+from motewise.base.config import Config
+from motewise.base.rng import Rng
 from motewise.mixture.summary import Summary
-from motewise.rng import Rng
 from motewise.verdict import Judge
 from motewise.verdict.gaussians import nearest, site_table
 

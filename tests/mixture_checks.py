@@ -3,15 +3,15 @@
 from array import array
 from binascii import crc32
 
+from motewise.base.config import Config
+from motewise.base.rng import Rng
 from motewise.birch import nodes
 from motewise.birch.tree import CFTree
-from motewise.config import Config
 from motewise.mixture import fixed
 from motewise.mixture.model import Model
 from motewise.mixture.packing import MAX_WEIGHT, component_bits
 from motewise.mixture.pool import Pool, payload_weight
 from motewise.mixture.summary import Summary
-from motewise.rng import Rng
 
 ROOM = 204
 TOP = 16383

@@ -5,7 +5,7 @@ from array import array
 import numpy as np
 from sklearn.cluster import DBSCAN
 
-from motewise.config import Config
+from motewise.base.config import Config
 from motewise_sim import topology
 from motewise_sim.engine.air import CERTAIN
 from motewise_sim.engine.world import World

@@ -44,7 +44,7 @@ def imports(path):
 @pytest.mark.parametrize("path", CORE, ids=lambda path: str(path.relative_to(ROOT)))
 def test_the_core_imports_only_itself_and_micropython(path):
     modules = imports(path)
-    assert not {name for name in modules if name.startswith(("motewise_", "motewise._cpython"))}
+    assert not {name for name in modules if name.startswith("motewise_") or "_cpython" in name}
     if "device" not in path.parts and path.name != "main.py":
         assert not {name for name in modules if name.startswith("motewise.device")}
         assert {name.split(".")[0] for name in modules} <= PURE | {"motewise"}
@@ -64,7 +64,7 @@ def test_the_engine_keeps_to_micropython_and_the_simulator_does_not_import_the_h
 def test_a_mote_loads_no_part_that_it_does_not_use(mode, used, unused):
     code = """
 import sys
-from motewise.config import Config
+from motewise.base.config import Config
 from motewise.mote import Mote
 features = [{"name": "t", "low": 0, "high": 1}]
 Mote(Config({"features": features, "mode": sys.argv[1]}), bytes(4), bytes(9), None, 0)

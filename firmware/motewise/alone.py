@@ -4,8 +4,8 @@ It stands in for the mote's `epochs` and `spread`, and on a battery for its `lea
 gossip is loaded.
 """
 
-from motewise.clock import ROUND, Timer
-from motewise.kernel import const
+from motewise.base.clock import ROUND, Timer
+from motewise.base.kernel import const
 from motewise.mixture.model import Model
 
 TYPE_CHECKING = False

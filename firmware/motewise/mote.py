@@ -21,21 +21,21 @@ The protocol is made of *services*: objects built with the mote, which then use
 
 from array import array
 
+from motewise.base.clock import NEVER, Clock
+from motewise.base.kernel import const
+from motewise.base.rng import Rng
 from motewise.birch.tree import CFTree
-from motewise.clock import NEVER, Clock
-from motewise.kernel import const
 from motewise.mixture.pool import QUANTA, Pool
 from motewise.mixture.summary import Summary
-from motewise.rng import Rng
-from motewise.roster import MAX_NAMES, Roster
 from motewise.wire.frames import EVERYONE, MALFORMED, Framer, sender_id
+from motewise.wire.roster import MAX_NAMES, Roster
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
     from typing import Any
 
-    from motewise.config import Config
+    from motewise.base.config import Config
     from motewise.mixture.model import Model
     from motewise.verdict import Judge
     from motewise.wire.frames import Cipher

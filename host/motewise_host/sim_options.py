@@ -92,7 +92,7 @@ class SimOptions:
 
     def check(self) -> None:
         """Refuse what is wrong whatever the data, before it is read."""
-        from motewise.config import MAX_CLASSES
+        from motewise.base.config import MAX_CLASSES
         from motewise_sim.topology import MAX_MOTES
 
         for option, value, most in (
@@ -107,7 +107,7 @@ class SimOptions:
 
     def read(self, data: TableOptions, times: bool = False) -> "Table":
         """DATA, dealt to --motes if given, and by default with the features of --config."""
-        from motewise.config import MAX_FEATURES
+        from motewise.base.config import MAX_FEATURES
         from motewise_host.tables import read_table
 
         self.check()

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from motewise.config import Config
-from motewise.grid import GRID_TOP, MISSING, TOO_HIGH, TOO_LOW
+from motewise.base.config import Config
+from motewise.base.grid import GRID_TOP, MISSING, TOO_HIGH, TOO_LOW
 from motewise.mixture.model import Model
 from motewise_sim.errors import InputError
 

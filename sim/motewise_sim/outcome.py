@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from motewise.config import Config
+from motewise.base.config import Config
 from motewise.mixture.model import Model
 from motewise_sim.classes import Class, describe, robust_mean
 from motewise_sim.errors import JobError

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from motewise.config import MAX_EPOCH_MS, Config
-from motewise.grid import GRID_TOP
+from motewise.base.config import MAX_EPOCH_MS, Config
+from motewise.base.grid import GRID_TOP
 from motewise.verdict import HALF_LIFE_HOURS, VERDICTS, Judge
 from motewise_sim import timetable, unix_port
 from motewise_sim import topology as topologies

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from motewise.config import MAX_EPOCH_MS, MAX_FEATURES, Config
-from motewise.grid import GRID_TOP, MISSING
+from motewise.base.config import MAX_EPOCH_MS, MAX_FEATURES, Config
+from motewise.base.grid import GRID_TOP, MISSING
 from motewise_sim import fire, unix_port
 from motewise_sim import topology as topologies
 from motewise_sim.classes import choose_ranges, to_grid

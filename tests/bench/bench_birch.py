@@ -17,7 +17,7 @@ from betula_cluster import Betula
 from sklearn.cluster import Birch as SklearnBirch
 from sklearn.metrics import adjusted_rand_score
 
-from motewise.config import Config
+from motewise.base.config import Config
 from motewise.mixture.summary import Summary
 from motewise_host.terminal import print_table
 from motewise_sim import Birch

@@ -1,7 +1,7 @@
 import pytest
 
 from fleets import fill, settings
-from motewise.config import Config
+from motewise.base.config import Config
 from motewise.mote import Mote
 
 MINUTE = 60_000

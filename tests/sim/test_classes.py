@@ -3,8 +3,8 @@ from array import array
 import numpy as np
 import pytest
 
-from motewise.config import Config
-from motewise.grid import GRID_TOP
+from motewise.base.config import Config
+from motewise.base.grid import GRID_TOP
 from motewise_sim.classes import Class, choose_ranges, robust_mean, to_grid
 from motewise_sim.errors import InputError
 

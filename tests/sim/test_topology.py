@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 
-from motewise.rng import Rng
+from motewise.base.rng import Rng
 from motewise_sim import topology
 from motewise_sim.engine.air import Air
 from motewise_sim.errors import InputError

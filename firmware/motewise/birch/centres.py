@@ -8,9 +8,9 @@ the point is, since no other can be closer (Phillips, 2002). For that each centr
 neighbours in order, as pairs (quarter of the squared gap, label).
 """
 
+from motewise.base.kernel import const, routine, unrolled
 from motewise.birch import feature
 from motewise.birch.wide import mul_div
-from motewise.kernel import const, routine, unrolled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

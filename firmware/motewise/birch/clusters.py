@@ -11,10 +11,10 @@ On a board, each point of a batch costs up to a distance per cluster: keep batch
 
 from array import array
 
+from motewise.base.kernel import const, routine
 from motewise.birch import centres, feature, nodes, ward
 from motewise.birch.outliers import condense, move, shelves
 from motewise.birch.tree import CFTree
-from motewise.kernel import const, routine
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

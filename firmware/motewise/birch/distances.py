@@ -1,8 +1,8 @@
 """The paper's five distances between clustering features. All are squared but D1."""
 
+from motewise.base.kernel import const, routine
 from motewise.birch.feature import CENTRE, DIMS, FAR, gap, joint_spread, spread
 from motewise.birch.wide import mul_div
-from motewise.kernel import const, routine
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -14,9 +14,9 @@ and a moment within 2**28 of zero. With 64-bit words: squared distances below 2*
 
 from array import array
 
+from motewise.base.kernel import const, micropython, on_demand, routine, unrolled
+from motewise.base.kernel import word_pointer as ptr32
 from motewise.birch.wide import accrue, mul_div
-from motewise.kernel import const, micropython, on_demand, routine, unrolled
-from motewise.kernel import word_pointer as ptr32
 
 # The array begins with these.
 DIMS = const(0)

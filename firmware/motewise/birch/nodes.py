@@ -11,9 +11,9 @@ though the root's feature is not kept up. Around the feature lie its links:
 Inserting never splits: it leaves the node CROWDED, for a step of its own.
 """
 
+from motewise.base.kernel import const, micropython, on_demand, routine
+from motewise.base.kernel import word_pointer as ptr32
 from motewise.birch.feature import add, closest, copy, gap, joint_spread, make_point, set_centre
-from motewise.kernel import const, micropython, on_demand, routine
-from motewise.kernel import word_pointer as ptr32
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

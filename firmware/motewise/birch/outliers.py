@@ -9,10 +9,10 @@ now absorb it.
 
 from array import array
 
+from motewise.base.kernel import const, routine
 from motewise.birch import feature, nodes
 from motewise.birch.distances import closest_by
 from motewise.birch.tree import CFTree, step
-from motewise.kernel import const, routine
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

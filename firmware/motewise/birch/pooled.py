@@ -1,8 +1,8 @@
 """Additivity for rows whose one moment sums the squares on all axes. It takes 64-bit words."""
 
+from motewise.base.kernel import const, micropython
+from motewise.base.kernel import word_pointer as ptr32
 from motewise.birch.wide import accrue
-from motewise.kernel import const, micropython
-from motewise.kernel import word_pointer as ptr32
 
 # As in feature.py, which imports this file.
 _DIMS = const(0)

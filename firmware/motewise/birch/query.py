@@ -1,9 +1,9 @@
 """Asking a tree about a point without changing it."""
 
+from motewise.base.kernel import micropython
+from motewise.base.kernel import word_pointer as ptr32
 from motewise.birch.feature import BIAS, CENTRE, DIMS, FAR
 from motewise.birch.nodes import ENTRY_WORDS, NODES, PROBE
-from motewise.kernel import micropython
-from motewise.kernel import word_pointer as ptr32
 
 
 @micropython.viper

@@ -1,5 +1,6 @@
 """The paper's merging refinement, which mends splits that the order of the points brought about."""
 
+from motewise.base.kernel import routine
 from motewise.birch.feature import FAR, SCRATCH, gap
 from motewise.birch.nodes import (
     BRANCHING,
@@ -12,7 +13,6 @@ from motewise.birch.nodes import (
     free_node,
     sum_up,
 )
-from motewise.kernel import routine
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ first finishes that work, so the result does not depend on when the steps are ta
 
 from array import array
 
+from motewise.base.kernel import on_demand, routine
 from motewise.birch import feature, nodes
 from motewise.birch.wide import mul_div
-from motewise.kernel import on_demand, routine
 
 _refine = on_demand("motewise.birch.refinement", "refine")
 _nearest = on_demand("motewise.birch.query", "nearest")

@@ -8,9 +8,9 @@ A merged feature is never closer to a third than the closer of its parts was. So
 partner has changed since is a lower bound, and needs a new search only when it comes out lowest.
 """
 
+from motewise.base.kernel import const, routine, unrolled
 from motewise.birch import feature
 from motewise.birch.wide import mul_div
-from motewise.kernel import const, routine, unrolled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """Multiplying and dividing where the product does not fit a machine word."""
 
-from motewise.kernel import micropython
-from motewise.kernel import word_pointer as ptr32
+from motewise.base.kernel import micropython
+from motewise.base.kernel import word_pointer as ptr32
 
 
 @micropython.viper

@@ -12,10 +12,10 @@ from time import sleep_ms, ticks_add, ticks_diff, ticks_ms  # type: ignore[attr-
 
 import machine
 
-from motewise.clock import TICKS_MASK
+from motewise.base.clock import TICKS_MASK
+from motewise.base.kernel import const
 from motewise.device import console
 from motewise.device.node import Node
-from motewise.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

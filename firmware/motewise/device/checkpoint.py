@@ -8,7 +8,7 @@ Nothing here counts on the file system to rename or to write atomically.
 
 from binascii import crc32
 
-from motewise.kernel import const
+from motewise.base.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,9 +3,9 @@
 import select
 import sys
 
+from motewise.base.kernel import const
 from motewise.device.console import say, say_text
 from motewise.device.reports import say_health
-from motewise.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

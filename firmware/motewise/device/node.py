@@ -9,10 +9,10 @@ import select
 import sys
 from time import ticks_add, ticks_diff, ticks_ms  # type: ignore[attr-defined]
 
-from motewise.clock import TICKS_MASK
+from motewise.base.clock import TICKS_MASK
+from motewise.base.kernel import const
 from motewise.device.console import cause_of, say
 from motewise.device.reports import say_health, say_model, say_reading
-from motewise.kernel import const
 from motewise.verdict.judge import VERDICTS
 
 TYPE_CHECKING = False

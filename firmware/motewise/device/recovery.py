@@ -5,8 +5,8 @@ from time import sleep_ms  # type: ignore[attr-defined]
 
 import machine
 
+from motewise.base.kernel import const
 from motewise.device import console
-from motewise.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,15 +9,15 @@ from hashlib import sha256
 import machine
 
 from motewise import VERSION
-from motewise.clock import TICKS_MASK
-from motewise.config import Config, _choice, _whole
+from motewise.base.clock import TICKS_MASK
+from motewise.base.config import Config, _choice, _whole
+from motewise.base.kernel import const
 from motewise.device import console
 from motewise.device.catalog import LINKS, OUTPUTS, REQUIRED
 from motewise.device.checkpoint import Checkpoints
 from motewise.device.identity import mote_id
 from motewise.device.node import Node
 from motewise.device.sampler import Sensor
-from motewise.kernel import const
 from motewise.mote import Mote
 from motewise.wire.ccm import Ccm
 from motewise.wire.frames import BOOT_BYTES

@@ -4,7 +4,7 @@ import sys
 
 import machine
 
-from motewise.kernel import const
+from motewise.base.kernel import const
 
 _TIMEOUT_MS = const(8000)  # the RP2040 goes up to 8,388
 _A_DAY_MS = const(86400000)

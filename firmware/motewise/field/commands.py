@@ -6,9 +6,9 @@ carried out by a mote that booted after it was given. So a recording does nothin
 
 from struct import pack, unpack
 
-from motewise.clock import ROUND, Timer
+from motewise.base.clock import ROUND, Timer
+from motewise.base.kernel import const
 from motewise.gossip.epochs import NO_EPOCH
-from motewise.kernel import const
 from motewise.wire.frames import EVERYONE
 
 TYPE_CHECKING = False

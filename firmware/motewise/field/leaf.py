@@ -7,7 +7,8 @@ when the radio must be on.
 
 from struct import pack, unpack
 
-from motewise.clock import ROUND, Timer
+from motewise.base.clock import ROUND, Timer
+from motewise.base.kernel import const
 from motewise.field.commands import ACTIONS, carry_out
 from motewise.field.record import ALARM, MAX_HOPS, RECEIPT, RECORDS, ROUTINE, Recorder
 from motewise.field.visit import (
@@ -21,7 +22,6 @@ from motewise.field.visit import (
     STORED,
 )
 from motewise.gossip.spread import MODEL, NO_STAMP
-from motewise.kernel import const
 from motewise.mixture.packing import component_bits
 from motewise.wire.frames import EVERYONE, MAX_MESSAGE
 

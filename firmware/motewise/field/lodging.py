@@ -7,7 +7,8 @@ it is never counted twice. Times in messages are our own, echoed, so a replay ex
 
 from struct import pack, unpack
 
-from motewise.clock import Timer
+from motewise.base.clock import Timer
+from motewise.base.kernel import const
 from motewise.field.route import NO_WAY
 from motewise.field.visit import (
     DEPOSIT,
@@ -20,7 +21,6 @@ from motewise.field.visit import (
     STORED,
 )
 from motewise.gossip.epochs import NO_EPOCH
-from motewise.kernel import const
 from motewise.mixture.pool import QUANTA, payload_weight
 from motewise.wire.frames import EVERYONE, addressee
 

@@ -2,8 +2,8 @@
 
 from struct import calcsize, pack, unpack
 
-from motewise.grid import GRID_TOP, MISSING
-from motewise.kernel import const
+from motewise.base.grid import GRID_TOP, MISSING
+from motewise.base.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

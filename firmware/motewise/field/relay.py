@@ -1,10 +1,10 @@
 """Status records on their way to a host, acknowledged hop by hop, alarms first."""
 
-from motewise.clock import ROUND, Timer
+from motewise.base.clock import ROUND, Timer
+from motewise.base.kernel import const
 from motewise.field import record
 from motewise.field.record import ALARM, KEY_BYTES, MAX_HOPS, RECEIPT, RECORDS, ROUTINE, Recorder
 from motewise.field.route import NO_WAY, Route
-from motewise.kernel import const
 from motewise.wire.frames import MAX_MESSAGE
 
 TYPE_CHECKING = False

@@ -6,12 +6,12 @@ epoch is dropped. So with no host attached, the fleet falls silent about it.
 Adverts carry farther than links work both ways, so a neighbour becomes a way only by answering.
 """
 
-from motewise.clock import Timer
+from motewise.base.clock import Timer
+from motewise.base.kernel import const
 from motewise.field.record import MAX_HOPS
 from motewise.gossip.call import WATCHING, Call
 from motewise.gossip.epochs import PROBE_PATIENCE, PROBES
 from motewise.gossip.trickle import Trickle
-from motewise.kernel import const
 from motewise.wire.frames import EVERYONE
 
 TYPE_CHECKING = False

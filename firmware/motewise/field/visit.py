@@ -3,7 +3,7 @@
 The host's clock travels whole: if it wrapped, a recorded deposit would become fresh again.
 """
 
-from motewise.kernel import const
+from motewise.base.kernel import const
 
 HELLO = const(24)  # kind, challenge[4], the leaf's id[4]
 OFFER = const(25)

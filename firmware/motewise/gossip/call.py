@@ -6,8 +6,8 @@ and a fresh one tells the earliest time at which it can have been written.
 
 from struct import pack, unpack
 
-from motewise.clock import Timer
-from motewise.kernel import const
+from motewise.base.clock import Timer
+from motewise.base.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

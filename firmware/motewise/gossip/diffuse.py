@@ -7,11 +7,11 @@ The paper's messages arrive whole. A transfer of several frames does not, and it
 no fair sample of it, so a mote neither gives nor reads out while one is part way in.
 """
 
-from motewise.clock import ROUND, Timer
+from motewise.base.clock import ROUND, Timer
+from motewise.base.kernel import const
 from motewise.gossip.call import JOINING, Call
 from motewise.gossip.epochs import PROBE_PATIENCE, PROBES
 from motewise.gossip.handoff import ROOM, Courier
-from motewise.kernel import const
 from motewise.wire.frames import OVERHEAD, sender
 
 TYPE_CHECKING = False

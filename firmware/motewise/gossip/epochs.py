@@ -12,7 +12,8 @@ The only repair is a new epoch. Each repair in a row must wait twice as long as 
 
 from struct import pack, unpack
 
-from motewise.clock import ROUND, Timer
+from motewise.base.clock import ROUND, Timer
+from motewise.base.kernel import const
 from motewise.gossip.call import (
     ANSWER,
     ANSWER_FORMAT,
@@ -23,7 +24,6 @@ from motewise.gossip.call import (
     Call,
 )
 from motewise.gossip.handoff import Ledger
-from motewise.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,10 +5,10 @@ weight is passed on too. It then watches its parent until the parent has passed 
 has the model, since a parent that dies before that takes the weight with it.
 """
 
-from motewise.clock import ROUND, Timer
+from motewise.base.clock import ROUND, Timer
+from motewise.base.kernel import const
 from motewise.gossip.call import HOLDING, JOINING, WATCHING, Call
 from motewise.gossip.handoff import ROOM, Courier, account_of
-from motewise.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ A sender takes weight out of its pool, numbers the transfer, and repeats its par
 confirmed. That weight goes to that receiver or nowhere. Each part holds whole components.
 """
 
-from motewise.clock import Timer
-from motewise.kernel import const
+from motewise.base.clock import Timer
+from motewise.base.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

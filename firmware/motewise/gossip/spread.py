@@ -5,10 +5,10 @@ Models are taken only from neighbours in our own epoch, which fresh answers have
 running. An old model serves, and is passed to motes that lack one, until the new one arrives.
 """
 
-from motewise.clock import Timer
+from motewise.base.clock import Timer
+from motewise.base.kernel import const
 from motewise.gossip.epochs import NO_EPOCH
 from motewise.gossip.trickle import Trickle
-from motewise.kernel import const
 from motewise.mixture.model import Model
 from motewise.wire.frames import EVERYONE
 

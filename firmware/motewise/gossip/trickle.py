@@ -1,13 +1,13 @@
 """The Trickle timer of RFC 6206: speak often while neighbours disagree, and ever less once not."""
 
-from motewise.clock import ROUND, Timer
-from motewise.kernel import const
+from motewise.base.clock import ROUND, Timer
+from motewise.base.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from motewise.clock import Clock
+    from motewise.base.clock import Clock
 
 _K = const(2)  # consistent frames heard that make ours redundant
 _DOUBLINGS = const(6)  # Imin is one round, so Imax is 64

@@ -6,7 +6,7 @@ Misfit is minus the log-likelihood of a reading, in BITs and up to a constant; f
 the squared distance to the nearest class.
 """
 
-from motewise.kernel import const, routine
+from motewise.base.kernel import const, routine
 from motewise.mixture.fixed import halved, log2, ratio, times
 from motewise.mixture.moments import (
     BIAS,

@@ -4,7 +4,7 @@ Fractions have 28 bits (ONE is 1.0) and logarithms 16 (BIT is a factor of two). 
 results lie within 2**30 of zero, so passing them between kernels allocates nothing.
 """
 
-from motewise.kernel import const, micropython, routine
+from motewise.base.kernel import const, micropython, routine
 
 ONE = const(1 << 28)
 BIT = const(1 << 16)

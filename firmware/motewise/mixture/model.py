@@ -14,7 +14,7 @@ from motewise.mixture.rows import Rows
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from motewise.config import Config
+    from motewise.base.config import Config
 
     Class = tuple[int, int, list[int], list[int]]
     Outline = tuple[int, ...]

@@ -9,8 +9,8 @@ the same places and is in 1/32768 steps, so `times` of two entries is a covarian
 are stored plus BIAS, since ptr32 does not extend signs. No sum here reaches 2**31.
 """
 
-from motewise.kernel import const, micropython
-from motewise.kernel import word_pointer as ptr32
+from motewise.base.kernel import const, micropython
+from motewise.base.kernel import word_pointer as ptr32
 from motewise.mixture.fixed import log2, ratio, root, times
 
 DIMS = const(0)

@@ -8,7 +8,7 @@ Where k is more than the site needs, the spare class is a *fringe*: a few readin
 another class, and other ones each epoch. One fringe may take the id of another.
 """
 
-from motewise.kernel import const
+from motewise.base.kernel import const
 from motewise.mixture.fixed import ONE, log2, root, times
 from motewise.mixture.model import Model
 

@@ -10,7 +10,7 @@ Whatever the bits are, a factor gives a positive definite covariance. All is rou
 and a line's entries are precise in proportion to that axis's own deviation.
 """
 
-from motewise.kernel import const, micropython, ptr8, routine
+from motewise.base.kernel import const, micropython, ptr8, routine
 from motewise.mixture.fixed import bit_length
 from motewise.mixture.moments import (
     BIAS,

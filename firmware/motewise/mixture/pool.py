@@ -7,7 +7,7 @@ reduced to k classes only when it is read out.
 
 from array import array
 
-from motewise.kernel import const
+from motewise.base.kernel import const
 from motewise.mixture.fixed import bit_length
 from motewise.mixture.naming import name_classes
 from motewise.mixture.packing import MAX_WEIGHT, component_bits, pack, packed_count, unpack, weigh
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from collections.abc import Generator
     from typing import Any
 
+    from motewise.base.config import Config
     from motewise.birch.tree import CFTree
-    from motewise.config import Config
     from motewise.mixture.model import Model
 
 QUANTA = const(1 << 13)  # one mote's weight

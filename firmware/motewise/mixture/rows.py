@@ -11,7 +11,7 @@ lowest of all. So a merge takes a few new costs, however many rows there are.
 
 from array import array
 
-from motewise.kernel import const, routine
+from motewise.base.kernel import const, routine
 from motewise.mixture.fixed import log2, times
 from motewise.mixture.moments import (
     BIAS,
@@ -30,7 +30,7 @@ from motewise.mixture.moments import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from motewise.config import Config
+    from motewise.base.config import Config
 
 # The notes, counted back from the row's end.
 SIZE = const(3)

@@ -6,7 +6,7 @@ not, their moments are. The pool adds the weights itself, so no rule can lose an
 are the same under every rule, so motes with different rules work together.
 """
 
-from motewise.grid import GRID_TOP
+from motewise.base.grid import GRID_TOP
 from motewise.mixture.moments import BIAS, LIMIT, merge
 from motewise.mixture.pool import QUANTA
 from motewise.mixture.rows import Rows, copy
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Generator, Sequence
     from typing import Any
 
-    from motewise.grid import Grid
+    from motewise.base.grid import Grid
 
 _GONE = float("inf")
 

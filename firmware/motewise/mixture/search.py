@@ -11,7 +11,7 @@ a spike is as likely as the floor is low. So candidates are compared mostly with
 blurred by 1/32 of the site's deviation, where a spike must have real weight to pay.
 """
 
-from motewise.kernel import const
+from motewise.base.kernel import const
 from motewise.mixture.em import begin_round, share_out
 from motewise.mixture.fixed import bit_length, log2
 from motewise.mixture.moments import BIAS, LIMIT, merge

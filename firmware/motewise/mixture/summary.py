@@ -13,18 +13,18 @@ While pairs are merged there is no root, and the nodes' words hold three notes f
 
 from array import array
 
+from motewise.base.kernel import const, micropython, routine, unrolled
+from motewise.base.kernel import word_pointer as ptr32
 from motewise.birch import nodes, tree
 from motewise.birch.feature import ALL, add, closest, gap, scale, set_centre
 from motewise.birch.wide import mul_div
-from motewise.kernel import const, micropython, routine, unrolled
-from motewise.kernel import word_pointer as ptr32
 from motewise.mixture.fixed import halved, log2
 from motewise.mixture.moments import LIMIT, SCRATCH, STRIDE, factor
 from motewise.mixture.rows import SIZE, Rows, merge_cost, variance_floors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from motewise.config import Config
+    from motewise.base.config import Config
 
 # From feature.py, nodes.py and moments.py, repeated for `const` to fold them.
 _DIMS = const(0)

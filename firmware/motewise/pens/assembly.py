@@ -13,7 +13,7 @@ A point that is not core may be a border point of a cluster outside. Its peer as
 set of one expandable point, which gets that point's label if it is core, and can bridge nothing.
 """
 
-from motewise.kernel import const
+from motewise.base.kernel import const
 from motewise.pens.space import NONE
 from motewise.pens.topics import LABELS, words
 

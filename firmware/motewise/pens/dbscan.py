@@ -10,7 +10,7 @@ nearest core point (of equally near ones, the lowest id), once the halo's core p
 Bounds: weights and min_points are under 2**29, and a sum stops at min_points.
 """
 
-from motewise.kernel import const, micropython, ptr32
+from motewise.base.kernel import const, micropython, ptr32
 from motewise.pens.assembly import entry
 from motewise.pens.index import Index, leaves_near, within
 from motewise.pens.topics import words, zeros

@@ -10,9 +10,9 @@ A run belongs to its epoch. One that fails is logged, and the next epoch's run i
 
 from binascii import crc32
 
-from motewise.clock import ROUND, Timer
-from motewise.grid import GRID_TOP
-from motewise.kernel import const
+from motewise.base.clock import ROUND, Timer
+from motewise.base.grid import GRID_TOP
+from motewise.base.kernel import const
 from motewise.mixture.pool import QUANTA
 from motewise.pens.peer import Peer
 from motewise.pens.settings import EPS_STEPS, Settings

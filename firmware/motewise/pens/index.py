@@ -5,7 +5,7 @@ node `leaves + k` with rows starts[k] .. starts[k + 1] - 1. One array holds the 
 then a box for each node. Long numbers take two words, of 31 bits each; a board's high words are 0.
 """
 
-from motewise.kernel import const, micropython, ptr32
+from motewise.base.kernel import const, micropython, ptr32
 from motewise.pens.space import bound, box_gap, partition, point_gap
 from motewise.pens.topics import words, zeros
 

@@ -15,7 +15,7 @@ The *halo* is the points within eps outside the zone. It comes from a region que
 published or, with `indexed`, from copies that each point's owner spreads as it arrives.
 """
 
-from motewise.kernel import const
+from motewise.base.kernel import const
 from motewise.pens.topics import (
     HALO,
     INDEX,

@@ -9,12 +9,12 @@ Every stage waits for every peer, so a death leaves the run unfinished and canno
 
 from array import array
 
+from motewise.base.rng import Rng
 from motewise.pens.assembly import Arbiter
 from motewise.pens.dbscan import Clustering
 from motewise.pens.overlay import Overlay
 from motewise.pens.polls import CLUSTERING, GROWING, LEAVING, QUERYING, Polls
 from motewise.pens.topics import LABELS, SETS, TALLY, WELCOME, words
-from motewise.rng import Rng
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ The overlay grows in waves that double it, so zones are cut where the points so 
 and no peer ever holds much more than its final share. Only the last wave has to settle.
 """
 
-from motewise.kernel import const
+from motewise.base.kernel import const
 from motewise.pens.topics import POLL, TALLY, words
 
 TYPE_CHECKING = False

@@ -1,13 +1,13 @@
 """The `pens` section of a mote's config. It needs no kernels, so the host can check it quickly."""
 
-from motewise.grid import GRID_TOP
-from motewise.kernel import const
+from motewise.base.grid import GRID_TOP
+from motewise.base.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from motewise.config import Config
+    from motewise.base.config import Config
 
 EPS_STEPS = const(4)  # a fleet's points are placed to a quarter of eps
 _KEYS = ("eps", "min_points", "max_points")

@@ -8,7 +8,7 @@ most 8 axes: under 2**31. On a 64-bit host, dims * side**2 is at most 2**61, and
 digits than that gives each coordinate 24 further bits, which decide only what is too close to call.
 """
 
-from motewise.kernel import const, micropython, ptr32
+from motewise.base.kernel import const, micropython, ptr32
 from motewise.pens.topics import zeros
 
 TYPE_CHECKING = False

@@ -6,7 +6,7 @@ each after its length; `level` says that the cuts above it have been seen to alr
 
 from array import array
 
-from motewise.kernel import const
+from motewise.base.kernel import const
 
 # polls.py
 POLL = const(1)  # stage, members

@@ -9,7 +9,7 @@ A joiner always takes side 1, and keeps side 0 of all its later splits. So the p
 for code c, the one whose own code is c 1 0 0 ... 0, is the one whose joining made that cut.
 """
 
-from motewise.kernel import const
+from motewise.base.kernel import const
 from motewise.pens.topics import words
 
 TYPE_CHECKING = False

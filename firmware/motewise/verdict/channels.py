@@ -7,11 +7,11 @@ on counting as a step until a jump undoes it or the readings drift back to where
 
 from array import array
 
-from motewise.kernel import const, micropython, ptr32, routine
+from motewise.base.kernel import const, micropython, ptr32, routine
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from motewise.grid import Grid
+    from motewise.base.grid import Grid
 
 _FOUND = const(0)  # of the last reading, any of:
 _FROZEN = const(1)

@@ -14,7 +14,7 @@ different spread keep their precision, and the widening bounds what the factor c
 
 from array import array
 
-from motewise.kernel import const, micropython, ptr32
+from motewise.base.kernel import const, micropython, ptr32
 from motewise.mixture.fixed import log2, root
 
 TYPE_CHECKING = False

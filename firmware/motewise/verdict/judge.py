@@ -2,16 +2,16 @@
 
 from array import array
 
-from motewise.config import _whole
-from motewise.kernel import const
+from motewise.base.config import _whole
+from motewise.base.kernel import const
 from motewise.verdict.channels import held, is_absurd, new_channels
 from motewise.verdict.gaussians import new_table, site_table, usual
 from motewise.verdict.rules import decide, new_state, reset
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from motewise.base.config import Config
     from motewise.birch.tree import CFTree
-    from motewise.config import Config
     from motewise.mixture.model import Model
 
 VERDICTS = ("learning", "normal", "changed", "rare", "novel", "missing", "out_of_range", "frozen")

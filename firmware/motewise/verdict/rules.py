@@ -14,7 +14,7 @@ to few arguments and locals: MicroPython puts a frame of over 11 words on the he
 
 from array import array
 
-from motewise.kernel import const, micropython, ptr32, routine
+from motewise.base.kernel import const, micropython, ptr32, routine
 from motewise.verdict import channels as channel
 from motewise.verdict.channels import follow
 from motewise.verdict.gaussians import blend, fit, nearest

@@ -5,11 +5,11 @@ Each mode runs over a whole frame in one call, so the work per block is done in 
 
 import sys
 
-from motewise.kernel import const
+from motewise.base.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING or sys.implementation.name != "micropython":
-    from motewise._cpython_aes import aes
+    from motewise.base._cpython_aes import aes
 else:
     from cryptolib import aes
 

@@ -9,7 +9,7 @@ has one route, so a message is whatever its source has sent since the last fragm
 
 from struct import pack
 
-from motewise.kernel import const
+from motewise.base.kernel import const
 
 FRAGMENT_HEADER = const(6)
 ROOM = const(203)

@@ -10,7 +10,7 @@ So a nonce never repeats, frames for a mote's earlier life miss it, and two boar
 are still two senders. The first 11 bytes keep their meaning in every version.
 """
 
-from motewise.kernel import const
+from motewise.base.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

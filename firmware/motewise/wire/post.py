@@ -10,7 +10,7 @@ cannot form a circle. Numbers never wrap and the tag names the run: a replayed f
 
 from struct import pack, unpack_from
 
-from motewise.kernel import const
+from motewise.base.kernel import const
 from motewise.wire.fragments import FRAGMENT_HEADER, ROOM, Joiner, cut, destination, unbundle
 
 TYPE_CHECKING = False

@@ -8,7 +8,7 @@ A mote that reports after the numbers have gone out gets none, and sits the run 
 from array import array
 from struct import pack, unpack
 
-from motewise.kernel import const
+from motewise.base.kernel import const
 from motewise.wire.post import Failure
 
 TYPE_CHECKING = False

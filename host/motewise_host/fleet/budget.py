@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from motewise.config import Config
+from motewise.base.config import Config
 from motewise.mixture.packing import component_bits
 from motewise.mixture.pool import carried
 from motewise.wire.frames import MAX_FRAME, MAX_MESSAGE

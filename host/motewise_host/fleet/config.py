@@ -35,7 +35,7 @@ class Fleet:
         return self.path.parent / Path(self.file.key_file).expanduser()
 
     def settings(self) -> dict[str, Any]:
-        """The fleet-wide settings, for `motewise.config.Config`. Keys not given are left out."""
+        """The fleet-wide settings, for the core's `Config`. Keys not given are left out."""
         file = self.file
         features = [
             {"name": name} | f.model_dump(exclude_none=True) for name, f in file.features.items()
@@ -64,7 +64,7 @@ class Fleet:
 
 def load(path: Path) -> Fleet:
     """A fleet whose settings the core accepts."""
-    from motewise.config import Config
+    from motewise.base.config import Config
     from motewise.mixture.pool import Pool
     from motewise.pens.settings import Settings
     from motewise.verdict.judge import Judge

@@ -50,7 +50,7 @@ def require_fit(setup: Setup) -> None:
 
 
 def estimate(setup: Setup) -> Estimate:
-    from motewise.config import Config
+    from motewise.base.config import Config
     from motewise.mixture.pool import Pool
 
     config = Config(setup.settings)

@@ -4,7 +4,7 @@ from typing import Any
 
 import tomlkit
 
-from motewise.config import default_entries
+from motewise.base.config import default_entries
 from motewise_host.boards import Board, Sensor
 from motewise_host.fleet.schema import FLEET_VERSION
 

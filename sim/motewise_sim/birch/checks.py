@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from motewise._cpython_kernels import Kernel
+from motewise.base._cpython_kernels import Kernel
 from motewise.birch import nodes
 from motewise_sim.birch.grid import LARGEST, Floats
 from motewise_sim.birch.summary import Shape

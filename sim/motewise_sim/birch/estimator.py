@@ -10,7 +10,7 @@ from numba import types
 from numpy import ndarray
 from numpy.typing import ArrayLike, NDArray
 
-from motewise._cpython_kernels import Kernel
+from motewise.base._cpython_kernels import Kernel
 from motewise_sim.birch import checks
 from motewise_sim.birch.clustering import Clustering
 from motewise_sim.birch.conventions import Clusterer, column_names

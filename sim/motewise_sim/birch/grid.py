@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from motewise._cpython_kernels import Kernel
+from motewise.base._cpython_kernels import Kernel
 from motewise.birch import feature
 
 Floats = NDArray[np.float64]

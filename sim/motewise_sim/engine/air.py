@@ -2,7 +2,7 @@
 
 from array import array
 
-from motewise.kernel import const, micropython, ptr32
+from motewise.base.kernel import const, micropython, ptr32
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ without, every peer is in range of every other. Chances are out of 32768.
 from array import array
 from hashlib import sha256
 
+from motewise.base.rng import Rng
 from motewise.pens import topics
 from motewise.pens.peer import Peer
 from motewise.pens.polls import GROWING, LEAVING
 from motewise.pens.space import Space
-from motewise.rng import Rng
 from motewise.wire.ccm import Ccm
 from motewise.wire.fragments import TOPICS, topic_of, unbundle
 from motewise.wire.frames import Framer, sender

@@ -2,7 +2,7 @@
 
 from array import array
 
-from motewise.clock import TICKS_MASK
+from motewise.base.clock import TICKS_MASK
 
 from . import files
 from .scenario import Scenario

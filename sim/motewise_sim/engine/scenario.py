@@ -1,6 +1,6 @@
 """One run of `motewise sim`, from plain data to plain data, so that either runtime can do it."""
 
-from motewise.config import Config
+from motewise.base.config import Config
 from motewise.gossip.epochs import NO_EPOCH
 
 from . import files

@@ -7,9 +7,9 @@
 from hashlib import sha256
 from heapq import heappop, heappush
 
-from motewise.clock import TICKS_MASK
+from motewise.base.clock import TICKS_MASK
+from motewise.base.rng import Rng
 from motewise.mote import Mote
-from motewise.rng import Rng
 from motewise.wire.ccm import TAG_BYTES, Ccm
 
 from .air import CERTAIN, DRAIN_MS, Air
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from motewise.config import Config
+    from motewise.base.config import Config
     from motewise.verdict import Judge
 
 # An event is one int, time << _TOKEN_BITS | token: far quicker in a heap than a tuple. Tokens

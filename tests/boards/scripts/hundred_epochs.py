@@ -4,9 +4,9 @@ from array import array
 
 from engine.world import World
 
-from motewise.config import Config
-from motewise.grid import GRID_TOP, MISSING, TOO_HIGH
-from motewise.rng import Rng
+from motewise.base.config import Config
+from motewise.base.grid import GRID_TOP, MISSING, TOO_HIGH
+from motewise.base.rng import Rng
 
 MOTES = 6
 EPOCH_MS = 60000

@@ -3,7 +3,7 @@
 import gc
 import time
 
-import motewise.rng
+import motewise.base.rng
 import motewise.wire.frames
 
 
@@ -24,7 +24,7 @@ figures = {"code": used() - before}
 
 def run(side, min_points, dims=4):
     """400 points in a cube of this side, where eps is 4."""
-    rng = motewise.rng.Rng(side)
+    rng = motewise.base.rng.Rng(side)
     space = Space(dims, 16384, 16, min_points, capacity=400, fold=True)
     posts = [Post(b"test", lambda _, m: posts[1].receive(b"0", m), 100, 25600)]
     posts.append(Post(b"test", lambda _, m: air.append(m), 100, 25600))

@@ -7,7 +7,7 @@ import tracemalloc
 import pytest
 
 from fleets import Fleet, settings
-from motewise.config import Config
+from motewise.base.config import Config
 from motewise.mote import Mote
 from motewise.wire.ccm import Ccm
 from motewise.wire.frames import EVERYONE, Framer

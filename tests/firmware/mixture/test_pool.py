@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 import mixture_checks
 from mixture_checks import ROOM, finish, grid_config, hand_over, noise_payload, pool_of, tree_of
+from motewise.base.rng import Rng
 from motewise.mixture.model import Model
 from motewise.mixture.packing import MAX_WEIGHT
 from motewise.mixture.pool import QUANTA, Pool, payload_weight
-from motewise.rng import Rng
 from motewise_sim import unix_port
 from motewise_sim.classes import describe
 from support import ROOT

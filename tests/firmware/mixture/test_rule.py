@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mixture_checks import finish, grid_config, hand_over, pool_of
-from motewise.config import Config
+from motewise.base.config import Config
 from motewise.mixture.pool import QUANTA, Pool
 from motewise_sim import simulate
 from motewise_sim.classes import describe

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.cluster import DBSCAN
 
-from motewise.config import Config
+from motewise.base.config import Config
 from motewise.pens.settings import Settings
 from pens_checks import PensFleet, ring_and_centre
 

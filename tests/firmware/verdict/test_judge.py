@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import judging
+from motewise.base.config import Config
 from motewise.birch.tree import CFTree
-from motewise.config import Config
 from motewise.mote import Mote
 from motewise.verdict import SCORE_LIMIT, VERDICTS, Judge
 from motewise_sim import unix_port

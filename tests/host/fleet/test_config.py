@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from motewise.base.config import Config
 from motewise.birch.tree import CFTree
-from motewise.config import Config
 from motewise_host import boards
 from motewise_host.fleet import config, hardware, heap, key
 

@@ -3,8 +3,8 @@
 import network
 from espnow import ESPNow
 
+from motewise.base.kernel import const
 from motewise.device.links.link import Link
-from motewise.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """What all links share: they are watched, and restarted when they fail or go deaf."""
 
+from motewise.base.kernel import const
 from motewise.device.console import cause_of, say
-from motewise.kernel import const
 from motewise.wire.frames import sender
 
 TYPE_CHECKING = False

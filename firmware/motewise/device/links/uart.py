@@ -8,8 +8,8 @@ from binascii import crc32
 
 from machine import UART, Pin
 
+from motewise.base.kernel import const
 from motewise.device.links.link import Link
-from motewise.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

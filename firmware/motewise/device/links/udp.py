@@ -2,8 +2,8 @@
 
 import network
 
+from motewise.base.kernel import const
 from motewise.device.links import loopback
-from motewise.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

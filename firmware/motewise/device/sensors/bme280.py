@@ -2,8 +2,8 @@
 
 from struct import unpack
 
+from motewise.base.kernel import const
 from motewise.device.sensors.i2c import connect
-from motewise.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """The fleet-wide mapping between readings in the user's units and points on the integer grid."""
 
-from motewise.kernel import const
+from motewise.base.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numba
 from numba.extending import register_jitable
 
-from motewise._cpython_kernels import Kernel
-from motewise._cpython_kernels import unrolled as unrolled
-from motewise._cpython_words import word_pointer as word_pointer
+from motewise.base._cpython_kernels import Kernel
+from motewise.base._cpython_kernels import unrolled as unrolled
+from motewise.base._cpython_words import word_pointer as word_pointer
 
 T = TypeVar("T")
 

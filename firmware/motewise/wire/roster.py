@@ -1,6 +1,6 @@
 """Whom a mote has heard lately: its neighbours, and the strangers whose frames it refused."""
 
-from motewise.kernel import const
+from motewise.base.kernel import const
 from motewise.wire.frames import MALFORMED
 
 MAX_NAMES = const(32)  # of each; past it, strangers are only counted

@@ -18,7 +18,7 @@ import sys
 TYPE_CHECKING = False
 
 if TYPE_CHECKING or sys.implementation.name != "micropython":
-    from motewise._cpython import (
+    from motewise.base._cpython import (
         const,
         micropython,
         on_demand,

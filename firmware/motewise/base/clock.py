@@ -4,13 +4,13 @@ Drivers give ticks: milliseconds that wrap at 2**30. They are unwrapped here, on
 protocol can compare times with `<`. Protocol time counts thousandths of a round since boot.
 """
 
-from motewise.kernel import const
+from motewise.base.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from motewise.rng import Rng
+    from motewise.base.rng import Rng
 
 ROUND = const(1000)
 TICKS_MASK = const(0x3FFFFFFF)

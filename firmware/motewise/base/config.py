@@ -2,8 +2,8 @@
 
 from binascii import crc32
 
-from motewise.grid import Grid
-from motewise.kernel import const
+from motewise.base.grid import Grid
+from motewise.base.kernel import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
