@@ -17,6 +17,7 @@ from numba.core.runtime import rtsys
 
 # Kernels never allocate, so they can do without numba's reference counting.
 _OPTIONS = {"nopython": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_SHIM = {str(file) for file in Path(__file__).parent.glob("_cpython*.py")}
 
 
 class _ForLinking(JITCodeLibrary):
@@ -118,19 +119,22 @@ def _checksum(file: str) -> int:
     return zlib.crc32(Path(file).read_bytes())
 
 
-def _stamp(namespace: dict[str, Any]) -> list[int]:
-    """Checksums of a module's source, and that of all the kernels that it has imported."""
+def _stamp(namespace: dict[str, Any]) -> tuple[list[int], list[str]]:
+    """All that goes into the code of a module's kernels: sources, and the constants they import."""
     files = {namespace["__file__"]}
+    constants = []
     waiting = [namespace]
     while waiting:
-        for value in waiting.pop().values():
+        for name, value in waiting.pop().items():
             if isinstance(value, Kernel):
                 home = value.home
-            elif isinstance(value, ModuleType) and value.__name__.startswith("motewise."):
+            elif isinstance(value, ModuleType) and value.__name__.startswith("motewise"):
                 home = vars(value)
             else:
+                if name.isupper() and isinstance(value, int | float | bytes | tuple):
+                    constants.append(f"{name}={value!r}")
                 continue
             if home["__file__"] not in files:
                 files.add(home["__file__"])
                 waiting.append(home)
-    return sorted(map(_checksum, files))
+    return sorted(map(_checksum, files | _SHIM)), sorted(constants)
