@@ -1,6 +1,6 @@
 """The manual's examples run, on files and names like those they assume, and its links resolve.
 
-The commands that need boards are run, in the README's order, by tests/host/fleet.
+The commands that need boards are run, in the README's order, by tests/host/test_whole_path.py.
 """
 
 import gzip

@@ -178,13 +178,13 @@ class Wire:
 
 def write_log(path, lines, seconds_apart=1.0):
     """A log of (port, text) pairs, stored as the monitor would store them."""
-    from motewise_host.logstore import schema
-    from motewise_host.logstore.writer import LogWriter
-    from motewise_host.monitoring.listener import Heard
-    from motewise_host.monitoring.recorder import Recorder
-    from motewise_host.monitoring.site import Site
+    from motewise_host.log import database
+    from motewise_host.log.writer import LogWriter
+    from motewise_host.monitor.listener import Heard
+    from motewise_host.monitor.recorder import Recorder
+    from motewise_host.monitor.site import Site
 
-    with schema.opened(path, "rwc") as db:
+    with database.opened(path, "rwc") as db:
         log, site = LogWriter(db), Site(0)
         recorder = Recorder(log, site, lambda *_: None)
         with log.transaction():

@@ -19,7 +19,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from motewise.base.config import Config
 from motewise.mixture.summary import Summary
-from motewise_host.terminal import print_table
+from motewise_host.text.terminal import print_table
 from motewise_sim import Birch
 from motewise_sim.birch.clustering import Clustering
 from support import DATA

@@ -8,7 +8,7 @@ from sklearn.cluster import DBSCAN
 from motewise.wire.fragments import FRAGMENT_HEADER, ROOM
 from motewise.wire.frames import OVERHEAD
 from motewise.wire.post import ACK_BYTES, DATA_HEADER
-from motewise_host.terminal import print_table
+from motewise_host.text.terminal import print_table
 from motewise_sim import pens
 from pens_checks import PensFleet, assert_matches_scikit_learn, ring_and_centre
 from support import DATA

@@ -20,7 +20,8 @@ def print_stages():
     def done(stage):
         stages[stage] = time.process_time() - sum(stages.values())
 
-    from motewise_host import cli, options
+    from motewise_host import cli
+    from motewise_host.cli import options
 
     assert cli.app
     done("start Python, load the commands")
@@ -37,7 +38,7 @@ def print_stages():
     names = {"prepare": "choose ranges, place on the grid", "learn": "learn", "gossip": "gossip"}
     for stage, seconds in result.seconds.items():
         stages[names.get(stage, stage)] = spent * seconds / sum(result.seconds.values())
-    from motewise_host.reports.sim import sim_page
+    from motewise_host.reports.sim_page import sim_page
 
     sim_page(result, LOGS).html()
     done("draw the report, with --report")

@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from motewise_host import bundle
+from motewise_host.boards import bundle
 from motewise_sim import unix_port
 from support import ROOT
 

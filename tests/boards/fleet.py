@@ -6,7 +6,8 @@ import subprocess
 import time
 
 from boards.emulator import SCRIPTS
-from motewise_host import boards, bundle
+from motewise_host import boards
+from motewise_host.boards import bundle
 
 
 def config_files(board, number, device=None, key="0123456789abcdef" * 2, **core):

@@ -10,7 +10,7 @@ import pytest
 
 from boards.emulator import SCRIPTS, rig_file
 from boards.fleet import long_run
-from motewise_host import bundle
+from motewise_host.boards import bundle
 from support import ROOT
 
 pytestmark = pytest.mark.boards

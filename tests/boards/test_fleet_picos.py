@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from motewise_host.fleet import config, hardware, heap
+from motewise_host.boards import heap
+from motewise_host.config import fleet_file, hardware
 from virtual_fleet import query, running, wait_for
 
 pytestmark = pytest.mark.boards
@@ -59,6 +60,6 @@ def test_the_memory_estimate_is_near_what_a_pico_uses(picos, motewise, tmp_path,
     with running("monitor", "--port", url, cwd=tmp_path):
         wait_for(lambda: len(query(log, after_a_model)) >= 3, 600)
     used_kb = max(json.loads(text[7:])["used"] for (text,) in query(log, after_a_model)) / 1024
-    estimate = heap.estimate(hardware.setup(config.load(tmp_path / "fleet.toml")))
+    estimate = heap.estimate(hardware.setup(fleet_file.load(tmp_path / "fleet.toml")))
     print(f"used {used_kb:.1f} kB; {estimate}")
     assert 0.95 * used_kb <= estimate.needed_kb <= 1.3 * used_kb  # it allows for peaks

@@ -10,7 +10,8 @@ import pytest
 from boards.emulator import SCRIPTS
 from boards.fleet import next_event, pico_files
 from motewise.pens.space import MAX_WEIGHT, NONE
-from motewise_host import boards, bundle
+from motewise_host import boards
+from motewise_host.boards import bundle
 from motewise_sim import unix_port
 from motewise_sim.engine.pens import TABLES, Run
 from pens_checks import by_definition

@@ -16,7 +16,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
-from motewise_host import terminal
+from motewise_host.text import terminal
 
 INK, FAINT, NO_CLASS = "#1f2933", "#d5dbe1", "#9aa5b1"
 # The first six stay apart under the common kinds of colour blindness.

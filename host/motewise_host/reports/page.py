@@ -23,9 +23,9 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from motewise_host import terminal
 from motewise_host.reports import figures
 from motewise_host.reports.figures import class_colour
+from motewise_host.text import terminal
 
 __all__ = ["Page", "Swatch", "class_colour"]
 

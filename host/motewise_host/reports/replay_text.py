@@ -9,9 +9,9 @@ from typing import IO, Any
 import numpy as np
 
 from motewise.verdict import VERDICTS
-from motewise_host import terminal
 from motewise_host.reports import sim_text
-from motewise_host.terminal import counted
+from motewise_host.text import terminal
+from motewise_host.text.terminal import counted
 from motewise_sim.replaying import Replay
 
 _BATCH = 100_000

@@ -2,8 +2,8 @@
 
 import math
 
-from motewise_host import terminal
-from motewise_host.terminal import counted
+from motewise_host.text import terminal
+from motewise_host.text.terminal import counted
 from motewise_sim.classes import Class
 from motewise_sim.simulation import Simulation
 

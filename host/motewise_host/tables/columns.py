@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from motewise_host.options import FormatOptions
+from motewise_host.cli.options import FormatOptions
 from motewise_host.tables import cells
 from motewise_host.tables.cells import MISSING, NUMBER, TEXT, TIME
 from motewise_host.tables.layout import Layout

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from motewise_host.options import FormatOptions
+from motewise_host.cli.options import FormatOptions
 from motewise_host.tables import cells
 from motewise_host.tables.blocks import MAX_LINE
 from motewise_host.tables.cells import MISSING, NUMBER, TEXT, TIME

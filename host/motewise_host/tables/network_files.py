@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from motewise_host.options import FormatOptions
+from motewise_host.cli.options import FormatOptions
 from motewise_host.tables import cells
 from motewise_host.tables.blocks import BLOCK_CHARACTERS, read_blocks
 from motewise_host.tables.columns import words

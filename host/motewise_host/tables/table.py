@@ -8,11 +8,11 @@ from tempfile import SpooledTemporaryFile
 import numpy as np
 from numpy.typing import NDArray
 
-from motewise_host import terminal
-from motewise_host.options import TableOptions
+from motewise_host.cli.options import TableOptions
 from motewise_host.tables import cells, long_form
 from motewise_host.tables.columns import find_name, listing, split_names, words
 from motewise_host.tables.scan import Scan
+from motewise_host.text import terminal
 from motewise_sim.errors import InputError
 
 MAX_CELLS = 50_000_000

@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from motewise_host import options, terminal
-from motewise_host.options import TableOptions
+from motewise_host.cli import options
+from motewise_host.cli.options import TableOptions
 from motewise_host.tables.columns import find_name, listing
+from motewise_host.text import terminal
 from motewise_sim.errors import InputError
 
 LARGEST = 1e150  # squares stay finite; some loggers write the largest double for no value
@@ -29,7 +30,7 @@ class ValidRanges:
     def read(cls, ranges: list[str] | None, config: Path | None) -> "ValidRanges":
         given, features = options.ranges(ranges), []
         if config:
-            from motewise_host.fleet.config import load
+            from motewise_host.config.fleet_file import load
 
             features = load(config).settings()["features"]
         return cls(given, {each["name"]: (each["low"], each["high"]) for each in features})

@@ -12,8 +12,8 @@ import numpy as np
 
 from motewise.base._cpython_kernels import Kernel
 from motewise.birch import nodes
+from motewise_sim.birch.float_tree import Shape
 from motewise_sim.birch.grid import LARGEST, Floats
-from motewise_sim.birch.summary import Shape
 from motewise_sim.errors import InputError
 
 MAX_COLUMNS = 4096

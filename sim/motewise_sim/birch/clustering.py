@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from motewise.birch import centres, feature, nodes
 from motewise.birch.clusters import Clusters
+from motewise_sim.birch.float_tree import CHUNK, Placed, Summary, flat, rows_of
 from motewise_sim.birch.grid import Features, Floats, Points
-from motewise_sim.birch.summary import CHUNK, Placed, Summary, flat, rows_of
 
 Labels = NDArray[np.int64]
 

@@ -14,8 +14,8 @@ from motewise.base._cpython_kernels import Kernel
 from motewise_sim.birch import checks
 from motewise_sim.birch.clustering import Clustering
 from motewise_sim.birch.conventions import Clusterer, column_names
+from motewise_sim.birch.float_tree import Shape, Summary
 from motewise_sim.birch.grid import LARGEST, Floats
-from motewise_sim.birch.summary import Shape, Summary
 from motewise_sim.errors import InputError
 
 STATE_VERSION = 1

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from boards.fleet import config_files
-from motewise_host import bundle
+from motewise_host.boards import bundle
 from motewise_sim import unix_port
 
 

@@ -1,0 +1,109 @@
+"""What the host knows of the boards and sensors that the firmware runs on."""
+
+import tomllib
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from motewise.device.catalog import OUTPUTS, REQUIRED
+from motewise_host.boards.shipped import shipped
+from motewise_sim.errors import InputError
+
+
+@dataclass(frozen=True)
+class Board:
+    """One file of boards/profiles."""
+
+    name: str
+    title: str
+    platform: str  # the board's sys.platform
+    chip: str  # as esptool names it, or rp2040, rp2350 or unix
+    arch: str  # mpy-cross's -march
+    heap_kb: int  # what the firmware can count on, with the radio running
+    links: list[str]
+    default_links: list[dict[str, Any]]
+    default_sensor: str
+    image: str | None = None  # the board's name on micropython.org
+    flash_offset: int | None = None  # for esptool; Picos take a UF2
+    pins: dict[str, int | str] = field(default_factory=dict)
+    current_ma: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Output:
+    """A quantity that a sensor measures, with the range that its datasheet gives."""
+
+    name: str
+    low: float
+    high: float
+    unit: str
+
+
+@dataclass(frozen=True)
+class Sensor:
+    kind: str
+    outputs: tuple[Output, ...]
+    pins: dict[str, str] = field(default_factory=dict)  # setting -> its default in Board.pins
+    options: tuple[str, ...] = ()
+    min_interval_ms: int = 1
+
+    def features(self) -> list[dict[str, Any]]:
+        """As `features` of a config."""
+        return [{"name": o.name, "low": o.low, "high": o.high} for o in self.outputs]
+
+    def settings(self, board: Board) -> dict[str, Any]:
+        """As an item of `device.sensors`, on the board's usual pins."""
+        if not set(self.pins.values()) <= set(board.pins):
+            raise InputError(f"{board.title} has no pins for a {self.kind}")
+        return {"kind": self.kind} | {key: board.pins[role] for key, role in self.pins.items()}
+
+
+def _sensor(kind: str, options: tuple[str, ...] = (), min_interval_ms: int = 1) -> Sensor:
+    outputs = tuple(Output(*output) for output in OUTPUTS[kind])
+    roles = {"pin": "adc" if kind == "adc" else "data"}
+    pins = {key: roles.get(key, key) for key in REQUIRED.get(kind, ())}
+    return Sensor(kind, outputs, pins, options, min_interval_ms)
+
+
+# The synthetic sensor fills any features; these are the ones that a new fleet starts with.
+_MADE_UP = (
+    Output("temperature", -10, 50, "°C"),
+    Output("humidity", 0, 100, "%"),
+    Output("pressure", 300, 1100, "hPa"),
+    Output("light", 0, 2000, "lx"),
+)
+
+SENSORS = {
+    sensor.kind: sensor
+    for sensor in (
+        _sensor("bme280", ("address",), 20),
+        _sensor("bmp280", ("address",), 20),
+        _sensor("sht3x", ("address",), 20),
+        _sensor("ds18b20", ("rom",), 800),
+        _sensor("dht22", (), 2000),
+        _sensor("adc"),
+        _sensor("chip"),
+        Sensor("synthetic", _MADE_UP, options=("zone", "fault_after")),
+        _sensor("function", ("module", "function")),
+    )
+}
+
+
+@cache
+def profiles() -> dict[str, Board]:
+    files = sorted(shipped("boards/profiles").glob("*.toml"))
+    return {file.stem: Board(file.stem, **tomllib.loads(file.read_text())) for file in files}
+
+
+def profile(name: str) -> Board:
+    """The board of that name, however it is punctuated: `pico_w`, `Pico-W` or `picow`."""
+    for board in profiles().values():
+        if board.name.replace("_", "") == "".join(filter(str.isalnum, name.lower())):
+            return board
+    raise InputError(f"there is no board {name!r}; choose from {', '.join(profiles())}")
+
+
+def sensor(kind: str) -> Sensor:
+    if kind.lower() not in SENSORS:
+        raise InputError(f"there is no sensor {kind!r}; choose from {', '.join(SENSORS)}")
+    return SENSORS[kind.lower()]

@@ -1,0 +1,109 @@
+"""Compiles the firmware into the files that go onto a board."""
+
+import hashlib
+import json
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import mpy_cross
+
+import motewise
+from motewise_host.boards import profiles
+from motewise_host.boards.shipped import shipped
+from motewise_sim.errors import JobError
+from motewise_sim.unix_port import cache_folder
+
+MPY_VERSION = (6, 3)
+
+# In the order of their numbers in sys.implementation._mpy.
+_ARCHES = (
+    *(None, "x86", "x64", "armv6", "armv6m", "armv7m", "armv7em", "armv7emsp", "armv7emdp"),
+    *("xtensa", "xtensawin", "rv32imc", "rv64imc"),
+)
+_PACKAGE = Path(motewise.__file__).parent
+
+
+def arch_of(mpy: int) -> str:
+    """The architecture to build for a board whose `sys.implementation._mpy` is `mpy`."""
+    if (found := (mpy & 0xFF, mpy >> 8 & 3)) != MPY_VERSION:
+        raise JobError(
+            "the board's MicroPython loads .mpy {}.{}, and the firmware is {}.{}: ".format(
+                *found, *MPY_VERSION
+            )
+            + "install MicroPython 1.23 to 1.29"
+        )
+    number = mpy >> 10 & 0xF
+    if number >= len(_ARCHES) or not (arch := _ARCHES[number]):
+        raise JobError("the board's MicroPython cannot load native code: install an official build")
+    return arch
+
+
+def sources() -> list[str]:
+    """The modules that boards get, as paths that start with `motewise/`."""
+    files = (file for file in _PACKAGE.rglob("*.py") if not file.name.startswith("_cpython"))
+    return sorted(file.relative_to(_PACKAGE.parent).as_posix() for file in files)
+
+
+def build(arch: str) -> dict[str, bytes]:
+    """Each file's content by its path on the board. main.py comes last, as it should be copied."""
+    names = sources()
+    with ThreadPoolExecutor() as pool:
+        compiled = pool.map(partial(_compile, arch=arch), names)
+    files = {f"lib/{name[:-3]}.mpy": code for name, code in zip(names, compiled, strict=True)}
+    return files | {"main.py": shipped("firmware/main.py").read_bytes()}
+
+
+def write(files: dict[str, bytes], folder: Path) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+def _compile(name: str, arch: str) -> bytes:
+    source = (_PACKAGE.parent / name).read_bytes()
+    # Behind a literal, the imports that only annotations need are not compiled, and take no heap.
+    source = source.replace(b"TYPE_CHECKING = False", b"").replace(b"TYPE_CHECKING", b"False")
+    # -O3 leaves out line numbers, which would take heap. Tracebacks still name the function.
+    options = [f"-march={arch}", "-O3", "-s", name.removeprefix("motewise/")]
+    recipe = repr((version("mpy-cross"), options)).encode()
+    cached = cache_folder() / "mpy" / f"{hashlib.sha256(recipe + source).hexdigest()}.mpy"
+    if cached.exists():
+        return cached.read_bytes()
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    compiler = mpy_cross.run(*options, "-", **pipes)
+    code, complaint = compiler.communicate(source)
+    if compiler.returncode:
+        raise JobError(f"cannot compile {name} for {arch}: {' '.join(complaint.decode().split())}")
+    cached.parent.mkdir(exist_ok=True)
+    unfinished = cached.with_suffix(f".{compiler.pid}")
+    unfinished.write_bytes(code)
+    unfinished.replace(cached)
+    return code
+
+
+def mip_package(names: list[str], folder: str) -> str:
+    """A package.json for those modules, which lie in `folder` beside it."""
+    urls = ",\n".join(f"    {json.dumps([name, f'{folder}/{name}'])}" for name in names)
+    return f'{{\n  "version": "{motewise.VERSION}",\n  "urls": [\n{urls}\n  ]\n}}\n'
+
+
+def write_all(folder: Path) -> None:
+    """The bundle for each board's architecture, in a folder of that name."""
+    for arch in sorted({board.arch for board in profiles().values()}):
+        files = build(arch)
+        modules = [name.removeprefix("lib/") for name in files if name.startswith("lib/")]
+        shutil.rmtree(folder / arch / "lib" / "motewise", ignore_errors=True)
+        write(files | {"package.json": mip_package(modules, "lib").encode()}, folder / arch)
+        print(f"{folder / arch}: {len(files)} files, {sum(map(len, files.values())):,} bytes")
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "--sources":
+        print(mip_package(sources(), "firmware"), end="")
+    else:
+        write_all(Path(sys.argv[1]))

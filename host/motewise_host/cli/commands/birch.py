@@ -1,0 +1,137 @@
+"""`motewise birch`: cluster a table of any size in bounded memory."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Option
+
+from motewise_host.cli import options
+from motewise_host.cli.options import size_option, text_option
+from motewise_host.text import terminal
+
+if TYPE_CHECKING:
+    from motewise_sim.birch.streaming import StreamResult
+
+_MOST_LINES = 30
+_MOST_COLUMNS = 6
+
+
+def register(app: typer.Typer) -> None:
+    app.command(epilog="Example: motewise birch data.csv -k 100 --memory 80k --labels out.txt")(
+        birch
+    )
+
+
+@options.grouped
+def birch(
+    table: options.TableOptions,
+    clusters: Annotated[
+        int,
+        Option(
+            "-k",
+            "--clusters",
+            "--classes",
+            metavar="K",
+            min=1,
+            max=10_000,
+            help="How many clusters.",
+        ),
+    ],
+    labels: Annotated[
+        Path | None, text_option("OUT", "Write each row's cluster here; -1 is an outlier.")
+    ] = None,
+    memory: Annotated[
+        int | None, size_option(help="The tree's budget, like 80k. Default: 2,000 entries.")
+    ] = None,
+    max_entries: Annotated[int | None, text_option("N", "Or its budget in entries.")] = None,
+    threshold: Annotated[
+        float, text_option("T", "The radius that entries start with, in DATA's units; it can rise.")
+    ] = 0.0,
+    threshold_on: Annotated[
+        Literal["radius", "diameter"], Option(help="What the threshold limits.")
+    ] = "radius",
+    distance: Annotated[
+        Literal["d0", "d1", "d2", "d3", "d4"],
+        Option(case_sensitive=False, help="How a row finds its way down the tree."),
+    ] = "d0",
+    page_size: Annotated[
+        int | None, size_option(help="Bytes per node. Default: 16 children.")
+    ] = None,
+    merge_refinement: Annotated[
+        bool, Option("--merge-refinement", help="Merge the two closest nodes after each split.")
+    ] = False,
+    method: Annotated[
+        Literal["kmeans", "ward"], Option(help="How the tree's entries are clustered.")
+    ] = "kmeans",
+    refine: Annotated[
+        bool, Option(help="Move the centres to the means of their rows before labelling.")
+    ] = True,
+    outlier_radii: Annotated[
+        float, text_option("R", "An outlier is over R radii from its centre; 0: none is.")
+    ] = 6.0,
+    ranges: options.Ranges = None,
+    config: options.RangesFile = None,
+    report: options.Report = None,
+    as_json: options.Json = False,
+) -> None:
+    """Cluster a table with BIRCH, in bounded memory however many rows it has."""
+    terminal.check_writable(labels, report, inputs=[*(table.data or ()), config])
+
+    from contextlib import ExitStack
+
+    from motewise_host.tables import stream_table
+    from motewise_host.tables.valid import ValidRanges
+
+    valid = ValidRanges.read(ranges, config)
+    stream = stream_table(valid.picking(table))
+
+    from motewise_sim.birch import Birch
+    from motewise_sim.birch.streaming import cluster_stream
+
+    model = Birch(
+        clusters,
+        memory=memory,
+        max_entries=max_entries,
+        threshold=threshold,
+        threshold_on=threshold_on,
+        distance=distance,
+        page_size=page_size,
+        merge_refinement=merge_refinement,
+        method=method,
+        refine=2 if refine else 0,
+        outlier_radii=outlier_radii or None,
+    )
+    model.check(len(stream.features))
+    terminal.announce_compiling()
+    with ExitStack() as stack:
+        file = stack.enter_context(terminal.output_file(labels)) if labels else None
+        with terminal.progress("Reading", 1) as update:
+            result = cluster_stream(
+                model,
+                (valid.blank(batch, stream.features) for batch in stream),
+                file,
+                lambda stage, share: update(share or stream.share_read, label=stage),
+            )
+    stream.report()
+    valid.report()
+    for warning in result.warnings:
+        terminal.note(f"Warning: {warning}.")
+    if report:
+        from motewise_host.reports.birch_page import birch_page
+
+        birch_page(result, stream.features).write(report)
+    if as_json:
+        terminal.print_json(result.summary() | {"features": stream.features})
+    else:
+        _describe(result, stream.features)
+
+
+def _describe(result: "StreamResult", features: list[str]) -> None:
+    terminal.say(result.headline)
+    terminal.say(result.about_tree)
+    terminal.say()
+    header, rows = result.table(features, _MOST_LINES, _MOST_COLUMNS)
+    terminal.print_table(header, rows)
+    if len(rows) < len(result.sizes) or len(features) > _MOST_COLUMNS:
+        terminal.say("This table is cut short; --json has every cluster and column.")

@@ -1,0 +1,125 @@
+"""`motewise replay`: try the motes' verdicts and alarms on a log."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from motewise_host.cli import options
+from motewise_host.cli.sim_options import FaultOptions, SimOptions
+from motewise_host.text import terminal
+from motewise_sim.errors import InputError, JobError
+
+if TYPE_CHECKING:
+    from motewise_host.tables import Table
+    from motewise_sim.timetable import Log
+
+_EPILOG = """\b
+Examples:
+  motewise replay log.csv --time-column time --verdicts out.csv --report replay.html
+  motewise replay log.csv --mote-column node --interval 5s --epoch 10m --verdicts out.csv
+"""
+
+
+def register(app: typer.Typer) -> None:
+    app.command(epilog=_EPILOG)(replay)
+
+
+@options.grouped
+def replay(
+    network: SimOptions,
+    faults: FaultOptions,
+    data: options.TableOptions,
+    verdicts: Annotated[
+        Path | None, options.text_option("OUT.csv", "Write a line for each row of DATA.")
+    ] = None,
+    interval: Annotated[
+        float | None,
+        options.duration_option(help="Time between one mote's rows, if DATA has none."),
+    ] = None,
+    epoch: Annotated[
+        float | None,
+        options.duration_option(
+            help="Time between models. Default: 10m, growing to 2.6h over a log's first week."
+        ),
+    ] = None,
+    battery: Annotated[float, options.text_option("P", "Share of motes that sleep.")] = 0,
+    seal: Annotated[
+        bool, typer.Option("--seal", help="Really seal frames; their size is counted either way.")
+    ] = False,
+    report: options.Report = None,
+    as_json: options.Json = False,
+) -> None:
+    """Play a log through simulated motes, and give each reading a verdict.
+
+    The motes start blank, and judge each reading before they learn it. OUT.csv has the columns
+    row, mote, class, verdict, score and alarm; a score from 1000 up is unusual.
+    """
+    keywords = faults.keywords()
+    network.check()
+    if interval and data.time_column:
+        raise InputError("give --time-column or --interval, not both")
+    terminal.check_writable(verdicts, report, inputs=network.inputs(data))
+    table = network.read(data, times=not interval)
+    log = _log(table, interval or network.settings.get("interval_ms", 0) / 1000)
+    keywords |= network.keywords(table)
+    del keywords["cold"]  # a replay always is
+
+    from motewise_host.reports import replay_text
+    from motewise_sim import replaying
+
+    terminal.announce_compiling()
+    with terminal.progress("Replaying") as update:
+        result = replaying.replay(
+            log, epoch=epoch, battery=battery, seal=seal, progress=update, **keywords
+        )
+    if verdicts:
+        with terminal.output_file(verdicts) as file:
+            replay_text.write_verdicts(result, file)
+    table.report()  # only now, so that bad input gets its one line and no more
+    for note in replay_text.notes(result):
+        terminal.note(note)
+    if as_json:
+        terminal.print_json(result.summary())
+    else:
+        replay_text.print_result(result)
+    if report:
+        with terminal.progress("Drawing the report"):
+            from motewise_host.reports.replay_page import replay_page
+
+            replay_page(result, table.paths).write(report)
+    for path in filter(None, (verdicts, report)):
+        terminal.note(f"Wrote {path}.")
+    if result.classes and not result.converged:
+        raise JobError(
+            f"the motes did not agree in the last epoch (seed {network.seed});"
+            " a longer --epoch or --max-rounds gives them more time"
+        )
+
+
+def _log(table: "Table", interval: float) -> "Log":
+    import numpy as np
+
+    from motewise_host.cli.commands.sim import _numbered
+    from motewise_sim.timetable import Log, spaced
+
+    names, owners = table.owners()
+    seconds = table.seconds
+    if seconds is None:
+        if not interval:
+            raise InputError(
+                f"{table.paths[0]} has no column of times that is plain to see: name one with"
+                " --time-column, or give the --interval between a mote's rows"
+            )
+        seconds = spaced(owners, interval)
+    if table.repeats is not None:
+        # With a row per sensor, a row that is not yet a whole reading is no sensor's fault.
+        before_first = ~table.complete & (np.cumsum(table.complete) == 0)
+        seconds = np.where(before_first | np.isnan(table.values).all(axis=1), np.nan, seconds)
+    return Log(
+        list(_numbered(dict.fromkeys(names))),
+        table.values,
+        owners.astype(np.int64),
+        seconds,
+        repeats=table.repeats,
+    )

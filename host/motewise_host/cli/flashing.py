@@ -1,0 +1,63 @@
+"""What the `flash` and `rekey` commands have in common."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from motewise_host.boards import heap
+from motewise_host.cli.fleet_options import FLEET_FILE, within_limit
+from motewise_host.config import fleet_file, hardware
+from motewise_host.config.fleet_file import Fleet
+from motewise_host.config.key import Secrets
+from motewise_host.flash import view
+from motewise_host.flash.job import Job
+from motewise_host.serial import discover
+from motewise_host.text import terminal
+from motewise_sim.errors import InputError, JobError
+
+
+def checked_fleet(path: Path | None) -> Fleet:
+    fleet = fleet_file.load(path or FLEET_FILE)
+    tight = set()
+    for setup in hardware.all_setups(fleet).values():
+        heap.require_fit(setup)
+        if heap.estimate(setup).is_tight:
+            tight.add(setup.board.title)
+    for title in sorted(tight):
+        terminal.note(f"This config may leave little memory free on {title}; `monitor` shows it.")
+    return fleet
+
+
+def choose_ports(patterns: list[str], confirm: Callable[[str], bool]) -> list[str]:
+    if patterns:
+        return within_limit(discover.require(patterns))
+    found = discover.attached() + discover.boot_drives()
+    if not found:
+        raise JobError(discover.NONE_FOUND)
+    for board in found:
+        terminal.note(f"{board.port}  {board.description}")
+    if not confirm(f"Flash {terminal.counted(len(found), 'board')}?"):
+        raise JobError("nothing was flashed; name the boards with --port, or give --yes")
+    return within_limit([board.port for board in found])
+
+
+def require_wifi(fleet: Fleet, keys: Secrets) -> None:
+    """What `init` cannot know, and leaves blank."""
+    for setup in hardware.all_setups(fleet).values():
+        for link in setup.settings["device"]["links"]:
+            if link["kind"] == "udp" and not link["ssid"]:
+                raise InputError(f"{fleet.path}: links: ssid: fill in your Wi-Fi network's name")
+            if link["kind"] == "udp" and keys.wifi_password is None:
+                cause = 'a udp link needs it ("" for an open network)'
+                raise InputError(f"{fleet.key_path}: wifi_password: {cause}")
+
+
+def conclude(job: Job, as_json: bool, **more: Any) -> None:
+    outcomes = [view.outcome(target) for target in job.targets]
+    if as_json:
+        terminal.print_json({"boards": outcomes} | more)
+    else:
+        view.print_outcomes(outcomes)
+    if failed := [target for target in job.targets if not target.booted]:
+        count = f"{len(failed)} of {terminal.counted(len(outcomes), 'board')}"
+        raise JobError(f"{count} failed; {failed[0].port}: {failed[0].error}")

@@ -1,0 +1,183 @@
+"""The options of `sim`, which `replay` shares, and their translation for the simulator.
+
+@options.grouped
+def replay(data: options.TableOptions, network: SimOptions, faults: FaultOptions) -> None:
+    table = network.read(data, times=True)
+    names, owners = table.owners()
+    keywords = network.keywords(table) | faults.keywords()     # as simulate() takes them
+"""
+
+import contextlib
+import dataclasses
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from motewise_host.cli import options
+from motewise_host.cli.options import TableOptions, text_option
+from motewise_sim.errors import InputError
+
+if TYPE_CHECKING:
+    from motewise_host.tables import Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class FaultOptions:
+    """The fields of `motewise_sim.faults.Faults`."""
+
+    loss: options.Loss = 0
+    duplicate: Annotated[float, text_option("P", "Chance that a frame is heard twice.")] = 0
+    crash: Annotated[float, text_option("P", "Share of motes that die during the run.")] = 0
+    burst: Annotated[
+        float | None, options.duration_option(help="Loss comes in deaf spells of this mean length.")
+    ] = None
+    delay: Annotated[float, text_option("P", "Chance that a frame is up to 5 rounds late.")] = 0
+    reboot: Annotated[float, text_option("P", "Share of motes that restart during the run.")] = 0
+    late: Annotated[float, text_option("P", "Share of motes switched on after the start.")] = 0
+    drift: Annotated[float, text_option("P", "The most that a clock is off, up to 0.05.")] = 0
+    queue: Annotated[
+        int | None, text_option("N", "Frames that a mote can take in at once. Default: 4.")
+    ] = None
+    collisions: Annotated[bool, Option("--collisions", help="Overlapping frames collide.")] = False
+    partition: Annotated[bool, Option("--partition", help="Split the network for a time.")] = False
+    wrap: Annotated[bool, Option("--wrap", help="Wrap every mote's ticks mid-run.")] = False
+
+    def keywords(self) -> dict[str, Any]:
+        from motewise_sim.faults import Faults
+
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        try:
+            Faults(**given)
+        except InputError as error:
+            raise InputError(f"--{error}") from None
+        return given
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimOptions:
+    classes: Annotated[
+        int | None, text_option("K", "How many classes to find. Default: 3.", "-k", "--classes")
+    ] = None
+    model: Annotated[
+        Literal["gaussian", "kmeans"] | None, Option(help="What a class is. Default: gaussian.")
+    ] = None
+    schedule: Annotated[
+        Literal["funnel", "diffuse"] | None, Option(help="How weight travels. Default: funnel.")
+    ] = None
+    motes: Annotated[
+        int | None, text_option("N", "Deal the rows to N motes; without DATA, the field's size.")
+    ] = None
+    topology: options.Topology = None
+    links: Annotated[Path | None, text_option("FILE", "Rows of `sender receiver probability`.")] = (
+        None
+    )
+    positions: Annotated[Path | None, text_option("FILE", "Rows of `mote x y`.")] = None
+    ranges: options.Ranges = None
+    config: Annotated[
+        Path | None, text_option("FILE", "A fleet.toml to take features and settings from.")
+    ] = None
+    seed: options.Seed = 0
+    max_rounds: Annotated[
+        int | None, Option(metavar="R", min=1, help="Give up after this many gossip periods.")
+    ] = None
+    cold: Annotated[bool, Option("--cold", help="All motes start at once, as at power-up.")] = False
+    runtime: options.Runtime = "cpython"
+
+    def inputs(self, data: TableOptions) -> list[Path | None]:
+        """The files that the command reads, for `terminal.check_writable`."""
+        return [*(data.data or ()), self.links, self.positions, self.config]
+
+    def check(self) -> None:
+        """Refuse what is wrong whatever the data, before it is read."""
+        from motewise.base.config import MAX_CLASSES
+        from motewise_sim.topology import MAX_MOTES
+
+        for option, value, most in (
+            ("-k", self.classes, MAX_CLASSES),
+            ("--motes", self.motes, MAX_MOTES),
+        ):
+            if value is not None and not 1 <= value <= most:
+                raise InputError(f"{option} must be from 1 to {most:,}, not {value:,}")
+        if self.links and self.topology:
+            raise InputError("give --links or --topology, not both")
+        options.ranges(self.ranges)
+
+    def read(self, data: TableOptions, times: bool = False) -> "Table":
+        """DATA, dealt to --motes if given, and by default with the features of --config."""
+        from motewise.base.config import MAX_FEATURES
+        from motewise_host.tables import read_table
+
+        self.check()
+        if self.motes is not None and data.mote_column:
+            raise InputError("give --mote-column or --motes, not both")
+        configured = [feature["name"] for feature in self.settings.get("features", ())]
+        if configured and data.features is None:
+            data = dataclasses.replace(data, features=",".join(configured))
+        table = read_table(data, motes=self.motes is None, times=times, max_features=MAX_FEATURES)
+        for name in configured:
+            # `Temperature [C]` takes the fleet's name, and with it the fleet's range.
+            with contextlib.suppress(InputError):
+                table.features[table.features.index(table.match(name))] = name
+        if self.motes is not None:
+            numbers, table.motes = table.owners(self.motes)
+            named = self.named_motes
+            table.mote_names = named if len(named) == self.motes else numbers
+        elif table.motes is None and len(table.paths) == 1:
+            table.notes.append("All rows go to one mote; --mote-column or --motes spreads them.")
+        return table
+
+    def keywords(self, table: "Table | None") -> dict[str, Any]:
+        """For `simulate`, beside the readings."""
+        ranges = options.ranges(self.ranges)
+        return {
+            "k": self.classes,
+            "model": self.model,
+            "schedule": self.schedule,
+            "topology": self.topology,
+            "links": self.link_list,
+            "positions": self.position_map,
+            "features": table.features if table else None,
+            "ranges": {table.match(n): span for n, span in ranges.items()} if table else ranges,
+            "settings": self.settings,
+            "seed": self.seed,
+            "max_rounds": self.max_rounds,
+            "cold": self.cold,
+            "runtime": self.runtime,
+        }
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        if not self.config:
+            return {}
+        from motewise_host.config.fleet_file import load
+
+        return load(self.config).settings()
+
+    @cached_property
+    def link_list(self) -> list[tuple[str, str, float]] | None:
+        if not self.links:
+            return None
+        from motewise_host.tables.network_files import read_links
+
+        return read_links(self.links)
+
+    @cached_property
+    def position_map(self) -> dict[str, tuple[float, float]] | None:
+        if not self.positions:
+            return None
+        from motewise_host.tables.network_files import read_positions
+
+        return read_positions(self.positions)
+
+    @property
+    def named_motes(self) -> list[str]:
+        """The motes that --positions names, or else --links, in order."""
+        if not (self.positions or self.links):
+            return []
+        from motewise_host.tables.cells import mote_key
+
+        names = self.position_map or {name for link in self.link_list or () for name in link[:2]}
+        return sorted(names, key=mote_key)

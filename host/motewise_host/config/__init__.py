@@ -1,0 +1,1 @@
+"""A fleet's folder: fleet.toml and the key."""

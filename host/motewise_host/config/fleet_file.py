@@ -1,0 +1,132 @@
+"""Reads fleet.toml.
+
+config = Config(load(path).settings())      # what `sim` and `replay` need; no key is read
+"""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from motewise.device.identity import mote_id
+from motewise_host.config import mistakes
+from motewise_host.config.mistakes import Mistake
+from motewise_host.config.schema import FLEET_VERSION, MOTE_NAME, MOTE_NAME_RULE, FleetFile
+from motewise_sim.errors import InputError
+
+MAX_FILE_BYTES = 1 << 20
+MAX_VALUE = 1e18  # its square must fit single precision
+_CORE_KEYS = ("mode", "model", "schedule", "classes", "entries", "fleet_size", "power")
+_CORE_PERIODS = ("interval", "epoch", "round")
+
+
+@dataclass(frozen=True)
+class Fleet:
+    path: Path
+    file: FleetFile
+
+    @property
+    def key_path(self) -> Path:
+        return self.path.parent / Path(self.file.key_file).expanduser()
+
+    def settings(self) -> dict[str, Any]:
+        """The fleet-wide settings, for the core's `Config`. Keys not given are left out."""
+        file = self.file
+        features = [
+            {"name": name} | f.model_dump(exclude_none=True) for name, f in file.features.items()
+        ]
+        given = {key: getattr(file, key) for key in _CORE_KEYS}
+        given |= {f"{key}_ms": getattr(file, key) for key in _CORE_PERIODS}
+        given |= {"verdict": dict(file.verdict) or None, "pens": dict(file.pens) or None}
+        return {"features": features} | {k: v for k, v in given.items() if v is not None}
+
+    def names(self) -> dict[str, str]:
+        """Each mote's name, by the id under which it appears on the radio and in the log."""
+        return {
+            mote_id(bytes.fromhex(mote.chip)).hex(): name
+            for name, mote in self.file.motes.items()
+            if mote.chip
+        }
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Put the file's name to any mistake found inside."""
+        try:
+            yield
+        except Mistake as mistake:
+            raise InputError(f"{self.path}: {mistake}") from None
+
+
+def load(path: Path) -> Fleet:
+    """A fleet whose settings the core accepts."""
+    from motewise.base.config import Config
+    from motewise.mixture.pool import Pool
+    from motewise.pens.settings import Settings
+    from motewise.verdict.judge import Judge
+
+    fleet = read(path)
+    with fleet.blamed():
+        try:
+            config = Config(fleet.settings())
+            # Each part checks its own settings as it is made. A tree would need compiled kernels.
+            Pool(config)
+            Judge(config, None)  # type: ignore[arg-type]
+            if config.mode == "pens" or fleet.file.pens:
+                Settings(config)
+        except ValueError as error:
+            raise mistakes.from_core(error) from None
+    return fleet
+
+
+def read(path: Path) -> Fleet:
+    """A fleet of the right shape: enough for its names, and quick, since no kernel is imported."""
+    path = Path(path)
+    if path.is_dir():
+        path /= "fleet.toml"
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise Mistake("", "is over 1 MB, so it is no fleet file")
+        return Fleet(path, _parse(tomllib.loads(content.decode("utf-8-sig"))))
+    except FileNotFoundError:
+        raise InputError(f"there is no {path}; `motewise init` writes one") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: is not UTF-8 text") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: is not valid TOML: {error}") from None
+    except Mistake as mistake:
+        raise InputError(f"{path}: {mistake}") from None
+
+
+def _parse(document: dict[str, Any]) -> FleetFile:
+    if (version := document.get("version", FLEET_VERSION)) != FLEET_VERSION:
+        raise Mistake("version", f"this motewise reads {FLEET_VERSION}, not {version!r}")
+    try:
+        file = FleetFile.model_validate(document)
+    except ValidationError as error:
+        raise mistakes.from_schema(error) from None
+    for name, feature in file.features.items():
+        if not feature.low < feature.high:
+            raise Mistake(f"features.{name}", "low must be below high")
+        if max(-feature.low, feature.high) > MAX_VALUE:
+            raise Mistake(
+                f"features.{name}", f"must lie within ±{MAX_VALUE:g}, for a board's floats"
+            )
+    for key in ("report", "checkpoint"):
+        if not 100 <= (getattr(file, key) or 100) <= 86_400_000:
+            raise Mistake(key, "must be from 100ms to 1d")
+    owners: dict[str, str] = {}
+    for name, mote in file.motes.items():
+        if not re.fullmatch(MOTE_NAME, name):
+            raise Mistake(f"motes.{name}", MOTE_NAME_RULE)
+        if mote.chip and (owner := owners.setdefault(mote.chip.lower(), name)) != name:
+            raise Mistake(f"motes.{name}.chip", f"is also the chip of {owner}; remove one")
+    return file

@@ -1,0 +1,82 @@
+"""The shape of fleet.toml. The limits on its values are the core's, and `config` applies them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from motewise_host.cli import options
+
+FLEET_VERSION = 1
+MAX_MOTES = 2000
+MOTE_NAME = r"^\w[\w.-]{0,31}$"
+MOTE_NAME_RULE = "a name is up to 32 letters, digits, dots and dashes"
+
+Number = Annotated[float, Field(allow_inf_nan=False)]
+Positive = Annotated[float, Field(allow_inf_nan=False, gt=0)]
+Milliseconds = Annotated[int, BeforeValidator(lambda v: round(1000 * options.duration(v, "it")))]
+PinRole = Literal["sda", "scl", "data", "adc", "led", "alarm", "battery"]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+
+class Feature(Table):
+    low: Number
+    high: Number
+    resolution: Positive | None = None
+    alarm_below: Number | None = None
+    alarm_above: Number | None = None
+
+
+class Calibration(Table):
+    scale: Number = 1
+    offset: Number = 0
+
+
+class Battery(Table):
+    capacity_mah: Positive = 2500
+    divider: Positive = 2
+    sleep: Literal["light", "deep"] | None = None
+
+
+class Hardware(Table):
+    """What may differ from one mote to the next."""
+
+    board: str | None = None
+    power: Literal["mains", "battery"] | None = None
+    pins: dict[PinRole, Any] = {}
+    sensors: list[dict[str, Any]] | None = None
+    links: list[dict[str, Any]] | None = None
+    battery: Battery | None = None
+    position: dict[str, Number] = {}
+    calibration: dict[str, Calibration] = {}
+
+
+class Mote(Hardware):
+    chip: Annotated[str, Field(pattern=r"^([0-9a-fA-F]{2}){4,16}$")] | None = None
+
+
+class FleetFile(Hardware):
+    version: int = FLEET_VERSION
+    key_file: str = "fleet.key"
+    files: list[str] = []
+
+    features: dict[str, Feature]
+    mode: str | None = None
+    model: str | None = None
+    schedule: str | None = None
+    classes: int | None = None
+    entries: int | None = None
+    fleet_size: int | None = None
+    verdict: dict[str, Any] = {}
+    pens: dict[str, Any] = {}
+
+    interval: Milliseconds | None = None
+    epoch: Milliseconds | None = None
+    round: Milliseconds | None = None
+    checkpoint: Milliseconds | None = None
+    report: Milliseconds | None = None
+    watchdog: bool | None = None
+
+    motes: Annotated[dict[str, Mote], Field(max_length=MAX_MOTES)] = {}

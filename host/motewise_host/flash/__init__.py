@@ -1,0 +1,1 @@
+"""Puts MicroPython, the firmware and a mote's config on boards."""

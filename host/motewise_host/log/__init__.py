@@ -1,0 +1,1 @@
+"""The monitor's database: writing it, and reading it back."""

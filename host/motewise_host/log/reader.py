@@ -1,0 +1,77 @@
+"""Reads a log's readings in slices, so that memory does not grow with the log."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+
+from motewise_host.config.mistakes import suggestion
+from motewise_host.log.database import VALUE_COLUMNS
+from motewise_host.text import terminal
+from motewise_sim.errors import InputError
+
+SLICE_LINES = 50_000
+
+
+class Readings:
+    """Those of the last `last_s` seconds of the log and of the named motes; by default, all.
+
+    Lines that a running monitor adds from here on are left out.
+    """
+
+    def __init__(self, db: sqlite3.Connection, last_s: float | None, motes: list[str]) -> None:
+        self.db = db
+        self.last_line, self.end = self._one("SELECT id, time FROM lines ORDER BY id DESC LIMIT 1")
+        self.first_line, self.start = self._one("SELECT id, time FROM lines ORDER BY id LIMIT 1")
+        if last_s and self.end - last_s > self.start:
+            self.start = self.end - last_s
+            self.first_line = self._first_line_from(self.start)
+        self.names: dict[str, str] = dict(db.execute("SELECT id, coalesce(name, id) FROM motes"))
+        self.only = self._ids_of(motes) if motes else None
+
+        sets = db.execute("SELECT id, names FROM feature_sets ORDER BY id")
+        self._sets: dict[int, list[str]] = {number: json.loads(names) for number, names in sets}
+        self.features = list(dict.fromkeys(name for names in self._sets.values() for name in names))
+
+    def value(self, feature: str) -> str:
+        """SQL for a feature's value. Its column differs if the fleet's features have changed."""
+        columns = {
+            number: VALUE_COLUMNS[names.index(feature)]
+            for number, names in self._sets.items()
+            if feature in names
+        }
+        if len(columns) == len(self._sets) and len(set(columns.values())) == 1:
+            return next(iter(columns.values()))
+        return f"CASE feature_set {' '.join(f'WHEN {n} THEN {c}' for n, c in columns.items())} END"
+
+    def slices(self, columns: str, tail: str, label: str) -> Iterator[list[tuple]]:
+        """The rows of `SELECT columns FROM readings ... tail`, one slice of the log at a time."""
+        only = "AND mote IN (SELECT value FROM json_each(:only))" if self.only else ""
+        query = f"SELECT {columns} FROM readings WHERE line BETWEEN :low AND :high {only} {tail}"
+        with terminal.progress(label, self.last_line - self.first_line + 1) as update:
+            for low in range(self.first_line, self.last_line + 1, SLICE_LINES):
+                high = min(low + SLICE_LINES - 1, self.last_line)
+                given = {"low": low, "high": high, "only": json.dumps(self.only)}
+                yield self.db.execute(query, given).fetchall()
+                update(high - self.first_line + 1)
+
+    def _one(self, query: str, *given: object) -> tuple[int, float]:
+        return self.db.execute(query, given).fetchone() or (0, 0.0)
+
+    def _first_line_from(self, time: float) -> int:
+        low, high = self.first_line, self.last_line
+        while low < high:
+            middle = (low + high) // 2
+            if self._one("SELECT id, time FROM lines WHERE id >= ? LIMIT 1", middle)[1] < time:
+                low = middle + 1
+            else:
+                high = middle
+        return low
+
+    def _ids_of(self, motes: list[str]) -> list[str]:
+        for mote in motes:
+            if mote not in self.names and mote not in self.names.values():
+                hint = (
+                    f"; {suggestion(mote, list(self.names.values())[:200])}" if self.names else ""
+                )
+                raise InputError(f"--mote: the log has no mote {mote}{hint}")
+        return [mote for mote, name in self.names.items() if mote in motes or name in motes]

@@ -1,0 +1,75 @@
+"""Adds to the log."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+
+from motewise_host.log.database import VALUE_COLUMNS
+from motewise_host.serial.lines import Model, Reading, Status
+
+ORDER_LIFE_S = 10  # an order that no monitor took at the time is not obeyed days later
+
+_ADD_READING = f"INSERT INTO readings VALUES ({','.join('?' * (8 + len(VALUE_COLUMNS)))})"
+_NO_VALUES = (None,) * len(VALUE_COLUMNS)
+
+
+class LogWriter:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self.feature_set = lru_cache(maxsize=64)(self._find_feature_set)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self._db.execute("BEGIN IMMEDIATE")
+        with self._db:
+            yield
+
+    def line(self, time: float, port: str, mote: str | None, event: str | None, text: str) -> int:
+        row = (time, port, mote, event, text)
+        return self._db.execute("INSERT INTO lines VALUES (NULL,?,?,?,?,?)", row).lastrowid or 0
+
+    def reading(self, line: int, time: float, mote: str, reading: Reading) -> None:
+        values = reading.values
+        judged = (reading.class_id, reading.verdict, reading.score, reading.alarm)
+        measured = (self.feature_set(tuple(values)), *values.values(), *_NO_VALUES[len(values) :])
+        self._db.execute(_ADD_READING, (line, time, mote, *judged, *measured))
+
+    def status(self, time: float, status: Status) -> bool:
+        """False if another port has heard this record already."""
+        key = (status.sender, status.boot, status.seq)
+        row = (*key, time, status.uptime_s, status.battery_mv, status.link)
+        added = self._db.execute("INSERT OR IGNORE INTO statuses VALUES (?,?,?,?,?,?,?)", row)
+        return added.rowcount > 0
+
+    def model(self, line: int, time: float, model: Model, features: list[str]) -> None:
+        row = (line, time, model.mote, model.epoch, model.motes, model.digest, json.dumps(features))
+        self._db.execute("INSERT INTO models VALUES (?,?,?,?,?,?,?)", row)
+
+    def incident(self, time: float, mote: str | None, kind: str, detail: str) -> None:
+        self._db.execute("INSERT INTO incidents VALUES (NULL,?,?,?,?)", (time, mote, kind, detail))
+
+    def mote(self, mote: str, **known: object) -> None:
+        """Set the columns of `motes` that are not None."""
+        known = {column: value for column, value in known.items() if value is not None}
+        self._db.execute("INSERT OR IGNORE INTO motes (id) VALUES (?)", (mote,))
+        if known:
+            settings = ", ".join(f"{column} = ?" for column in known)
+            self._db.execute(f"UPDATE motes SET {settings} WHERE id = ?", (*known.values(), mote))
+
+    def names(self) -> dict[str, str]:
+        return dict(self._db.execute("SELECT id, name FROM motes WHERE name IS NOT NULL"))
+
+    def take_orders(self, now: float) -> list[tuple[str, str]]:
+        """Each as (command, mote)."""
+        waiting = "sent IS NULL AND time > ?", (now - ORDER_LIFE_S,)
+        query = f"SELECT command, mote FROM orders WHERE {waiting[0]}"
+        if orders := self._db.execute(query, waiting[1]).fetchall():
+            self._db.execute(f"UPDATE orders SET sent = ? WHERE {waiting[0]}", (now, *waiting[1]))
+        return orders
+
+    def _find_feature_set(self, names: tuple[str, ...]) -> int:
+        key = (json.dumps(names),)
+        self._db.execute("INSERT OR IGNORE INTO feature_sets VALUES (NULL, ?)", key)
+        return self._db.execute("SELECT id FROM feature_sets WHERE names = ?", key).fetchone()[0]

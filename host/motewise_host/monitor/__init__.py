@@ -1,0 +1,1 @@
+"""Listens to a fleet, logs what it says, and raises its incidents."""

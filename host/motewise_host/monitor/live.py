@@ -1,0 +1,125 @@
+"""The monitor on a terminal: the motes, the site's model and the latest incidents."""
+
+import time as clock
+from collections import deque
+from pathlib import Path
+from typing import Self
+
+from rich.cells import cell_len
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.text import Text
+
+from motewise_host.monitor import sheets
+from motewise_host.monitor.display import Display, describe
+from motewise_host.monitor.sheets import Sheet
+from motewise_host.monitor.site import Incident, Mote, Site
+from motewise_host.text import terminal
+
+SHOWN_INCIDENTS = 6
+REDRAW_S = 0.5
+_STYLES = {"alarm": "bold red", "silence": "yellow", "twin": "yellow", "error": "yellow"}
+# On a narrow terminal with many motes, columns go in this order.
+_EXPENDABLE = ("Free", "Neighbours", "Epoch", "Agrees", "Class", "Heard")
+
+
+class LiveTable(Display):
+    def __init__(self, log: Path) -> None:
+        self._log = log
+        self._console = Console()
+        self._recent: deque[Text] = deque(maxlen=SHOWN_INCIDENTS)
+        self._picture: RenderableType = Text()
+        self._drawn_at = 0.0
+        self._live = Live(
+            get_renderable=lambda: self._picture,
+            console=self._console,
+            screen=True,
+            refresh_per_second=1 / REDRAW_S,
+        )
+
+    def __enter__(self) -> Self:
+        self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def incident(self, time: float, incident: Incident) -> None:
+        who = f"{incident.mote.label} " if incident.mote else ""
+        text = f"{clock.strftime('%H:%M:%S', clock.localtime(time))} {who}{describe(incident)}"
+        self._recent.append(_line(text, _STYLES.get(incident.kind, "")))
+
+    def site(self, site: Site, line_count: int, now: float) -> None:
+        if now - self._drawn_at < REDRAW_S:
+            return
+        self._drawn_at = now
+        width, height = self._console.size
+        motes = sheets.ordered(site)
+        counts = [
+            terminal.counted(len(motes), "mote"),
+            terminal.counted(sum(mote.alarm for mote in motes), "alarm"),
+            f"{sum(mote.silent for mote in motes)} silent",
+            f"{terminal.counted(line_count, 'line')} into {self._log}",
+            "Ctrl-C stops",
+        ]
+        below = [_line(""), _line(sheets.model_title(site), "bold")]
+        if model := site.model():
+            below += _table(sheets.model_sheet(model, site.features), 0)[: height // 4]
+        below += [_line(""), *list(self._recent)[-max(height // 6, 1) :]]
+
+        room = max(height - len(below) - 3, 2)
+        listed = motes if len(motes) <= room else motes[: room - 1]
+        table: list[Text] = []
+        sheet = sheets.motes_sheet(site, listed, now)
+        for part in _fitted(sheet, width, may_split=2 * len(motes) + 1 < room):
+            lines = _table(part, 3 if not table else 1)
+            for line, mote in zip(lines[1:], listed, strict=True):
+                line.style = _style(mote)
+            table += [_line(""), *lines]
+        if len(listed) < len(motes):
+            table.append(_line(f"and {len(motes) - len(listed)} more", "dim"))
+        self._picture = Group(_line(" · ".join(counts), "bold"), *table, *below)
+
+
+def _style(mote: Mote) -> str:
+    return (
+        _STYLES["alarm"] if mote.alarm else _STYLES["silence"] if mote.silent or mote.twin else ""
+    )
+
+
+def _line(text: str, style: str = "") -> Text:
+    return Text(terminal.harmless(text), style, no_wrap=True, overflow="ellipsis")
+
+
+def _fitted(sheet: Sheet, width: int, may_split: bool) -> list[Sheet]:
+    """One table if it fits; else two, of readings and of health; else one with less in it."""
+
+    def is_too_wide(sheet: Sheet) -> bool:
+        return sum(_widths(sheet)) + 2 * len(sheet.header) - 2 > width
+
+    if is_too_wide(sheet) and may_split:
+        cut = sheet.header.index("Heard")
+        return [sheet.columns(range(cut)), sheet.columns([0, *range(cut, len(sheet.header))])]
+    for heading in _EXPENDABLE:
+        if is_too_wide(sheet):
+            sheet = sheet.columns([i for i, name in enumerate(sheet.header) if name != heading])
+    return [sheet]
+
+
+def _widths(sheet: Sheet) -> list[int]:
+    columns = zip(sheet.header, *sheet.rows, strict=True)
+    return [max(cell_len(terminal.harmless(cell)) for cell in column) for column in columns]
+
+
+def _table(sheet: Sheet, left: int) -> list[Text]:
+    """The first `left` columns are flush left."""
+    widths = _widths(sheet)
+
+    def aligned(row: list[str]) -> str:
+        cells = []
+        for column, cell in enumerate(map(terminal.harmless, row)):
+            pad = " " * (widths[column] - cell_len(cell))
+            cells.append(cell + pad if column < left else pad + cell)
+        return "  ".join(cells)
+
+    return [_line(aligned(sheet.header), "cyan"), *(_line(aligned(row)) for row in sheet.rows)]

@@ -1,0 +1,150 @@
+"""The monitor's loop: store what was heard, answer for the host, and keep the view fresh."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from motewise_host.config import fleet_file
+from motewise_host.log.writer import LogWriter
+from motewise_host.monitor.display import Display
+from motewise_host.monitor.hook import Hook
+from motewise_host.monitor.listener import Listeners
+from motewise_host.monitor.recorder import Recorder
+from motewise_host.monitor.site import Incident, Site
+from motewise_host.serial import discover, sharing
+from motewise_sim.errors import InputError, JobError
+
+COMMIT_S = 0.2
+BYTES_PER_COMMIT = 1 << 19
+CHORES_S = 1
+ANNOUNCE_S = 10
+EAGER_GREETINGS = 6
+FIRST_OPEN_PATIENCE_S = 4
+
+
+class Session:
+    def __init__(
+        self,
+        log: LogWriter,
+        patterns: list[str],
+        fleet_file: Path | None,
+        display: Display,
+        hook: Hook | None,
+        publish_ports: Callable[[list[str]], None],
+    ) -> None:
+        self._started = time.monotonic()
+        self.site = Site(self._started)
+        self.site.remember_names(log.names())
+        self.recorder = Recorder(log, self.site, display.line)
+        self._log, self._display, self._hook = log, display, hook
+        self._listeners = Listeners(patterns)
+        self._fleet_file = fleet_file
+        self._fleet_stamp = 0
+        self._cabled: set[str] = set()
+        self._has_opened = False
+        self._publish_ports = publish_ports
+
+    def run(self, duration_s: float, interrupted: Callable[[], bool]) -> None:
+        chores_due = 0.0
+        try:
+            while (now := time.monotonic()) < self._started + duration_s and not interrupted():
+                caught_up = self._store()
+                if now >= chores_due:
+                    chores_due = now + CHORES_S
+                    self._chores(now, caught_up)
+                self._greet(now)
+                self._display.site(self.site, self.recorder.line_count, time.monotonic())
+                if caught_up:
+                    time.sleep(COMMIT_S)
+            self._listeners.stop()
+            while not self._store():
+                pass
+            self._require_a_port()
+        finally:
+            self._listeners.stop()
+            if self._hook:
+                self._hook.finish()
+        self._store()  # the hook's last remarks
+
+    def _store(self) -> bool:
+        """Returns whether nothing more is waiting."""
+        batches = self._listeners.inbox.take(BYTES_PER_COMMIT)
+        is_all = not self._listeners.inbox
+        now = time.monotonic()
+        with self._log.transaction():
+            for heard in batches:
+                self.recorder.take(heard, now)
+                self._pass_on_incidents(heard.time)
+            while self._hook and self._hook.remarks:
+                self.site.incidents.append(Incident("on-event", None, self._hook.remarks.popleft()))
+            self._pass_on_incidents(time.time())
+            self.recorder.save_motes()
+            for command, mote in self._log.take_orders(time.time()):
+                self._send(command, mote)
+        if any(heard.what == "opened" for heard in batches):
+            self._has_opened = True
+            self._publish_ports(list(self.recorder.speakers))
+        return is_all
+
+    def _pass_on_incidents(self, at: float) -> None:
+        for incident in self.site.incidents:
+            mote = incident.mote.id if incident.mote else None
+            self._log.incident(at, mote, incident.kind, incident.detail)
+            self._display.incident(at, incident)
+            if self._hook:
+                self._hook.offer(incident, at)
+        self.site.incidents.clear()
+
+    def _chores(self, now: float, caught_up: bool) -> None:
+        self._listeners.look()
+        self._read_names(now)
+        self._cabled.update(mote.id for mote in self.site.motes.values() if mote.cable)
+        if caught_up:
+            self.site.find_silent(now, self._cabled)
+        if now > self._started + FIRST_OPEN_PATIENCE_S:
+            self._require_a_port()
+
+    def _require_a_port(self) -> None:
+        """Once any has opened, the monitor waits for ports for ever."""
+        troubles = [listener.trouble for listener in self._listeners.by_port.values()]
+        if not self._has_opened and all(t and t != sharing.LENT for t in troubles):
+            raise JobError(troubles[0] if troubles else discover.NONE_FOUND)
+
+    def _greet(self, now: float) -> None:
+        """Ask each mote who it is until it has said, and keep telling it that a host listens."""
+        for port, speaker in self.recorder.speakers.items():
+            if now < speaker.greet_at:
+                continue
+            self._listeners.by_port[port].say("host" if speaker.boot else "hello")
+            speaker.unanswered = 0 if speaker.boot else speaker.unanswered + 1
+            eager = 0 < speaker.unanswered < EAGER_GREETINGS
+            speaker.greet_at = now + (CHORES_S if eager else ANNOUNCE_S)
+            if speaker.unanswered == EAGER_GREETINGS and not speaker.mote:
+                detail = f"{port}: no mote answers; it may need `motewise flash`"
+                self.site.incidents.append(Incident("port", None, detail))
+
+    def _send(self, command: str, mote_id: str) -> None:
+        """By the mote's own cable, or else the way that its records come."""
+        motes = self.site.motes.values()
+        ports = [m.cable for m in motes if m.cable and m.info and m.info.relays and not m.silent]
+        if mote := self.site.motes.get(mote_id):
+            ports = (
+                [mote.cable] if mote.cable else sorted(ports, key=lambda port: port != mote.port)
+            )
+        if ports:
+            self._listeners.by_port[ports[0]].say(f"{command} {mote_id}")
+
+    def _read_names(self, now: float) -> None:
+        """`flash` and the user change the file while we run. An unsound one is ignored."""
+        if not self._fleet_file:
+            return
+        with suppress(OSError, InputError):
+            stamp = self._fleet_file.stat().st_mtime_ns
+            if stamp != self._fleet_stamp:
+                self._fleet_stamp = stamp
+                names = fleet_file.read(self._fleet_file).names()
+                self.site.give_names(names, now)
+                with self._log.transaction():
+                    for mote_id, name in names.items():
+                        self._log.mote(mote_id, name=name)

@@ -1,0 +1,1 @@
+"""Boards on serial ports, real or virtual, and the lines that they print."""

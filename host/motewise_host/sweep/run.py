@@ -1,0 +1,120 @@
+"""One run of a sweep: the command itself, in this process, and its JSON as a row of text."""
+
+import io
+import json
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from motewise_host import cli
+from motewise_host.sweep import synthetic
+from motewise_host.text import terminal
+from motewise_sim.errors import InputError
+
+Row = dict[str, str]
+
+# Commands share stdout and the kernels' scratch space, so a worker's threads take turns.
+_turn = threading.Lock()
+_warm: set[str] = set()
+
+
+@dataclass(frozen=True)
+class Run:
+    key: str  # a hash of all that decides the row, the data and the release included
+    settings: dict[str, Any]  # its place in the grid, and its seed
+    command: str
+    arguments: list[str]
+    outputs: list[str]  # options that want a file to write, which a sweep does not keep
+    recipe: dict[str, Any] | None
+    timed: bool
+
+    def __str__(self) -> str:
+        return ", ".join(f"{key} = {cell(value)}" for key, value in self.settings.items())
+
+    def row(self, result: Mapping[str, Any], error: str = "") -> Row:
+        row = {key: cell(value) for key, value in self.settings.items()}
+        for key, value in _flattened(result):
+            row.setdefault(key, cell(value))
+        return row | {"error": cell(error), "run": self.key}
+
+
+def perform(run: Run, inputs: Mapping[str, Path | bytes]) -> tuple[Row, bool]:
+    """The run's row, and whether it has a result. Input files come as paths or as contents."""
+    with _turn, tempfile.TemporaryDirectory(prefix="motewise-") as scratch:
+        folder = Path(scratch)
+        places = {
+            word: _placed(inputs[word], folder / str(n) / Path(word[1:-1]).name)
+            for n, word in enumerate(run.arguments)
+            if word in inputs
+        }
+        line = [run.command, *(places.get(word, word) for word in run.arguments), "--json"]
+        line += [f"{flag}={folder / flag.lstrip('-')}" for flag in run.outputs]
+        if run.recipe:
+            recipe = synthetic.recipe(run.recipe)
+            points, truth = recipe.make(run.settings["seed"])
+            np.savetxt(folder / "points.csv", points, "%.6f", ",", header="x,y", comments="")
+            line.append(str(folder / "points.csv"))
+        if run.timed and run.command not in _warm:
+            _call(line)  # so that imports and compiling are not timed
+            _warm.add(run.command)
+        start = time.process_time()
+        status, cause, result = _call(line)
+        seconds = time.process_time() - start
+
+    for word, place in places.items():
+        cause = cause.replace(place, word[1:-1])
+    if status == cli.INTERRUPTED:
+        raise KeyboardInterrupt
+    if status == cli.BAD_INPUT:
+        raise InputError(f"with {run}: {cause}")
+    if result and run.recipe:
+        result = recipe.measure(points, truth, result) | result
+    if result and run.timed:
+        result["cpu_time"] = round(seconds, 3)
+    return run.row(result, cause), bool(result)
+
+
+def _placed(source: Path | bytes, place: Path) -> str:
+    if isinstance(source, Path):
+        return str(source.absolute())
+    place.parent.mkdir()
+    place.write_bytes(source)
+    return str(place)
+
+
+def _call(line: list[str]) -> tuple[int, str, dict[str, Any]]:
+    with redirect_stdout(io.StringIO()) as printed, redirect_stderr(io.StringIO()):
+        status, cause = cli.run(line)
+    return status, cause, json.loads(printed.getvalue() or "{}")
+
+
+def _flattened(result: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in result.items():
+        if key.endswith("seconds"):
+            continue  # rows must not depend on the machine
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
+            yield prefix + key, len(value)
+        elif isinstance(value, list) and any(isinstance(item, float) for item in value):
+            yield from ((f"{prefix}{key}.{n}", item) for n, item in enumerate(value))
+        else:
+            yield prefix + key, value
+
+
+def cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.10g}"  # the last digits may differ between processors
+    if isinstance(value, int):
+        return str(value)
+    text = " ".join(map(str, value)) if isinstance(value, list) else str(value or "")
+    return terminal.spreadsheet_text(text)

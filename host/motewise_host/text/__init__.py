@@ -1,0 +1,1 @@
+"""Units, wording and the terminal. Nothing heavy is imported here."""

@@ -1,0 +1,63 @@
+import http.server
+import json
+import subprocess
+import threading
+from functools import partial
+
+import pytest
+
+from motewise_host import boards
+from motewise_host.boards import bundle
+from motewise_sim import unix_port
+from motewise_sim.errors import InputError, JobError
+from support import ROOT
+
+# Bits 2 to 5 of a native .mpy file's third byte, as py/persistentcode.h numbers them
+ARCH_NUMBERS = {"armv6m": 4, "armv7emsp": 7, "xtensawin": 10, "rv32imc": 11}
+
+
+@pytest.mark.parametrize("arch", sorted({b.arch for b in boards.profiles().values()} - {"host"}))
+def test_every_board_has_a_bundle_of_its_own_native_code(arch):
+    files = bundle.build(arch)
+    assert list(files)[-1] == "main.py" and not any("_cpython" in name for name in files)
+    headers = {code[:3] for name, code in files.items() if name.endswith(".mpy")}
+    assert headers == {b"M\6\0", b"M\6" + bytes([ARCH_NUMBERS[arch] << 2 | 3])}
+    assert bundle.arch_of(ARCH_NUMBERS[arch] << 10 | 0x306) == arch
+
+
+@pytest.mark.parametrize(("mpy", "cause"), [(0x1206, "6.2"), (0x1005, "5.0"), (0x306, "native")])
+def test_a_board_that_cannot_load_the_bundle_is_refused(mpy, cause):
+    with pytest.raises(JobError, match=cause):
+        bundle.arch_of(mpy)
+
+
+def test_boards_are_found_however_they_are_spelled():
+    assert boards.profile("Pico 2 W").image == "RPI_PICO2_W"
+    assert boards.profile("ESP32-C3").flash_offset == 0
+    with pytest.raises(InputError, match="choose from esp32,"):
+        boards.profile("uno")
+
+
+def test_package_json_lists_every_module():
+    listed = json.loads((ROOT / "package.json").read_text())
+    assert listed == json.loads(bundle.mip_package(bundle.sources(), "firmware")), "make firmware"
+
+
+def test_mip_installs_a_bundle_that_boots(tmp_path):
+    bundle.write_all(tmp_path / "site")
+    files = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    with http.server.HTTPServer(("127.0.0.1", 0), files) as server:
+        threading.Thread(target=server.serve_forever).start()
+        url = f"http://127.0.0.1:{server.server_port}/host/package.json"
+        try:
+            unix_port.run(f"import mip; mip.install({url!r}, target={str(tmp_path / 'lib')!r})")
+        finally:
+            server.shutdown()
+    config = {"features": [{"name": "a", "low": 0, "high": 9}], "mode": "alone"}
+    (tmp_path / "motewise.json").write_text(json.dumps(config))
+    main = "import sys, motewise.device.supervisor as s; s.run(lambda: 4, lambda *_: sys.exit())"
+    command = [unix_port.executable(), "-c", main]
+    output = subprocess.check_output(
+        command, cwd=tmp_path, env={"MICROPYPATH": "lib"}, stdin=subprocess.DEVNULL, timeout=60
+    )
+    assert b'"values":{"a":4}' in output
