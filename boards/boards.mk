@@ -3,7 +3,6 @@
 # One folder for each architecture, each of them also a package for mip.
 firmware: .venv/.product
 	$(BIN)/python -m motewise_host.boards.bundle build/firmware
-	$(BIN)/python -m motewise_host.boards.bundle --sources > package.json
 
 # The 32-bit interpreter and the Pico emulator. Only what is missing is built.
 rig:

@@ -1,16 +1,8 @@
-"""Freezes motewise into a MicroPython image, where its code takes no heap.
+"""Freezes motewise into a MicroPython image, where its code runs from flash.
 
-Add `include("path/to/motewise/boards/manifest.py")` to your board's manifest.
+Run `make firmware`, and add `include("path/to/motewise/boards/manifest.py")` to your board's
+manifest.
 """
 
-from pathlib import Path
-
 # MicroPython's build runs this file from its own folder, and gives it `package`.
-root = Path("../firmware/motewise")
-files = [str(file.relative_to(root)) for file in sorted(root.rglob("*.py"))]
-package(  # noqa: F821
-    "motewise",
-    files=[file for file in files if not file.startswith("_cpython")],
-    base_path="../firmware",
-    opt=3,
-)
+package("motewise", base_path="../build/firmware/source", opt=3)  # noqa: F821

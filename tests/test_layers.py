@@ -12,6 +12,9 @@ CORE = sorted(p for p in (ROOT / "firmware").rglob("*.py") if not p.name.startsw
 ENGINE = sorted((ROOT / "sim/motewise_sim/engine").glob("*.py"))
 # No clock, no files, no randomness: the core does no I/O.
 PURE = {
+    "__future__",
+    "collections",
+    "typing",
     "array",
     "binascii",
     "cryptolib",

@@ -4,14 +4,16 @@ It stands in for the mote's `epochs` and `spread`, and on a battery for its `lea
 gossip is loaded.
 """
 
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
 from motewise.mixture.model import Model
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from motewise.mote import Mote
 
 _FIRST_EPOCH = const(30)  # rounds after boot
@@ -20,7 +22,7 @@ _FIRST_EPOCH = const(30)  # rounds after boot
 class Alone:
     visiting = False
 
-    def __init__(self, mote: "Mote") -> None:
+    def __init__(self, mote: Mote) -> None:
         self.floor = bytes(8)
         self.stamp = bytes(12)
         self._mote = mote
@@ -55,7 +57,7 @@ class Alone:
             mote.adopt(model)
             mote.log("model", **mote.model_info())
 
-    def _classify(self) -> "Iterator[object]":
+    def _classify(self) -> Iterator[object]:
         mote = self._mote
         mote.pool.clear()
         yield from mote.pool.add_tree(mote.tree)

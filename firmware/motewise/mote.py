@@ -19,26 +19,23 @@ The protocol is made of *services*: objects built with the mote, which then use
 - `mote.log(name, **fields)`.
 """
 
+from __future__ import annotations
+
 from array import array
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from motewise.base.clock import NEVER, Clock
+from motewise.base.config import Config
 from motewise.base.kernel import const
 from motewise.base.rng import Rng
 from motewise.birch.tree import CFTree
+from motewise.mixture.model import Model
 from motewise.mixture.pool import QUANTA, Pool
 from motewise.mixture.summary import Summary
-from motewise.wire.frames import EVERYONE, MALFORMED, Framer, sender_id
+from motewise.verdict import Judge
+from motewise.wire.frames import EVERYONE, MALFORMED, Cipher, Framer, sender_id
 from motewise.wire.roster import MAX_NAMES, Roster
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Sequence
-    from typing import Any
-
-    from motewise.base.config import Config
-    from motewise.mixture.model import Model
-    from motewise.verdict import Judge
-    from motewise.wire.frames import Cipher
 
 _SAVE_VERSION = const(1)
 _MAX_OUTBOX = const(32)  # past it, frames are dropped as the air might drop them
@@ -50,39 +47,39 @@ _FIELD_SERVICES = {16: "relay", 17: "relay", 20: "commands", 24: "lodging"}  # b
 class Mote:
     def __init__(
         self,
-        config: "Config",
+        config: Config,
         mote_id: bytes,
         boot: bytes,
-        cipher: "Cipher",
+        cipher: Cipher,
         ticks_ms: int,
-        rule: "Any" = None,
+        rule: Any = None,
     ) -> None:
         self.config = config
         self.id = mote_id
         self.framer = Framer(config.fingerprint, mote_id, boot, cipher)
         self.address = self.framer.address
         self.clock = Clock(ticks_ms, config.round_ms, Rng(int.from_bytes(boot[4:], "big")))
-        self.outbox: "list[bytes]" = []
-        self.events: "list[tuple[str, dict[str, Any]]]" = []
-        self.jobs: "list[Iterator[object]]" = []
+        self.outbox: list[bytes] = []
+        self.events: list[tuple[str, dict[str, Any]]] = []
+        self.jobs: list[Iterator[object]] = []
         self.roster = Roster()
         self.last_frame = b""
-        self.services: "dict[str, Any]" = {}
-        self._handlers: "dict[int, tuple[int, Callable[[bytes, bytes], object]]]" = {}
+        self.services: dict[str, Any] = {}
+        self._handlers: dict[int, tuple[int, Callable[[bytes, bytes], object]]] = {}
         self._window = self._heard = self._heard_before = 0
 
         # PENS takes entries for points, so they must be round and small.
         pens = config.mode == "pens"
         self.tree = CFTree(config.dims, config.entries) if pens else Summary(config)
         self.pool = Pool(config, rule)
-        self.model: "Model | None" = None
-        self._judge: "Judge | None" = None
-        self.point: "array[int] | None" = None  # the last reading
+        self.model: Model | None = None
+        self._judge: Judge | None = None
+        self.point: array[int] | None = None  # the last reading
         self.alarm = 0
         self.urgent = False  # the alarm has changed, and the next step will tell
-        self.alarm_listeners: "list[Callable[[], object]]" = []
+        self.alarm_listeners: list[Callable[[], object]] = []
         self.battery_mv = 0
-        self.leaf: "Any" = None
+        self.leaf: Any = None
         if config.mode != "alone":
             self._join_fleet()
         else:
@@ -111,11 +108,11 @@ class Mote:
     def _stay_alone(self) -> None:
         from motewise.alone import Alone
 
-        alone: "Any" = Alone(self)
+        alone: Any = Alone(self)
         self.epochs = self.spread = alone
         self.leaf = alone if self.config.power == "battery" else None
 
-    def _make_schedule(self) -> "Any":
+    def _make_schedule(self) -> Any:
         if self.config.schedule == "diffuse":
             from motewise.gossip.diffuse import Diffuse
 
@@ -127,7 +124,7 @@ class Mote:
     # Readings
 
     @property
-    def judge(self) -> "Judge":
+    def judge(self) -> Judge:
         if self._judge is None:  # a simulated mote that only gossips never needs one
             from motewise.verdict import Judge
 
@@ -136,13 +133,13 @@ class Mote:
                 self._judge.adopt(self.model)
         return self._judge
 
-    def sense(self, reading: "Sequence[float | None] | None", ticks_ms: int) -> "Judge":
+    def sense(self, reading: Sequence[float | None] | None, ticks_ms: int) -> Judge:
         """Judge and learn a reading in the user's units."""
         point = self.point or array("i", bytes(4 * self.config.dims))
         self.config.grid.place(reading, point)
         return self.observe(point, ticks_ms)
 
-    def observe(self, point: "array[int]", ticks_ms: int) -> "Judge":
+    def observe(self, point: array[int], ticks_ms: int) -> Judge:
         judge = self.judge
         judge.observe(point, ticks_ms)
         self.point = point
@@ -151,7 +148,7 @@ class Mote:
             self.urgent = True
         return judge
 
-    def adopt(self, model: "Model") -> None:
+    def adopt(self, model: Model) -> None:
         self.model = model
         if self._judge:
             self._judge.adopt(model)
@@ -220,10 +217,10 @@ class Mote:
 
     # For services
 
-    def on(self, kind: int, size: int, handler: "Callable[[bytes, bytes], object]") -> None:
+    def on(self, kind: int, size: int, handler: Callable[[bytes, bytes], object]) -> None:
         self._handlers[kind] = size, handler
 
-    def service(self, name: str) -> "Any":
+    def service(self, name: str) -> Any:
         if name not in self.services:
             module = __import__("motewise.field." + name, None, None, (name,))
             self.services[name] = getattr(module, name[0].upper() + name[1:])(self)
@@ -245,7 +242,7 @@ class Mote:
             return True
         return 0 <= age <= 1 and self._heard > _CROWD
 
-    def log(self, event: str, **fields: "Any") -> None:
+    def log(self, event: str, **fields: Any) -> None:
         if len(self.events) == _MAX_EVENTS:
             self.events.pop(0)
         self.events.append((event, fields))
@@ -278,14 +275,14 @@ class Mote:
         return not self.leaf and self.config.mode != "alone"
 
     @property
-    def refused(self) -> "dict[str, int]":
+    def refused(self) -> dict[str, int]:
         return self.roster.refused
 
-    def neighbours(self) -> "list[str]":
+    def neighbours(self) -> list[str]:
         """The ids of up to 32 motes heard in the last two or three epochs."""
         return sorted([name.hex() for name in self.roster.heard_ms])
 
-    def model_info(self) -> "dict[str, Any]":
+    def model_info(self) -> dict[str, Any]:
         """Where the model comes from. Only the fleet's size can tell that it is complete."""
         if not self.model:
             return {"epoch": 0, "motes": 0, "age_s": 0, "state": "none"}

@@ -13,8 +13,8 @@ from typing import Any
 import platformdirs
 from filelock import FileLock
 
-import motewise
 from motewise_sim.errors import JobError
+from motewise_sim.porting import ported_folder
 
 VERSION = "1.29"
 
@@ -59,10 +59,9 @@ def run(
     code: str, *arguments: str | Path, heap: str = "64M", interpreter: Path | None = None
 ) -> str:
     """Run `code` with the core and the simulator's engine importable; return what it prints."""
-    roots = [Path(motewise.__file__).parents[1], Path(__file__).parent]
     done = subprocess.run(
         [interpreter or executable(), "-X", f"heapsize={heap}", "-c", code, *arguments],
-        env={"MICROPYPATH": ":".join([*map(str, roots), ".frozen"])},
+        env={"MICROPYPATH": f"{ported_folder(cache_folder())}:.frozen"},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

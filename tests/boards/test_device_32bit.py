@@ -11,6 +11,8 @@ import pytest
 from boards.emulator import SCRIPTS, rig_file
 from boards.fleet import long_run
 from motewise_host.boards import bundle
+from motewise_sim.porting import ported_folder
+from motewise_sim.unix_port import cache_folder
 from support import ROOT
 
 pytestmark = pytest.mark.boards
@@ -23,7 +25,7 @@ def test_the_digest_after_100_epochs_with_verdicts_is_cpythons(micropython32, tm
     environment = os.environ | {"PYTHONPATH": str(engine)}
     expected = subprocess.check_output([sys.executable, script], env=environment, text=True)
     command = [micropython32, "-X", "heapsize=4M", script]
-    environment = {"MICROPYPATH": f"{tmp_path / 'lib'}:{engine}"}
+    environment = {"MICROPYPATH": f"{tmp_path / 'lib'}:{ported_folder(cache_folder())}"}
     assert subprocess.check_output(command, env=environment, text=True) == expected
     verdicts = [int(count) for count in expected.split()[3:]]
     assert sum(count > 0 for count in verdicts) >= 6
@@ -40,6 +42,7 @@ def test_memory_is_flat_over_a_million_readings_and_a_thousand_epochs(micropytho
 def test_the_manifest_freezes_every_module_for_a_pico(tmp_path):
     source = rig_file("work/micropython")
     frozen = tmp_path / "frozen.c"
+    bundle.write_all(ROOT / "build/firmware")
     (tmp_path / "genhdr").symlink_to(rig_file("work/rp2/genhdr"))
     command = [sys.executable, source / "tools/makemanifest.py", "-o", frozen, "-b", tmp_path]
     command += ["-v", f"MPY_DIR={source}", "-v", f"MPY_LIB_DIR={source}/lib/micropython-lib"]

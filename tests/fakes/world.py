@@ -4,6 +4,8 @@ Each board has a thread, and its own copy of motewise.device whose imports find 
 hardware. One thread runs at a time, until it waits; so a run is the same every time.
 """
 
+import __future__
+
 import builtins
 import json
 import random
@@ -14,6 +16,7 @@ from types import ModuleType, SimpleNamespace
 
 from fakes import chips, radios
 from fakes.flash import Flash, PowerCut
+from motewise_sim.porting import port
 from support import ROOT
 
 WRAP = 1 << 30
@@ -35,7 +38,7 @@ def settings(links=({"kind": "espnow"},), device=None, **core):
 def _code(name):
     path = ROOT / "firmware" / name.replace(".", "/")
     path = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
-    return compile(path.read_text(), str(path), "exec")
+    return compile(port(path.read_text()), path, "exec", __future__.annotations.compiler_flag)
 
 
 class World:
@@ -199,6 +202,7 @@ class Board:
         self._hardware = self._system() | chips.modules(self) | radios.modules(self)
         self._builtins = vars(builtins) | {"__import__": self._import, "open": self.flash.open}
         self._builtins["print"] = lambda *parts: self._write(" ".join(map(str, parts)) + "\n")
+        self._builtins["const"] = int
         exec(self.main or _code("main"), {"__builtins__": self._builtins})
         while True:  # the REPL
             self.sleep(1 << 40)

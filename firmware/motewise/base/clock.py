@@ -4,13 +4,12 @@ Drivers give ticks: milliseconds that wrap at 2**30. They are unwrapped here, on
 protocol can compare times with `<`. Protocol time counts thousandths of a round since boot.
 """
 
+from __future__ import annotations
+
+from collections.abc import Callable
+
 from motewise.base.kernel import const
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from motewise.base.rng import Rng
+from motewise.base.rng import Rng
 
 ROUND = const(1000)
 TICKS_MASK = const(0x3FFFFFFF)
@@ -19,13 +18,13 @@ NEVER = 1 << 60
 
 
 class Clock:
-    def __init__(self, ticks_ms: int, round_ms: int, rng: "Rng") -> None:
+    def __init__(self, ticks_ms: int, round_ms: int, rng: Rng) -> None:
         self.now = 0
         self.uptime_ms = 0
         self.round_ms = round_ms
         self.rng = rng
-        self.deadlines: "list[int]" = []
-        self.actions: "list[Callable[[], object]]" = []
+        self.deadlines: list[int] = []
+        self.actions: list[Callable[[], object]] = []
         self.ticks_ms = ticks_ms
 
     def advance(self, ticks_ms: int) -> None:
@@ -54,7 +53,7 @@ class Clock:
 class Timer:
     """Calls `action` once each time it is set. Setting it again moves it."""
 
-    def __init__(self, clock: Clock, action: "Callable[[], object]") -> None:
+    def __init__(self, clock: Clock, action: Callable[[], object]) -> None:
         self._clock = clock
         self._slot = len(clock.deadlines)
         clock.deadlines.append(NEVER)

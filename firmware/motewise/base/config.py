@@ -1,13 +1,12 @@
 """A mote's settings, as the host tool writes them to a board and the simulator hands them over."""
 
+from __future__ import annotations
+
 from binascii import crc32
+from typing import Any
 
 from motewise.base.grid import Grid
 from motewise.base.kernel import const
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 CONFIG_VERSION = const(1)
 MAX_FEATURES = const(8)
@@ -15,7 +14,7 @@ MAX_CLASSES = const(32)
 MAX_EPOCH_MS = const(172800000)
 
 
-def _whole(settings: "dict[str, Any]", key: str, default: int, low: int, high: int) -> int:
+def _whole(settings: dict[str, Any], key: str, default: int, low: int, high: int) -> int:
     value = settings.get(key, default)
     if not isinstance(value, int) or not low <= value <= high:
         raise ValueError(
@@ -28,7 +27,7 @@ def default_entries(dims: int) -> int:
     return 32 if dims <= 2 else 40
 
 
-def _choice(settings: "dict[str, Any]", key: str, *choices: str) -> str:
+def _choice(settings: dict[str, Any], key: str, *choices: str) -> str:
     value = settings.get(key, choices[0])
     if value not in choices:
         raise ValueError("%s must be one of %s, not %r" % (key, ", ".join(choices), value))
@@ -42,17 +41,17 @@ class Config:
     `pens`, `device`) read and check the section of that name in `settings`.
     """
 
-    def __init__(self, settings: "dict[str, Any]") -> None:
+    def __init__(self, settings: dict[str, Any]) -> None:
         self.settings = settings
         _whole(settings, "version", CONFIG_VERSION, 1, CONFIG_VERSION)
-        self.features: "list[dict[str, Any]]" = settings["features"]
+        self.features: list[dict[str, Any]] = settings["features"]
         self.dims = len(self.features)
         if not 1 <= self.dims <= MAX_FEATURES:
             raise ValueError("a mote takes 1 to %d features, not %d" % (MAX_FEATURES, self.dims))
         for feature in self.features:
             if not feature["low"] < feature["high"]:
                 raise ValueError("the range of %s must run from low to high" % feature["name"])
-        self.names: "list[str]" = [feature["name"] for feature in self.features]
+        self.names: list[str] = [feature["name"] for feature in self.features]
         self.grid = Grid([(feature["low"], feature["high"]) for feature in self.features])
 
         self.mode = _choice(settings, "mode", "gossip", "alone", "pens")

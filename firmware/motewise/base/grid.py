@@ -1,11 +1,11 @@
 """The fleet-wide mapping between readings in the user's units and points on the integer grid."""
 
-from motewise.base.kernel import const
+from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from array import array
-    from collections.abc import Sequence
+from array import array
+from collections.abc import Sequence
+
+from motewise.base.kernel import const
 
 GRID_BITS = const(14)
 GRID_TOP = const(16383)
@@ -17,12 +17,12 @@ TOO_HIGH = const(16386)
 
 
 class Grid:
-    def __init__(self, ranges: "Sequence[tuple[float, float]]") -> None:
+    def __init__(self, ranges: Sequence[tuple[float, float]]) -> None:
         self.lows = [low for low, _ in ranges]
         self.highs = [high for _, high in ranges]
         self.steps = [(high - low) / GRID_TOP for low, high in ranges]
 
-    def place(self, reading: "Sequence[float | None] | None", point: "array[int]") -> None:
+    def place(self, reading: Sequence[float | None] | None, point: array[int]) -> None:
         """Write the reading's coordinates into `point`. Whatever is not a number is MISSING."""
         for axis in range(len(point)):
             try:

@@ -8,13 +8,13 @@ the point is, since no other can be closer (Phillips, 2002). For that each centr
 neighbours in order, as pairs (quarter of the squared gap, label).
 """
 
+from __future__ import annotations
+
+from array import array
+
 from motewise.base.kernel import const, routine, unrolled
 from motewise.birch import feature
 from motewise.birch.wide import mul_div
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from array import array
 
 # The header goes on from feature.py's words.
 ROW_WORDS = const(5)
@@ -33,7 +33,7 @@ _EVIDENCE = const(8)  # a cluster of fewer points has no radius to judge by
 
 
 @routine
-def turn(w: "array[int]") -> None:
+def turn(w: array[int]) -> None:
     """Make each sum its cluster's centre, unless it is empty, and start the sums afresh."""
     size = w[ROW_WORDS]
     total = pooled = 0
@@ -57,7 +57,7 @@ def turn(w: "array[int]") -> None:
 
 
 @routine
-def list_neighbours(w: "array[int]", first: int, end: int) -> None:
+def list_neighbours(w: array[int], first: int, end: int) -> None:
     size = w[ROW_WORDS]
     for label in range(first, end):
         start = stop = w[NEIGHBOURS] + 2 * w[LISTED] * label
@@ -78,7 +78,7 @@ def list_neighbours(w: "array[int]", first: int, end: int) -> None:
 
 @unrolled
 @routine
-def _closest(w: "array[int]", row: int, best: int) -> int:
+def _closest(w: array[int], row: int, best: int) -> int:
     """The label of the closest centre, the lowest if there is a tie, whatever the guess."""
     centres = w[CENTRES]
     size = w[ROW_WORDS]
@@ -110,10 +110,10 @@ def _closest(w: "array[int]", row: int, best: int) -> int:
 
 @routine
 def assign(
-    w: "array[int]",
+    w: array[int],
     rows: int,
-    points: "array[int]",
-    labels: "array[int]",
+    points: array[int],
+    labels: array[int],
     first: int,
     end: int,
     summing: bool,

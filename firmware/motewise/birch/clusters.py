@@ -9,16 +9,15 @@
 On a board, each point of a batch costs up to a distance per cluster: keep batches small.
 """
 
+from __future__ import annotations
+
 from array import array
+from collections.abc import Generator, Iterator
 
 from motewise.base.kernel import const, routine
 from motewise.birch import centres, feature, nodes, ward
 from motewise.birch.outliers import condense, move, shelves
 from motewise.birch.tree import CFTree
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Generator, Iterator
 
 _MOST_LISTED = const(24)
 _MOST_PASSES = const(30)
@@ -28,7 +27,7 @@ _CONDENSED_EACH = const(4)  # or to this many per cluster
 
 
 @routine
-def _gather(rows: "array[int]", first: int, end: int, w: "array[int]", to: int, size: int) -> int:
+def _gather(rows: array[int], first: int, end: int, w: array[int], to: int, size: int) -> int:
     """Copy the rows that are not vacant, as far as `w` has room; return where they would end."""
     for at in range(first, end, size):
         if rows[at]:
@@ -64,7 +63,7 @@ class Clusters:
     def count(self) -> int:
         return self.words[centres.COUNT]
 
-    def find(self, wanted: int, k_means: bool = True) -> "Iterator[None]":
+    def find(self, wanted: int, k_means: bool = True) -> Iterator[None]:
         """Agglomerate the entries into `wanted` clusters, or fewer if there are fewer entries.
 
         With `k_means`, these are only the seeds for k-means on all the entries.
@@ -101,11 +100,11 @@ class Clusters:
             if not changed:
                 break
 
-    def refine(self, points: "array[int]", labels: "array[int]", count: int) -> int:
+    def refine(self, points: array[int], labels: array[int], count: int) -> int:
         """Label points as `label` does, and sum them up for the next `update`."""
         return self._assign(points, labels, count, True)
 
-    def update(self) -> "Iterator[None]":
+    def update(self) -> Iterator[None]:
         """Move each centre to the mean of the points that it has been given since last time."""
         centres.turn(self.words)
         batch = self._batch(self.count)
@@ -113,14 +112,14 @@ class Clusters:
             yield
             centres.list_neighbours(self.words, at, min(at + batch, self.count))
 
-    def label(self, points: "array[int]", labels: "array[int]", count: int) -> int:
+    def label(self, points: array[int], labels: array[int], count: int) -> int:
         """Write each point's cluster to `labels`, -1 for an outlier; return how many changed.
 
         What `labels` held is taken as a guess, which changes the speed and not the result.
         """
         return self._assign(points, labels, count, False)
 
-    def export(self, out: "array[int]") -> int:
+    def export(self, out: array[int]) -> int:
         """The clusters, as `CFTree.export` writes entries. An empty one weighs 1."""
         w = self.words
         if self._tree.wide or len(out) < self.count * (1 + self._tree.dims + w[feature.MOMENTS]):
@@ -130,7 +129,7 @@ class Clusters:
             at = feature.describe(w, w[centres.CENTRES] + label * self._size, out, at)
         return self.count
 
-    def _assign(self, points: "array[int]", labels: "array[int]", count: int, summing: bool) -> int:
+    def _assign(self, points: array[int], labels: array[int], count: int, summing: bool) -> int:
         if not 0 <= count <= min(len(labels), len(points) // self._tree.dims):
             raise ValueError("there are not %d points and labels" % count)
         if not self.count:
@@ -140,8 +139,8 @@ class Clusters:
         return centres.assign(self.words, 0, points, labels, 0, count, summing)
 
     def _agglomerate(
-        self, w: "array[int]", first: int, wanted: int
-    ) -> "Generator[None, None, list[int]]":
+        self, w: array[int], first: int, wanted: int
+    ) -> Generator[None, None, list[int]]:
         rows = range(first, len(w), self._size)
         average = sum([w[row] for row in rows]) // wanted
         stray = min(max(2, average // 200), average // 8) if self._radii else 0
@@ -160,10 +159,10 @@ class Clusters:
         """How many items make a step. Only numba runs wide trees, and has no watchdog to feed."""
         return max(1, most) if self._tree.wide else 1
 
-    def _entries_at(self, w: "array[int]") -> int:
+    def _entries_at(self, w: array[int]) -> int:
         return w[centres.NEIGHBOURS] + 2 * w[centres.LISTED] * w[centres.COUNT]
 
-    def _lay_out(self, entries: "list[tuple[array[int], int, int]]", count: int) -> "array[int]":
+    def _lay_out(self, entries: list[tuple[array[int], int, int]], count: int) -> array[int]:
         """The array of centres.py for `count` clusters, with a copy of these entries."""
         tree = self._tree
         size = self._size

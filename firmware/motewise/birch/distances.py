@@ -1,12 +1,12 @@
 """The paper's five distances between clustering features. All are squared but D1."""
 
+from __future__ import annotations
+
+from array import array
+
 from motewise.base.kernel import const, routine
 from motewise.birch.feature import CENTRE, DIMS, FAR, gap, joint_spread, spread
 from motewise.birch.wide import mul_div
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from array import array
 
 D0 = const(0)  # Euclidean, between centroids
 D1 = const(1)  # Manhattan, between centroids
@@ -16,7 +16,7 @@ D4 = const(4)  # the increase in the sum of squared deviations
 
 
 @routine
-def distance(w: "array[int]", kind: int, a: int, b: int) -> int:
+def distance(w: array[int], kind: int, a: int, b: int) -> int:
     if kind == D1:
         total = 0
         for at in range(CENTRE, CENTRE + w[DIMS]):
@@ -42,7 +42,7 @@ def distance(w: "array[int]", kind: int, a: int, b: int) -> int:
 
 
 @routine
-def closest_by(w: "array[int]", kind: int, first: int, count: int, row: int) -> int:
+def closest_by(w: array[int], kind: int, first: int, count: int, row: int) -> int:
     """`feature.closest` under any of the distances."""
     best = 0
     least = w[FAR] + 1

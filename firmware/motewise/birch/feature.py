@@ -12,6 +12,8 @@ Bounds with 32-bit words: 8 axes of 14 bits, and N <= 2**29. A squared distance 
 and a moment within 2**28 of zero. With 64-bit words: squared distances below 2**61, N < 2**31.
 """
 
+from __future__ import annotations
+
 from array import array
 
 from motewise.base.kernel import const, micropython, on_demand, routine, unrolled
@@ -34,12 +36,12 @@ FADE_STEP = const(31379)  # scaling by this 16 times halves a weight
 _add_squares = on_demand("motewise.birch.pooled", "add_squares")
 
 
-def blank(count: int, wide: bool) -> "array[int]":
+def blank(count: int, wide: bool) -> array[int]:
     return array("q", bytes(8 * count)) if wide else array("i", bytes(4 * count))
 
 
 @routine
-def make_point(w: "array[int]", row: int) -> None:
+def make_point(w: array[int], row: int) -> None:
     """Make `row` the feature of a single point, which `set_centre` then moves about."""
     w[row] = 1
     w[row + _OWED] = 0
@@ -213,7 +215,7 @@ def _add_products(words: object, row: int, other: int) -> int:
 
 
 @routine
-def _add_heavy(w: "array[int]", row: int, other: int, at: int, i: int, j: int, each: int) -> None:
+def _add_heavy(w: array[int], row: int, other: int, at: int, i: int, j: int, each: int) -> None:
     """The same sum for a row of any weight, where each term needs wide arithmetic."""
     total = w[row]
     w[at + 1] += w[at + other - row + 1]
@@ -227,13 +229,13 @@ def _add_heavy(w: "array[int]", row: int, other: int, at: int, i: int, j: int, e
 
 
 @routine
-def copy(w: "array[int]", row: int, other: int, moments: int) -> None:
+def copy(w: array[int], row: int, other: int, moments: int) -> None:
     for at in range(CENTRE + 2 * (w[DIMS] + moments)):
         w[row + at] = w[other + at]
 
 
 @routine
-def scale(w: "array[int]", row: int, keep: int) -> None:
+def scale(w: array[int], row: int, keep: int) -> None:
     """Keep `keep` 32768ths of an entry's weight, with its mean and covariance.
 
     Weights stay whole. The fraction is owed until next time, so the gentlest fading is unbiased.
@@ -249,7 +251,7 @@ def scale(w: "array[int]", row: int, keep: int) -> None:
 
 
 @routine
-def describe(w: "array[int]", row: int, out: "array[int]", at: int) -> int:
+def describe(w: array[int], row: int, out: array[int], at: int) -> int:
     """Write weight, mean * 256 and covariance + BIAS from out[at] on; return where they end."""
     dims = w[DIMS]
     weight = out[at] = max(1, w[row])

@@ -11,13 +11,13 @@ though the root's feature is not kept up. Around the feature lie its links:
 Inserting never splits: it leaves the node CROWDED, for a step of its own.
 """
 
+from __future__ import annotations
+
+from array import array
+
 from motewise.base.kernel import const, micropython, on_demand, routine
 from motewise.base.kernel import word_pointer as ptr32
 from motewise.birch.feature import add, closest, copy, gap, joint_spread, make_point, set_centre
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from array import array
 
 # The header goes on from feature.py's words, which are repeated here for `const` to fold them.
 _DIMS = const(0)
@@ -65,7 +65,7 @@ _closest_by = on_demand("motewise.birch.distances", "closest_by")
 
 def plan(
     dims: int, entries: int, branching: int, leaf_size: int, distance: int, refine: bool, wide: bool
-) -> "list[int]":
+) -> list[int]:
     """The settings of a header, and after them the length of the whole array."""
     header = [0] * (THRESHOLD + 1)
     most = max(branching, leaf_size)
@@ -95,7 +95,7 @@ def plan(
 
 
 @routine
-def clear(w: "array[int]") -> None:
+def clear(w: array[int]) -> None:
     for at in range(THRESHOLD, len(w)):
         w[at] = 0
     make_point(w, w[PROBE])
@@ -160,13 +160,13 @@ def learn(words: object, points: object, at: int) -> int:
 
 
 @routine
-def review(w: "array[int]") -> None:
+def review(w: array[int]) -> None:
     full = w[COUNT] > w[MAX_ENTRIES] or w[WEIGHT] >= w[MAX_WEIGHT]
     w[BUSY] = 1 if full or w[CROWDED] or w[REBUILD_AT] else 0
 
 
 @routine
-def open_entry(w: "array[int]", leaf: int, row: int) -> int:
+def open_entry(w: array[int], leaf: int, row: int) -> int:
     """Copy `row` into a vacant entry, which a tree always has unless it is busy."""
     entry = w[VACANT]
     while w[entry]:
@@ -180,7 +180,7 @@ def open_entry(w: "array[int]", leaf: int, row: int) -> int:
 
 
 @routine
-def attach(w: "array[int]", node: int, child: int) -> None:
+def attach(w: array[int], node: int, child: int) -> None:
     size = w[node - SIZE]
     w[node + w[CHILDREN] + size] = child
     w[node - SIZE] = size + 1
@@ -191,7 +191,7 @@ def attach(w: "array[int]", node: int, child: int) -> None:
 
 
 @routine
-def new_node(w: "array[int]", is_leaf: int) -> int:
+def new_node(w: array[int], is_leaf: int) -> int:
     node = w[SPARE_NODE]
     w[SPARE_NODE] = w[node - PARENT]
     w[node - IS_LEAF] = is_leaf
@@ -200,14 +200,14 @@ def new_node(w: "array[int]", is_leaf: int) -> int:
 
 
 @routine
-def free_node(w: "array[int]", node: int) -> None:
+def free_node(w: array[int], node: int) -> None:
     w[node - SIZE] = 0
     w[node - PARENT] = w[SPARE_NODE]
     w[SPARE_NODE] = node
 
 
 @routine
-def uproot(w: "array[int]") -> None:
+def uproot(w: array[int]) -> None:
     """Drop all nodes but an empty root. The entries stay."""
     w[SPARE_NODE] = w[CROWDED] = 0
     node = len(w) - w[NODE_WORDS] + IS_LEAF
@@ -224,7 +224,7 @@ def _least_size(most: int) -> int:
 
 
 @routine
-def rank(w: "array[int]", count: int, key: int, value: int) -> None:
+def rank(w: array[int], count: int, key: int, value: int) -> None:
     """Add to the `count` pairs (key, value) in the scratch words, which are sorted by key."""
     at = w[_SCRATCH] + 2 * count
     while at > w[_SCRATCH] and w[at - 2] > key:
@@ -236,7 +236,7 @@ def rank(w: "array[int]", count: int, key: int, value: int) -> None:
 
 
 @routine
-def sum_up(w: "array[int]", node: int) -> None:
+def sum_up(w: array[int], node: int) -> None:
     first = node + w[CHILDREN]
     copy(w, node, w[first], w[NODE_MOMENTS])
     for at in range(first + 1, first + w[node - SIZE]):
@@ -244,7 +244,7 @@ def sum_up(w: "array[int]", node: int) -> None:
 
 
 @routine
-def deal(w: "array[int]", first: int, count: int, left: int, right: int) -> None:
+def deal(w: array[int], first: int, count: int, left: int, right: int) -> None:
     """Share out the rows listed from `first` on between two nodes, around the farthest pair."""
     widest = -1
     west = east = 0
@@ -273,7 +273,7 @@ def deal(w: "array[int]", first: int, count: int, left: int, right: int) -> None
 
 
 @routine
-def split(w: "array[int]", node: int) -> int:
+def split(w: array[int], node: int) -> int:
     """Split the crowded node and return its new sibling. Its parent may now be crowded."""
     w[CROWDED] = 0
     if node == w[ROOT]:

@@ -7,30 +7,29 @@ now absorb it.
     | next row to try again, or 0 | rows ... |       (a row of weight 0 is vacant)
 """
 
+from __future__ import annotations
+
 from array import array
+from collections.abc import Iterator
+from typing import Any
 
 from motewise.base.kernel import const, routine
 from motewise.birch import feature, nodes
 from motewise.birch.distances import closest_by
 from motewise.birch.tree import CFTree, step
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
 _RETRY = const(0)
 _ROWS = const(1)
 
 
 @routine
-def move(source: "array[int]", start: int, target: "array[int]", to: int, count: int) -> None:
+def move(source: array[int], start: int, target: array[int], to: int, count: int) -> None:
     for index in range(count):
         target[to + index] = source[start + index]
 
 
 @routine
-def _would_absorb(w: "array[int]", row: int) -> bool:
+def _would_absorb(w: array[int], row: int) -> bool:
     node = w[nodes.ROOT]
     while node > w[nodes.NODES] and w[node - nodes.SIZE]:
         first = node + w[nodes.CHILDREN]
@@ -39,7 +38,7 @@ def _would_absorb(w: "array[int]", row: int) -> bool:
 
 
 @routine
-def _learn_row(w: "array[int]", rows: "array[int]", at: int, only_absorb: bool) -> bool:
+def _learn_row(w: array[int], rows: array[int], at: int, only_absorb: bool) -> bool:
     """Learn a whole feature, by way of the probe. The tree must not be busy."""
     probe = w[nodes.PROBE]
     move(rows, at, w, probe, w[nodes.ENTRY_WORDS])
@@ -55,7 +54,7 @@ def _learn_row(w: "array[int]", rows: "array[int]", at: int, only_absorb: bool) 
 
 
 @routine
-def _set_aside(w: "array[int]", aside: "array[int]") -> None:
+def _set_aside(w: array[int], aside: array[int]) -> None:
     size = w[nodes.ENTRY_WORDS]
     sparse = w[nodes.WEIGHT] // w[nodes.COUNT] >> 2
     at = _ROWS
@@ -72,7 +71,7 @@ def _set_aside(w: "array[int]", aside: "array[int]") -> None:
 
 
 @routine
-def _step(w: "array[int]", aside: "array[int]") -> None:
+def _step(w: array[int], aside: array[int]) -> None:
     at = aside[_RETRY]
     if w[nodes.BUSY]:
         rebuilding = w[nodes.REBUILD_AT]
@@ -89,10 +88,10 @@ def _step(w: "array[int]", aside: "array[int]") -> None:
 
 @routine
 def _work(
-    w: "array[int]",
-    aside: "array[int]",
-    points: "array[int]",
-    entries: "array[int]",
+    w: array[int],
+    aside: array[int],
+    points: array[int],
+    entries: array[int],
     count: int,
     steps: int,
 ) -> None:
@@ -116,7 +115,7 @@ class OutlierTree(CFTree):
     `count`, `weight`, `export` and `nearest` leave those out. Its state is `words` and `aside`.
     """
 
-    def __init__(self, dims: int, max_entries: int, aside: int = 0, **settings: "Any") -> None:
+    def __init__(self, dims: int, max_entries: int, aside: int = 0, **settings: Any) -> None:
         self.aside = array("i")
         self._nothing = array("i")
         super().__init__(dims, max_entries, **settings)
@@ -137,14 +136,12 @@ class OutlierTree(CFTree):
     def settle(self) -> None:
         self.step(-1)
 
-    def learn(self, point: "array[int]") -> None:
+    def learn(self, point: array[int]) -> None:
         while self.busy:
             self.step()
         super().learn(point)
 
-    def learn_many(
-        self, points: "array[int]", count: int, entries: "array[int] | None" = None
-    ) -> None:
+    def learn_many(self, points: array[int], count: int, entries: array[int] | None = None) -> None:
         """`entries` gets the entry that took each point. Later rebuilds outdate some."""
         if not 0 <= count * self.dims <= len(points):
             raise ValueError("there are not %d points" % count)
@@ -162,7 +159,7 @@ class OutlierTree(CFTree):
                 move(self.words, probe, self.aside, at, size)
                 feature.make_point(self.words, probe)
 
-    def learn_row(self, rows: "array[int]", at: int) -> None:
+    def learn_row(self, rows: array[int], at: int) -> None:
         """Learn the feature at rows[at], which has the layout of this tree's entries."""
         if self.busy:
             self.settle()
@@ -170,7 +167,7 @@ class OutlierTree(CFTree):
             raise ValueError("the tree would weigh more than %d" % self.words[nodes.MAX_WEIGHT])
         _learn_row(self.words, rows, at, False)
 
-    def merge(self, other: CFTree) -> "Iterator[None]":
+    def merge(self, other: CFTree) -> Iterator[None]:
         """Learn all that another tree on the same grid has learned, in steps. It is not changed."""
         if other is self or other.dims != self.dims or other.wide != self.wide:
             raise ValueError("only another tree with the same axes and words can be merged")
@@ -184,7 +181,7 @@ class OutlierTree(CFTree):
                     yield
 
 
-def shelves(tree: CFTree) -> "list[tuple[array[int], int, int]]":
+def shelves(tree: CFTree) -> list[tuple[array[int], int, int]]:
     """Where a tree keeps entries, those set aside included: (array, first row, end)."""
     w = tree.words
     found = [(w, w[nodes.PROBE] + w[nodes.ENTRY_WORDS], w[nodes.NODES])]
@@ -193,7 +190,7 @@ def shelves(tree: CFTree) -> "list[tuple[array[int], int, int]]":
     return found
 
 
-def condense(tree: CFTree, max_entries: int) -> "Iterator[None]":
+def condense(tree: CFTree, max_entries: int) -> Iterator[None]:
     """Phase 2: rebuild under higher thresholds until at most `max_entries` are left, in steps."""
     w = tree.words
     w[nodes.MAX_ENTRIES] = min(max(max_entries, 2), tree.max_entries)

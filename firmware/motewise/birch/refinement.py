@@ -1,5 +1,9 @@
 """The paper's merging refinement, which mends splits that the order of the points brought about."""
 
+from __future__ import annotations
+
+from array import array
+
 from motewise.base.kernel import routine
 from motewise.birch.feature import FAR, SCRATCH, gap
 from motewise.birch.nodes import (
@@ -14,13 +18,9 @@ from motewise.birch.nodes import (
     sum_up,
 )
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from array import array
-
 
 @routine
-def refine(w: "array[int]", half: int, other_half: int) -> None:
+def refine(w: array[int], half: int, other_half: int) -> None:
     """Where a split ended, merge the two closest nodes, and split them anew if they do not fit."""
     parent = w[half - PARENT]
     first = parent + w[CHILDREN]

@@ -5,6 +5,8 @@ higher threshold once there is an entry too many) is left for `step`. Whatever c
 first finishes that work, so the result does not depend on when the steps are taken.
 """
 
+from __future__ import annotations
+
 from array import array
 
 from motewise.base.kernel import on_demand, routine
@@ -16,7 +18,7 @@ _nearest = on_demand("motewise.birch.query", "nearest")
 
 
 @routine
-def raise_threshold(w: "array[int]") -> None:
+def raise_threshold(w: array[int]) -> None:
     """Raise it until three entries in eight could merge with another in their leaf.
 
     In a tree that has entries to spare it is four in eight, for the sake of fewer rebuilds.
@@ -44,7 +46,7 @@ def raise_threshold(w: "array[int]") -> None:
 
 
 @routine
-def start_rebuild(w: "array[int]", keep: int) -> None:
+def start_rebuild(w: array[int], keep: int) -> None:
     nodes.uproot(w)
     w[nodes.BUSY] = 1
     w[nodes.KEEP] = keep
@@ -53,7 +55,7 @@ def start_rebuild(w: "array[int]", keep: int) -> None:
 
 
 @routine
-def _put_back(w: "array[int]", entry: int) -> None:
+def _put_back(w: array[int], entry: int) -> None:
     # Merging stops at five eighths of the budget, so that a bold threshold cannot empty the tree.
     merging = w[nodes.COUNT] * 8 > w[nodes.MAX_ENTRIES] * 5
     if w[nodes.KEEP] < feature.ALL:
@@ -70,7 +72,7 @@ def _put_back(w: "array[int]", entry: int) -> None:
 
 
 @routine
-def step(w: "array[int]") -> None:
+def step(w: array[int]) -> None:
     node = w[nodes.CROWDED]
     entry = w[nodes.REBUILD_AT]
     if node:
@@ -91,7 +93,7 @@ def step(w: "array[int]") -> None:
 
 
 @routine
-def _learn_many(w: "array[int]", points: "array[int]", count: int) -> None:
+def _learn_many(w: array[int], points: array[int], count: int) -> None:
     for index in range(count + 1):
         while w[nodes.BUSY]:
             step(w)
@@ -100,7 +102,7 @@ def _learn_many(w: "array[int]", points: "array[int]", count: int) -> None:
 
 
 @routine
-def _export(w: "array[int]", out: "array[int]") -> None:
+def _export(w: array[int], out: array[int]) -> None:
     at = 0
     entry = w[nodes.PROBE] + w[nodes.ENTRY_WORDS]
     while entry < w[nodes.NODES]:
@@ -170,7 +172,7 @@ class CFTree:
         while self.busy:
             self.step()
 
-    def learn(self, point: "array[int]") -> None:
+    def learn(self, point: array[int]) -> None:
         if len(point) < self.dims:
             raise ValueError("a point has %d coordinates" % self.dims)
         words = self.words
@@ -178,7 +180,7 @@ class CFTree:
             self.settle()
         nodes.learn(words, point, 0)
 
-    def learn_many(self, points: "array[int]", count: int) -> None:
+    def learn_many(self, points: array[int], count: int) -> None:
         if not 0 <= count * self.dims <= len(points):
             raise ValueError("there are not %d points" % count)
         _learn_many(self.words, points, count)
@@ -194,7 +196,7 @@ class CFTree:
             self.settle()
             start_rebuild(self.words, keep)
 
-    def nearest(self, point: "array[int]", out: "array[int]") -> int:
+    def nearest(self, point: array[int], out: array[int]) -> int:
         """The squared distance to the nearest entry (at most 2**29 - 1), or -1 if there is none.
 
         Writes that entry to `out`: weight, then mean per axis, then variance per axis, in grid
@@ -202,7 +204,7 @@ class CFTree:
         """
         return _nearest(self.words, point, out)
 
-    def export(self, out: "array[int]") -> int:
+    def export(self, out: array[int]) -> int:
         """Write `count` rows as `feature.describe` does, and return `count`.
 
         If `out` has no room for the entry too many of a busy tree, the tree settles first.

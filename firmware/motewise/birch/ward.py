@@ -8,13 +8,13 @@ A merged feature is never closer to a third than the closer of its parts was. So
 partner has changed since is a lower bound, and needs a new search only when it comes out lowest.
 """
 
+from __future__ import annotations
+
+from array import array
+
 from motewise.base.kernel import const, routine, unrolled
 from motewise.birch import feature
 from motewise.birch.wide import mul_div
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from array import array
 
 # The table begins with these.
 LIVE = const(0)
@@ -50,7 +50,7 @@ def rank_product(a: int, b: int) -> int:
 
 @routine
 def start(
-    w: "array[int]", table: "array[int]", first: int, size: int, wanted: int, stray_weight: int
+    w: array[int], table: array[int], first: int, size: int, wanted: int, stray_weight: int
 ) -> None:
     """List the rows from `first` on, `size` words apart, in a table of zeros."""
     table[_WANTED] = wanted
@@ -63,7 +63,7 @@ def start(
 
 
 @routine
-def drop_strays(w: "array[int]", table: "array[int]", bulk: int, radii: int) -> None:
+def drop_strays(w: array[int], table: array[int], bulk: int, radii: int) -> None:
     """Vacate the strays that are far from all the rest together, whose sum is made in `bulk`.
 
     Far is a squared distance over `radii` 16ths of that sum's squared radius.
@@ -82,7 +82,7 @@ def drop_strays(w: "array[int]", table: "array[int]", bulk: int, radii: int) -> 
 
 @unrolled
 @routine
-def _search(w: "array[int]", table: "array[int]", record: int) -> None:
+def _search(w: array[int], table: array[int], record: int) -> None:
     row = table[record]
     weight = w[row]
     far = w[feature.FAR]
@@ -108,7 +108,7 @@ def _search(w: "array[int]", table: "array[int]", record: int) -> None:
 
 
 @routine
-def advance(w: "array[int]", table: "array[int]", steps: int) -> bool:
+def advance(w: array[int], table: array[int], steps: int) -> bool:
     """Take so many searches or merges. Return whether there is more to do.
 
     Strays that are still apart once only the wanted number of other features is left would cost

@@ -5,8 +5,11 @@ Deep sleep loses RAM. The summary then goes into an ordinary checkpoint, and wha
 no reboot goes into RTC memory, which a power cut loses, as it must.
 """
 
+from __future__ import annotations
+
 import sys
 from array import array
+from collections.abc import Iterator
 from struct import calcsize, pack, unpack
 from time import sleep_ms, ticks_add, ticks_diff, ticks_ms  # type: ignore[attr-defined]
 
@@ -16,10 +19,6 @@ from motewise.base.clock import TICKS_MASK
 from motewise.base.kernel import const
 from motewise.device import console
 from motewise.device.node import Node
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 _LIGHT_SLEEP_MS = const(50)  # shorter waits are not worth a sleep
 _DEEP_SLEEP_MS = const(120000)  # nor a boot and a checkpoint; this also bounds the flash's wear
@@ -34,9 +33,9 @@ _VERSION = const(1)
 
 
 class BatteryNode(Node):
-    _radio: "list[Iterator[int]] | None" = None  # the links' tasks, while the radio is on
+    _radio: list[Iterator[int]] | None = None  # the links' tasks, while the radio is on
     _radio_since = 0
-    _awake_until: "int | None" = None
+    _awake_until: int | None = None
     _ticks_offset = 0
 
     def wake(self, restored: bool) -> bool:

@@ -1,13 +1,13 @@
 """Shows a person which board this is."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator
+
 from machine import Pin
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
-
-def blink(pin: "int | str") -> "Iterator[int]":
+def blink(pin: int | str) -> Iterator[int]:
     """For 15 s, so that there is time to look round."""
     led = Pin(pin, Pin.OUT)
     for flash in range(100):

@@ -1,10 +1,12 @@
 """The kinds of sensor and link. The host tool reads this too; a board, only while it boots."""
 
+from __future__ import annotations
+
 _HUMIDITY = ("humidity", 0, 100, "%")
 _PRESSURE = ("pressure", 300, 1100, "hPa")
 
 # Each output's name, range and unit. A sensor with none gives whatever features are left.
-OUTPUTS: "dict[str, tuple[tuple[str, float, float, str], ...]]" = {
+OUTPUTS: dict[str, tuple[tuple[str, float, float, str], ...]] = {
     "bme280": (("temperature", -40, 85, "°C"), _HUMIDITY, _PRESSURE),
     "bmp280": (("temperature", -40, 85, "°C"), _PRESSURE),
     "sht3x": (("temperature", -40, 125, "°C"), _HUMIDITY),

@@ -6,13 +6,12 @@
 Nothing here counts on the file system to rename or to write atomically.
 """
 
+from __future__ import annotations
+
 from binascii import crc32
+from collections.abc import Iterator
 
 from motewise.base.kernel import const
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 _VERSION = b"\x01"
 _PATH = "motewise.state%d"
@@ -37,7 +36,7 @@ class Checkpoints:
                 self.sequence, state = sequence, body
         return state
 
-    def write(self, state: bytes) -> "Iterator[int]":
+    def write(self, state: bytes) -> Iterator[int]:
         sequence = self.sequence + 1
         head = _VERSION + sequence.to_bytes(4, "big")
         with open(_PATH % (sequence % 2), "wb") as file:

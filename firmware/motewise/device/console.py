@@ -1,19 +1,19 @@
 """The serial lines of docs/firmware.md: an event's name, a space and a JSON object."""
 
+from __future__ import annotations
+
 import sys
+from collections.abc import Iterable
 from json import dumps
 from time import ticks_diff, ticks_ms  # type: ignore[attr-defined]
+from typing import TypeAlias
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    Pairs = Iterable[tuple[str, object]]
+Pairs: TypeAlias = Iterable[tuple[str, object]]
 
 mote_id = ""
 uptime_ms = 0
 _ticks = ticks_ms()
-_held: "list[str] | None" = None  # lines that wait while a long one is being written
+_held: list[str] | None = None  # lines that wait while a long one is being written
 
 
 def as_json(value: object) -> str:
@@ -27,7 +27,7 @@ def as_json(value: object) -> str:
     return dumps(value)
 
 
-def members(pairs: "Pairs") -> str:
+def members(pairs: Pairs) -> str:
     """Of a JSON object, with a comma before each."""
     return "".join(["," + dumps(key) + ":" + as_json(value) for key, value in pairs])
 
@@ -58,7 +58,7 @@ def say_text(event: str, text: str) -> None:
         _held.append(line)
 
 
-def begin_long_line(event: str, pairs: "Pairs") -> None:
+def begin_long_line(event: str, pairs: Pairs) -> None:
     """The caller writes the rest in steps, and then calls `end_long_line`."""
     global _held
     _held = []

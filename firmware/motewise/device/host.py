@@ -1,27 +1,27 @@
 """Commands from a host on the serial port. Loaded when the first byte arrives."""
 
+from __future__ import annotations
+
 import select
 import sys
+from typing import TYPE_CHECKING, Any
 
 from motewise.base.kernel import const
 from motewise.device.console import say, say_text
 from motewise.device.reports import say_health
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from motewise.device.node import Node
 
 _LONGEST = const(64)
 
 
 class Host:
-    def __init__(self, node: "Node") -> None:
+    def __init__(self, node: Node) -> None:
         self._node = node
         self.spoke = False
         self._line = b""
-        self._poller: "Any" = select.poll()
+        self._poller: Any = select.poll()
         self._poller.register(sys.stdin, 1)  # POLLIN
 
     def read(self) -> None:

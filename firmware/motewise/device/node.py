@@ -5,31 +5,31 @@ milliseconds until their next. A turn takes in one frame, or runs one task or on
 so that links are drained and the watchdog fed between any two pieces of work.
 """
 
+from __future__ import annotations
+
 import select
 import sys
+from collections.abc import Callable, Iterator
 from time import ticks_add, ticks_diff, ticks_ms  # type: ignore[attr-defined]
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from motewise.base.clock import TICKS_MASK
 from motewise.base.kernel import const
+from motewise.device.checkpoint import Checkpoints
 from motewise.device.console import cause_of, say
 from motewise.device.reports import say_health, say_model, say_reading
+from motewise.device.sampler import Reading, Sensor
+from motewise.device.sensors.adc import Gauge
+from motewise.device.watchdog import Watchdog
+from motewise.mote import Mote
 from motewise.verdict.judge import VERDICTS
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-    from typing import Any
-
     from machine import Pin
 
-    from motewise.device.checkpoint import Checkpoints
     from motewise.device.links.link import Link
-    from motewise.device.sampler import Reading, Sensor
-    from motewise.device.sensors.adc import Gauge
-    from motewise.device.watchdog import Watchdog
-    from motewise.mote import Mote
 
-    OnVerdict = Callable[[str, int, bool], object]
+OnVerdict: TypeAlias = Callable[[str, int, bool], object]
 
 _LONGEST_WAIT_MS = const(2000)  # the watchdog must be fed
 _FRAMES_IN_A_ROW = const(4)  # and then other work has a turn
@@ -39,7 +39,7 @@ _CHECKPOINT_PACE_MS = const(300000)
 
 class Node:
     def __init__(
-        self, mote: "Mote", device: "dict[str, Any]", store: "Checkpoints", watchdog: "Watchdog"
+        self, mote: Mote, device: dict[str, Any], store: Checkpoints, watchdog: Watchdog
     ) -> None:
         self.mote = mote
         self.config = mote.config
@@ -48,30 +48,30 @@ class Node:
         self.store = store
         self.watchdog = watchdog
         self.info = ""  # the boot line's members
-        self.sensors: "list[Sensor | Gauge]" = []
-        self.constants: "Reading" = [None] * mote.config.dims
-        self.links: "list[Link]" = []
-        self.alarm_pin: "Pin | None" = None
-        self.on_verdict: "OnVerdict | None" = None
-        self.host: "Any" = None
+        self.sensors: list[Sensor | Gauge] = []
+        self.constants: Reading = [None] * mote.config.dims
+        self.links: list[Link] = []
+        self.alarm_pin: Pin | None = None
+        self.on_verdict: OnVerdict | None = None
+        self.host: Any = None
         self.readings = 0
         self.next_reading = ticks_ms()
         self.changing = False  # if Ctrl-C comes now, the summary may be half updated
         self.shown_model: object = None
-        self.poller: "Any" = select.poll()
+        self.poller: Any = select.poll()
         self.poller.register(sys.stdin, 1)  # POLLIN
-        self._tasks: "list[list[Any]]" = []  # [when due, generator]
-        self._saving: "Iterator[int] | None" = None
-        self._showing: "Iterator[int] | None" = None
-        self._blinking: "Iterator[int] | None" = None
+        self._tasks: list[list[Any]] = []  # [when due, generator]
+        self._saving: Iterator[int] | None = None
+        self._showing: Iterator[int] | None = None
+        self._blinking: Iterator[int] | None = None
         self._stepped = False
         self._heard = 0
 
-    def start(self, task: "Iterator[int]") -> "Iterator[int]":
+    def start(self, task: Iterator[int]) -> Iterator[int]:
         self._tasks.append([ticks_ms(), task])
         return task
 
-    def cancel(self, task: "Iterator[int] | None") -> None:
+    def cancel(self, task: Iterator[int] | None) -> None:
         self._tasks = [entry for entry in self._tasks if entry[1] is not task]
 
     def now(self) -> int:
@@ -150,7 +150,7 @@ class Node:
                 return True
         return False
 
-    def _tell(self, event: str, fields: "dict[str, Any]") -> None:
+    def _tell(self, event: str, fields: dict[str, Any]) -> None:
         if "mote" in fields:  # on the serial line, that key names the board that speaks
             fields["from"] = fields.pop("mote")
         if event == "epoch":
@@ -166,12 +166,12 @@ class Node:
         if event != "model":  # the loop prints all of the model
             say(event, **fields)
 
-    def _show_model(self) -> "Iterator[int]":
+    def _show_model(self) -> Iterator[int]:
         self.shown_model = self.mote.model
         yield from say_model(self.mote)
         self._showing = None
 
-    def sample(self) -> "Iterator[int]":
+    def sample(self) -> Iterator[int]:
         interval_ms = self.config.interval_ms
         while True:
             yield max(ticks_diff(self.next_reading, ticks_ms()), 0)
@@ -183,7 +183,7 @@ class Node:
             missed = ticks_diff(ticks_ms(), self.next_reading) // interval_ms
             self.next_reading = ticks_add(self.next_reading, (missed + 1) * interval_ms)
 
-    def _judge(self, reading: "Reading") -> None:
+    def _judge(self, reading: Reading) -> None:
         self.changing = True
         judge = self.mote.sense(reading, self.now())
         self.changing = False
@@ -198,12 +198,12 @@ class Node:
             except Exception as error:
                 say("error", where="on_verdict", cause=cause_of(error))
 
-    def report(self) -> "Iterator[int]":
+    def report(self) -> Iterator[int]:
         while True:
             yield self.device["report_ms"]
             say_health(self.mote)
 
-    def keep_saving(self) -> "Iterator[int]":
+    def keep_saving(self) -> Iterator[int]:
         period_ms = self.device["checkpoint_ms"]
         for _ in range(_QUICK_CHECKPOINTS):
             yield period_ms
@@ -212,7 +212,7 @@ class Node:
             yield max(period_ms, _CHECKPOINT_PACE_MS)
             self.save()
 
-    def save(self) -> "Iterator[int]":
+    def save(self) -> Iterator[int]:
         """Start a checkpoint in place of any that is under way. A caller may run it to its end."""
         if self._saving:
             self.cancel(self._saving)
@@ -220,7 +220,7 @@ class Node:
         self._saving = self.start(self._save())
         return self._saving
 
-    def _save(self) -> "Iterator[int]":
+    def _save(self) -> Iterator[int]:
         tree = self.mote.tree
         while tree.busy:
             tree.step()

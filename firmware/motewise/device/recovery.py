@@ -1,5 +1,7 @@
 """What happens when the loop ends: by an error, or by Ctrl-C."""
 
+from __future__ import annotations
+
 import sys
 from time import sleep_ms  # type: ignore[attr-defined]
 
@@ -7,11 +9,8 @@ import machine
 
 from motewise.base.kernel import const
 from motewise.device import console
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from motewise.device.node import Node
-    from motewise.device.watchdog import Watchdog
+from motewise.device.node import Node
+from motewise.device.watchdog import Watchdog
 
 _HEALTHY_S = const(3600)  # a run that lasts so long ends a row of failures
 _FAILURES_BEFORE_RESET = const(6)
@@ -20,9 +19,7 @@ _UNATTENDED_MS = const(600000)
 _reset_timer = None  # a timer stops when nothing refers to it
 
 
-def recover(
-    error: Exception, node_ran: bool, failures: int, watchdog: "Watchdog"
-) -> "tuple[int, str]":
+def recover(error: Exception, node_ran: bool, failures: int, watchdog: Watchdog) -> tuple[int, str]:
     """Log the error and pause. Returns the number of failures in a row, and this one's cause."""
     cause = console.cause_of(error)
     bad_config = not node_ran and isinstance(error, (ValueError, KeyError, TypeError))
@@ -40,7 +37,7 @@ def recover(
     return failures, cause
 
 
-def _pause(seconds: int, watchdog: "Watchdog") -> None:
+def _pause(seconds: int, watchdog: Watchdog) -> None:
     for _ in range(seconds):
         watchdog.feed()
         sleep_ms(1000)
@@ -61,7 +58,7 @@ def _remember(cause: str) -> None:
         pass
 
 
-def stop(node: "Node | None") -> None:
+def stop(node: Node | None) -> None:
     """Leave the board at the REPL, but not for ever: noise on the line can look like Ctrl-C."""
     global _reset_timer
     if hasattr(machine, "Timer"):

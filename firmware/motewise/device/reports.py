@@ -1,20 +1,18 @@
 """What the firmware says of itself and its model."""
 
+from __future__ import annotations
+
 import gc
 import sys
 from binascii import crc32
+from collections.abc import Iterator
 from json import dumps
 
 from motewise.device.console import as_json, begin_long_line, end_long_line, say, say_text
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from motewise.mote import Mote
+from motewise.mote import Mote
 
 
-def say_reading(mote: "Mote", number: int, reading: "list[float | None]", verdict: str) -> None:
+def say_reading(mote: Mote, number: int, reading: list[float | None], verdict: str) -> None:
     """Formatted in one go, as this is most of what a mote says."""
     judge = mote.judge
     values = [dumps(name) + ":" + as_json(value) for name, value in zip(mote.config.names, reading)]
@@ -27,14 +25,14 @@ def say_reading(mote: "Mote", number: int, reading: "list[float | None]", verdic
     )
 
 
-def say_health(mote: "Mote") -> None:
+def say_health(mote: Mote) -> None:
     neighbours = mote.neighbours()
     say("neighbours", count=len(neighbours), neighbours=neighbours, refused=mote.refused)
     gc.collect()
     say("memory", free=gc.mem_free(), used=gc.mem_alloc())  # type: ignore[attr-defined]
 
 
-def say_model(mote: "Mote") -> "Iterator[int]":
+def say_model(mote: Mote) -> Iterator[int]:
     """In steps of one row, as the largest model takes seconds to print."""
     model = mote.model
     if not model:

@@ -5,24 +5,24 @@ returns its outputs. Drivers set their hardware up each time, so a sensor that w
 lost power works again as soon as it is back.
 """
 
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Sequence
+from typing import Any, TypeAlias
+
 from motewise.device.console import cause_of, say
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Generator, Sequence
-    from typing import Any
-
-    Settings = dict[str, Any]
-    Measurement = Generator[int, None, Sequence[Any]]
-    Reading = list[float | None]
+Settings: TypeAlias = dict[str, Any]
+Measurement: TypeAlias = Generator[int, None, Sequence[Any]]
+Reading: TypeAlias = list[float | None]
 
 
 class Sensor:
     def __init__(
         self,
-        measure: "Callable[[Settings], Measurement]",
-        settings: "Settings",
-        wiring: "list[tuple[int, int, float, float]]",
+        measure: Callable[[Settings], Measurement],
+        settings: Settings,
+        wiring: list[tuple[int, int, float, float]],
     ) -> None:
         """Each item of `wiring` is (output, feature, scale, offset)."""
         self._measure = measure
@@ -30,7 +30,7 @@ class Sensor:
         self._wiring = wiring
         self._cause = ""
 
-    def fill(self, reading: "Reading") -> "Generator[int, None, None]":
+    def fill(self, reading: Reading) -> Generator[int, None, None]:
         """A feature stays None if the driver fails. A lasting fault is logged once."""
         try:
             outputs = yield from self._measure(self._settings)

@@ -1,10 +1,14 @@
 """Builds the node from the board's files. It runs once, and its code is then given back."""
 
+from __future__ import annotations
+
 import json
 import os
 import sys
 import time
+from collections.abc import Callable, Collection
 from hashlib import sha256
+from typing import Any, TypeAlias
 
 import machine
 
@@ -16,29 +20,21 @@ from motewise.device import console
 from motewise.device.catalog import LINKS, OUTPUTS, REQUIRED
 from motewise.device.checkpoint import Checkpoints
 from motewise.device.identity import mote_id
+from motewise.device.links.link import Link
 from motewise.device.node import Node
 from motewise.device.sampler import Sensor
+from motewise.device.watchdog import Watchdog
 from motewise.mote import Mote
 from motewise.wire.ccm import Ccm
 from motewise.wire.frames import BOOT_BYTES
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Collection
-    from typing import Any
-
-    from motewise.device.links.link import Link
-    from motewise.device.watchdog import Watchdog
-
-    Settings = dict[str, Any]
+Settings: TypeAlias = dict[str, Any]
 
 _LINE_FORMAT = const(1)
 _A_DAY_MS = const(86400000)
 
 
-def build(
-    watchdog: "Watchdog", read: "Callable[[], Any] | None", restore: bool, cause: str
-) -> Node:
+def build(watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool, cause: str) -> Node:
     """`cause` is that of the failure, if any, which this start follows."""
     chip = _chip_id()
     own_id = mote_id(chip)
@@ -103,7 +99,7 @@ def build(
     return node
 
 
-def _check_device(device: "Settings", config: Config) -> None:
+def _check_device(device: Settings, config: Config) -> None:
     sleeps = config.power == "battery"
     for name, default in (("checkpoint_ms", 900000), ("report_ms", 60000)):
         device[name] = _whole(device, name, 3600000 if sleeps else default, 100, _A_DAY_MS)
@@ -111,7 +107,7 @@ def _check_device(device: "Settings", config: Config) -> None:
         raise ValueError("only ESP32s have deep sleep")
 
 
-def _boot_line(node: Node, chip: bytes, cause: str) -> "list[tuple[str, object]]":
+def _boot_line(node: Node, chip: bytes, cause: str) -> list[tuple[str, object]]:
     config = node.config
     return [
         ("format", _LINE_FORMAT),
@@ -132,7 +128,7 @@ def _boot_line(node: Node, chip: bytes, cause: str) -> "list[tuple[str, object]]
     ]
 
 
-def _read_text(path: str) -> "str | None":
+def _read_text(path: str) -> str | None:
     try:
         with open(path) as file:
             return file.read()
@@ -140,7 +136,7 @@ def _read_text(path: str) -> "str | None":
         return None
 
 
-def _read_json(path: str) -> "Settings":
+def _read_json(path: str) -> Settings:
     try:
         content = json.loads(_read_text(path) or "")
     except ValueError:
@@ -150,13 +146,13 @@ def _read_json(path: str) -> "Settings":
     return content
 
 
-def _require(settings: "Settings", owner: str, keys: "tuple[str, ...]") -> None:
+def _require(settings: Settings, owner: str, keys: tuple[str, ...]) -> None:
     for key in keys:
         if key not in settings:
             raise ValueError("%s needs %s" % (owner, key))
 
 
-def _secrets() -> "tuple[bytes, bytes, str]":
+def _secrets() -> tuple[bytes, bytes, str]:
     secrets = _read_json("motewise.key")
     _require(secrets, "motewise.key", ("version", "key", "seed"))
     key, seed = bytes.fromhex(secrets["key"]), bytes.fromhex(secrets["seed"])
@@ -183,11 +179,11 @@ def _reset_cause() -> str:
     return {machine.PWRON_RESET: "power", machine.WDT_RESET: "watchdog"}.get(cause, "other")
 
 
-def _driver(family: str, kind: str) -> "Any":
+def _driver(family: str, kind: str) -> Any:
     return __import__("motewise.device.%s.%s" % (family, kind), None, None, ("",))
 
 
-def _kind(settings: "Settings", what: str, known: "Collection[str]") -> str:
+def _kind(settings: Settings, what: str, known: Collection[str]) -> str:
     kind = settings.get("kind", "")
     if kind not in known:
         raise ValueError("a %s is one of %s, not %r" % (what, ", ".join(sorted(known)), kind))
@@ -195,7 +191,7 @@ def _kind(settings: "Settings", what: str, known: "Collection[str]") -> str:
     return kind
 
 
-def _wire_sensors(node: Node, sensors: "list[Settings]") -> None:
+def _wire_sensors(node: Node, sensors: list[Settings]) -> None:
     """Give each feature its source: the position, or else the first sensor that has it."""
     config = node.config
     left = list(config.names)
@@ -231,9 +227,7 @@ def _wire_sensors(node: Node, sensors: "list[Settings]") -> None:
         raise ValueError("no sensor gives " + ", ".join(left))
 
 
-def _link(
-    node: Node, settings: "Settings", links: "list[Settings]", key: bytes, password: str
-) -> "Link":
+def _link(node: Node, settings: Settings, links: list[Settings], key: bytes, password: str) -> Link:
     kind = _kind(settings, "link", LINKS)
     if kind == "espnow":
         settings.setdefault("channel", 1)

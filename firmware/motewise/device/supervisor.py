@@ -1,20 +1,18 @@
 """Keeps a mote running, whatever fails. `run` is all that a main.py needs."""
 
+from __future__ import annotations
+
 import gc
 import sys
+from collections.abc import Callable
+from typing import Any
 
 from motewise.device.console import end_long_line
+from motewise.device.node import Node, OnVerdict
 from motewise.device.watchdog import Watchdog
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
 
-    from motewise.device.node import Node, OnVerdict
-
-
-def run(read: "Callable[[], Any] | None" = None, on_verdict: "OnVerdict | None" = None) -> None:
+def run(read: Callable[[], Any] | None = None, on_verdict: OnVerdict | None = None) -> None:
     """Run the mote of motewise.json until Ctrl-C.
 
     `read()` takes the place of the config's sensors: it returns a number or None for each feature.
@@ -50,9 +48,7 @@ def run(read: "Callable[[], Any] | None" = None, on_verdict: "OnVerdict | None" 
         stop(node)
 
 
-def start(
-    watchdog: Watchdog, read: "Callable[[], Any] | None", restore: bool, cause: str
-) -> "Node":
+def start(watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool, cause: str) -> Node:
     # Left to itself, the collector waits for a full heap, and what lives on ends up strewn over
     # all of it. Collecting early keeps the upper part in one piece, for checkpoints.
     gc.threshold(24576)  # type: ignore[attr-defined, unused-ignore]

@@ -1,5 +1,7 @@
 """The hardware watchdog, which here can also be switched off: for an upload, or for sleep."""
 
+from __future__ import annotations
+
 import sys
 
 import machine
@@ -12,7 +14,7 @@ _A_DAY_MS = const(86400000)
 
 class Watchdog:
     def __init__(self) -> None:
-        self._timer: "machine.WDT | None" = None
+        self._timer: machine.WDT | None = None
 
     def start(self) -> None:
         self._timer = machine.WDT(timeout=_TIMEOUT_MS)

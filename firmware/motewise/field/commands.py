@@ -4,18 +4,20 @@ A command is good only in the epoch that it names, is taken once by its issuer's
 carried out by a mote that booted after it was given. So a recording does nothing.
 """
 
+from __future__ import annotations
+
 from struct import pack, unpack
+from typing import TYPE_CHECKING, TypeAlias
 
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
 from motewise.gossip.epochs import NO_EPOCH
 from motewise.wire.frames import EVERYONE
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from motewise.mote import Mote
 
-    Serials = dict[bytes, tuple[int, int]]
+Serials: TypeAlias = dict[bytes, tuple[int, int]]
 
 _COMMAND = const(20)
 _FORMAT = ">B8s4sIIB4s"  # kind, epoch, issuer, serial, the epoch's age then, action, target
@@ -27,14 +29,14 @@ _REPEATS = const(4)
 _REISSUE = const(60)  # rounds, within which a new epoch makes the issuer say it again
 
 
-def carry_out(mote: "Mote", action: int) -> None:
+def carry_out(mote: Mote, action: int) -> None:
     """The driver blinks when it sees the event."""
     if ACTIONS[action] == "relearn":
         mote.judge.forget()
     mote.log("command", command=ACTIONS[action], target=mote.id.hex())
 
 
-def _is_new(table: "Serials", issuer: bytes, serial: int) -> bool:
+def _is_new(table: Serials, issuer: bytes, serial: int) -> bool:
     """Enter a serial in a table of each issuer's latest one, and a bitmap of those behind it."""
     if issuer not in table and len(table) >= _MAX_ISSUERS:
         return False
@@ -50,14 +52,14 @@ def _is_new(table: "Serials", issuer: bytes, serial: int) -> bool:
 
 
 class Commands:
-    def __init__(self, mote: "Mote") -> None:
+    def __init__(self, mote: Mote) -> None:
         self._mote = mote
         self._serial = 0
-        self._heard: "Serials" = {}
-        self._taken: "Serials" = {}
-        self._taken_before: "Serials" = {}
-        self._floods: "list[tuple[int, bytes]]" = []  # repeats left, message
-        self._given: "list[tuple[int, int, int, bytes]]" = []  # time, serial, action, target
+        self._heard: Serials = {}
+        self._taken: Serials = {}
+        self._taken_before: Serials = {}
+        self._floods: list[tuple[int, bytes]] = []  # repeats left, message
+        self._given: list[tuple[int, int, int, bytes]] = []  # time, serial, action, target
         self._timer = Timer(mote.clock, self._flood)
         mote.on(_COMMAND, 26, self._on_command)
         mote.epochs.listeners.append(self._on_epoch)

@@ -5,7 +5,11 @@ summary (lodging.py), hands over a status record, and takes the model. `visiting
 when the radio must be on.
 """
 
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterator
 from struct import pack, unpack
+from typing import TYPE_CHECKING, TypeAlias
 
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
@@ -25,15 +29,12 @@ from motewise.gossip.spread import MODEL, NO_STAMP
 from motewise.mixture.packing import component_bits
 from motewise.wire.frames import EVERYONE, MAX_MESSAGE
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Generator, Iterator
-
     from motewise.mote import Mote
 
-    # Yields (to, message, tries, test of a reply), and is sent the reply's sender and message.
-    Request = tuple[bytes, bytes, int, Callable[[bytes], bool]]
-    Talk = Generator[Request, tuple[bytes, bytes] | None, bool]
+# Yields (to, message, tries, test of a reply), and is sent the reply's sender and message.
+Request: TypeAlias = tuple[bytes, bytes, int, Callable[[bytes], bool]]
+Talk: TypeAlias = Generator[Request, tuple[bytes, bytes] | None, bool]
 
 _REPLY_MS = const(120)  # a neighbour's longest step, and the way there and back
 _TRIES = const(12)  # a change of host costs an epoch or two of being counted, so be patient
@@ -45,7 +46,7 @@ _STATE = ">B4s4sIQQQQBBBHH"
 
 
 class Leaf:
-    def __init__(self, mote: "Mote") -> None:
+    def __init__(self, mote: Mote) -> None:
         self.visiting = False
         self._mote = mote
         self._recorder = Recorder(mote)
@@ -57,7 +58,7 @@ class Leaf:
         self._failures = 0
         self._why = ROUTINE
         self._summary = b""
-        self._request: "Request | None" = None
+        self._request: Request | None = None
         mote.stand_down()
         self._next = Timer(mote.clock, self._prepare)
         self._retry = Timer(mote.clock, self._ask)
@@ -80,7 +81,7 @@ class Leaf:
         if not self._mote.jobs:
             self._mote.jobs.append(self._summarise())
 
-    def _summarise(self) -> "Iterator[object]":
+    def _summarise(self) -> Iterator[object]:
         """Pack the tree into one frame before the radio goes on."""
         mote = self._mote
         pool = mote.pool
@@ -94,7 +95,7 @@ class Leaf:
 
     # A visit is a generator of requests; these three methods send each until it has its reply.
 
-    def _advance(self, reply: "tuple[bytes, bytes] | None") -> None:
+    def _advance(self, reply: tuple[bytes, bytes] | None) -> None:
         try:
             self._request = self._talk.send(reply)
         except StopIteration as end:
@@ -136,13 +137,13 @@ class Leaf:
             self._failures = min(self._failures + 1, 255)
             self._mote.log("alone", failed_visits=self._failures)
 
-    def _hello(self, to: bytes, tries: int) -> "Request":
+    def _hello(self, to: bytes, tries: int) -> Request:
         mote = self._mote
         challenge = (mote.clock.uptime_ms & 0xFFFFFFFF).to_bytes(4, "big")
         wanted = bytes((OFFER,)) + challenge
         return to, bytes((HELLO,)) + challenge + mote.id, tries, lambda m: m[:5] == wanted
 
-    def _visit(self) -> "Talk":
+    def _visit(self) -> Talk:
         mote = self._mote
         offer = None
         if self._host != EVERYONE:
@@ -168,7 +169,7 @@ class Leaf:
         self._why = ROUTINE
         return True
 
-    def _lodge(self, host: bytes, host_clock: int) -> "Talk":
+    def _lodge(self, host: bytes, host_clock: int) -> Talk:
         mote = self._mote
         now = mote.clock.now
         if host != self._host:
@@ -185,7 +186,7 @@ class Leaf:
                 self._why = 2 + action
         return bool(stored)
 
-    def _fetch(self, host: bytes, stamp: bytes) -> "Talk":
+    def _fetch(self, host: bytes, stamp: bytes) -> Talk:
         part = 0
         parts = 1
 
@@ -201,7 +202,7 @@ class Leaf:
             part += 1
         return True
 
-    def _report(self, host: bytes) -> "Talk":
+    def _report(self, host: bytes) -> Talk:
         why, self._why = self._why, ROUTINE
         record = self._recorder.make(why, self._failures)
         batch = (self._recorder.serial & 0xFFFF).to_bytes(2, "big")

@@ -5,6 +5,9 @@ lease starts, if we join them before it ends. A leaf never gives two motes lease
 it is never counted twice. Times in messages are our own, echoed, so a replay extends nothing.
 """
 
+from __future__ import annotations
+
+from collections.abc import Iterator
 from struct import pack, unpack
 
 from motewise.base.clock import Timer
@@ -22,13 +25,8 @@ from motewise.field.visit import (
 )
 from motewise.gossip.epochs import NO_EPOCH
 from motewise.mixture.pool import QUANTA, payload_weight
+from motewise.mote import Mote
 from motewise.wire.frames import EVERYONE, addressee
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from motewise.mote import Mote
 
 _MAX_LODGERS = const(32)  # past it, a new leaf gets no offer
 
@@ -41,10 +39,10 @@ class _Lodger:
 
 
 class Lodging:
-    def __init__(self, mote: "Mote") -> None:
-        self.counted: "list[bytes]" = []  # the leaves in this epoch
+    def __init__(self, mote: Mote) -> None:
+        self.counted: list[bytes] = []  # the leaves in this epoch
         self._mote = mote
-        self._lodgers: "dict[bytes, _Lodger]" = {}
+        self._lodgers: dict[bytes, _Lodger] = {}
         self._caller = (b"", b"")
         self._answer = Timer(mote.clock, lambda: self._offer(*self._caller))
         mote.on(HELLO, 9, self._on_hello)
@@ -112,7 +110,7 @@ class Lodging:
             parts = mote.spread.model_messages()
             mote.send(sender, parts[message[1] % len(parts)])
 
-    def _seed(self) -> "Iterator[object]":
+    def _seed(self) -> Iterator[object]:
         mote = self._mote
         epochs = mote.epochs
         self.counted = []

@@ -1,14 +1,14 @@
 """A mote's status record, as it travels to a host."""
 
+from __future__ import annotations
+
 from struct import calcsize, pack, unpack
+from typing import TYPE_CHECKING, Any
 
 from motewise.base.grid import GRID_TOP, MISSING
 from motewise.base.kernel import const
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from motewise.mote import Mote
 
 RECORDS = const(17)  # kind, batch[2], then records, each after a byte of hops left
@@ -35,7 +35,7 @@ def is_routine(record: bytes) -> bool:
 
 
 class Recorder:
-    def __init__(self, mote: "Mote") -> None:
+    def __init__(self, mote: Mote) -> None:
         self.boot = mote.address
         self.serial = 0
         self._mote = mote
@@ -56,7 +56,7 @@ class Recorder:
         return head + b"".join([axis.to_bytes(2, "big") for axis in point])
 
 
-def describe(record: bytes, mote: "Mote") -> "dict[str, Any]":
+def describe(record: bytes, mote: Mote) -> dict[str, Any]:
     """The fields of a `status` event."""
     from motewise.verdict import VERDICTS
 

@@ -1,15 +1,14 @@
 """Status records on their way to a host, acknowledged hop by hop, alarms first."""
 
+from __future__ import annotations
+
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
 from motewise.field import record
 from motewise.field.record import ALARM, KEY_BYTES, MAX_HOPS, RECEIPT, RECORDS, ROUTINE, Recorder
 from motewise.field.route import NO_WAY, Route
+from motewise.mote import Mote
 from motewise.wire.frames import MAX_MESSAGE
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from motewise.mote import Mote
 
 _MAX_QUEUE = const(24)  # past it, the last in line makes room for a record of our own
 _ROOM_FOR_ROUTINE = const(16)  # past these, neighbours keep their records and ask again
@@ -23,14 +22,14 @@ _REPEAT = const(20)  # rounds until an alarm is sent again, in case a mote died 
 
 
 class Relay:
-    def __init__(self, mote: "Mote") -> None:
+    def __init__(self, mote: Mote) -> None:
         self.route = Route(mote, self._on_way)
         self._mote = mote
         self._recorder = Recorder(mote)
         self._size = 1 + record.size(mote.config.dims)
-        self._queue: "list[bytes]" = []  # each a byte of hops left, then a record
-        self._sent: "list[bytes]" = []
-        self._seen: "list[bytes]" = []
+        self._queue: list[bytes] = []  # each a byte of hops left, then a record
+        self._sent: list[bytes] = []
+        self._seen: list[bytes] = []
         self._to = b""
         self._batch = self._misses = 0
         self._patience = _LEAST_TRIES

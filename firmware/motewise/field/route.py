@@ -6,20 +6,18 @@ epoch is dropped. So with no host attached, the fleet falls silent about it.
 Adverts carry farther than links work both ways, so a neighbour becomes a way only by answering.
 """
 
+from __future__ import annotations
+
+from collections.abc import Callable
+
 from motewise.base.clock import Timer
 from motewise.base.kernel import const
 from motewise.field.record import MAX_HOPS
-from motewise.gossip.call import WATCHING, Call
+from motewise.gossip.call import WATCHING, Answer, Call
 from motewise.gossip.epochs import PROBE_PATIENCE, PROBES
 from motewise.gossip.trickle import Trickle
+from motewise.mote import Mote
 from motewise.wire.frames import EVERYONE
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from motewise.gossip.call import Answer
-    from motewise.mote import Mote
 
 _ADVERT = const(16)  # kind, epoch[8], hops
 NO_WAY = const(255)
@@ -29,11 +27,11 @@ _MAX_DETOUR = const(16)  # hops; ends the counting to infinity when the last hos
 
 
 class Route:
-    def __init__(self, mote: "Mote", found: "Callable[[], object]") -> None:
+    def __init__(self, mote: Mote, found: Callable[[], object]) -> None:
         self.hops = NO_WAY
         self._mote = mote
         self._found = found
-        self._ways: "list[tuple[int, bytes]]" = []  # neighbours' hops and addresses, best first
+        self._ways: list[tuple[int, bytes]] = []  # neighbours' hops and addresses, best first
         self._renewed = False
         self._fewest = NO_WAY
         self._hosted = False
@@ -115,7 +113,7 @@ class Route:
         elif hops == NO_WAY:
             self._trickle.reset()
 
-    def _probed(self, answer: "Answer | None") -> None:
+    def _probed(self, answer: Answer | None) -> None:
         if answer:
             self.note(self._call.to, self._claimed)
         elif self.hops == NO_WAY:

@@ -4,19 +4,20 @@ An ask carries the asker's clock, which the answer echoes. So a recorded answer 
 and a fresh one tells the earliest time at which it can have been written.
 """
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from struct import pack, unpack
+from typing import TYPE_CHECKING, TypeAlias
 
 from motewise.base.clock import Timer
 from motewise.base.kernel import const
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from motewise.mote import Mote
 
-    # (epoch's birth on our clock, depth, repairs in a row, model's weight, settled)
-    Answer = tuple[int, int, int, int, int]
+# (epoch's birth on our clock, depth, repairs in a row, model's weight, settled)
+Answer: TypeAlias = tuple[int, int, int, int, int]
 
 ASK = const(3)
 ASK_FORMAT = ">B8sIB"  # kind, epoch, clock, purpose
@@ -36,7 +37,7 @@ _MAX_BACK_OFF = const(9000)
 class Pacer:
     """Spaces a mote's requests out, and keeps count of how many are answered."""
 
-    def __init__(self, mote: "Mote") -> None:
+    def __init__(self, mote: Mote) -> None:
         self.back_off = self.tries = self.replies = 0
         self._mote = mote
 
@@ -62,7 +63,7 @@ class Pacer:
 class Call:
     """`done(answer)` follows enough answers; `done(None)`, `patience` tries in a row without."""
 
-    def __init__(self, mote: "Mote", done: "Callable[[Answer | None], object]") -> None:
+    def __init__(self, mote: Mote, done: Callable[[Answer | None], object]) -> None:
         self.to = self.epoch = b""
         self.open = False
         self._mote = mote
@@ -83,7 +84,7 @@ class Call:
         self.open = False
         self._timer.cancel()
 
-    def end(self, answer: "Answer | None") -> None:
+    def end(self, answer: Answer | None) -> None:
         self.cancel()
         self._done(answer)
 

@@ -7,19 +7,21 @@ The paper's messages arrive whole. A transfer of several frames does not, and it
 no fair sample of it, so a mote neither gives nor reads out while one is part way in.
 """
 
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
 from motewise.gossip.call import JOINING, Call
 from motewise.gossip.epochs import PROBE_PATIENCE, PROBES
 from motewise.gossip.handoff import ROOM, Courier
+from motewise.mixture.model import Model
 from motewise.wire.frames import OVERHEAD, sender
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from motewise.gossip.call import Answer
-    from motewise.mixture.model import Model
     from motewise.mote import Mote
 
 _MAX_PARTNERS = const(16)  # past it, a random one makes room
@@ -31,12 +33,12 @@ _LEAST_TO_HALVE = const(4096)  # quanta: halving less, rounding moves the shares
 
 
 class Diffuse:
-    def __init__(self, mote: "Mote") -> None:
+    def __init__(self, mote: Mote) -> None:
         self._mote = mote
-        self._partners: "list[bytes]" = []
-        self._proven: "list[bytes]" = []  # those that answered, and so keep an account for us
-        self._named_by: "Model | None" = None
-        self._arriving: "dict[bytes, int]" = {}  # at most one for each of the ledger's accounts
+        self._partners: list[bytes] = []
+        self._proven: list[bytes] = []  # those that answered, and so keep an account for us
+        self._named_by: Model | None = None
+        self._arriving: dict[bytes, int] = {}  # at most one for each of the ledger's accounts
         self._recipient = b""  # waits for its half
         self._stale = False  # the model waits for a read-out
         self._turn = Timer(mote.clock, self._exchange)
@@ -101,7 +103,7 @@ class Diffuse:
             else:
                 self._call.begin(partner, mote.epochs.current, JOINING, PROBES, PROBE_PATIENCE)
 
-    def _probed(self, answer: "Answer | None") -> None:
+    def _probed(self, answer: Answer | None) -> None:
         partner = self._call.to
         if not answer:
             self._part_with(partner)
@@ -143,7 +145,7 @@ class Diffuse:
         self._reading.after(min(mote.clock.now - epochs.joined, epochs.period // 5))
         self.refresh()
 
-    def _publish(self) -> "Iterator[object]":
+    def _publish(self) -> Iterator[object]:
         model = yield from self._mote.pool.read_out(self._named_by)
         if model:
             self._mote.spread.publish(model)

@@ -10,7 +10,11 @@ flash, and holds for erased boards and restored checkpoints alike.
 The only repair is a new epoch. Each repair in a row must wait twice as long as the last.
 """
 
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
 from struct import pack, unpack
+from typing import TYPE_CHECKING
 
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
@@ -25,10 +29,7 @@ from motewise.gossip.call import (
 )
 from motewise.gossip.handoff import Ledger
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-
     from motewise.gossip.call import Answer
     from motewise.mote import Mote
 
@@ -49,14 +50,14 @@ _MAX_REPAIRS = const(12)
 
 
 class Epochs:
-    def __init__(self, mote: "Mote") -> None:
+    def __init__(self, mote: Mote) -> None:
         self.current = NO_EPOCH
         self.floor = NO_EPOCH  # only higher epochs are joined
-        self.parent: "bytes | None" = None
+        self.parent: bytes | None = None
         self.depth = 0
         self.born = self.joined = 0
-        self.listeners: "list[Callable[[], object]]" = []  # called on entering an epoch
-        self.seeders: "list[Callable[[], Iterator[object]]]" = []  # add weight beside our own
+        self.listeners: list[Callable[[], object]] = []  # called on entering an epoch
+        self.seeders: list[Callable[[], Iterator[object]]] = []  # add weight beside our own
         self.ledger = Ledger(mote)
         self.calls = [Call(mote, self._courted)]
         self.period = min(mote.clock.span(mote.config.epoch_ms), _LONGEST * ROUND)
@@ -64,7 +65,7 @@ class Epochs:
         self._mote = mote
         self._repairs = 0
         self._broken = False
-        self._spare: "bytes | None" = None  # a second way into the epoch being courted
+        self._spare: bytes | None = None  # a second way into the epoch being courted
         self._next = Timer(mote.clock, self.start)
         self._next.after(_BOOT_WAIT * ROUND + self._jitter())
         mote.on(ASK, 14, self._on_ask)
@@ -130,7 +131,7 @@ class Epochs:
         mote = self._mote
         self._enter(number.to_bytes(4, "big") + mote.address, None, mote.clock.now, 0, repairs)
 
-    def _courted(self, answer: "Answer | None") -> None:
+    def _courted(self, answer: Answer | None) -> None:
         call = self.calls[0]
         if answer:
             born, depth, repairs, weight, _ = answer
@@ -145,7 +146,7 @@ class Epochs:
             self._mote.spread.trickle.reset()  # show that we lag, so that others offer
 
     def _enter(
-        self, epoch: bytes, parent: "bytes | None", born: int, depth: int, repairs: int
+        self, epoch: bytes, parent: bytes | None, born: int, depth: int, repairs: int
     ) -> None:
         mote = self._mote
         self.current = self.floor = epoch
@@ -171,7 +172,7 @@ class Epochs:
             self._broken = True  # ask to be counted, once this epoch has had its chance
             self._repair((0 if mote.spread.is_current() else _MODEL_WAIT) * ROUND)
 
-    def _seed(self, guest: bool) -> "Iterator[object]":
+    def _seed(self, guest: bool) -> Iterator[object]:
         mote = self._mote
         if not guest:
             yield from mote.pool.add_tree(mote.tree)

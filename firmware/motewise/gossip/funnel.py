@@ -5,15 +5,17 @@ weight is passed on too. It then watches its parent until the parent has passed 
 has the model, since a parent that dies before that takes the weight with it.
 """
 
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
 from motewise.gossip.call import HOLDING, JOINING, WATCHING, Call
 from motewise.gossip.handoff import ROOM, Courier, account_of
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from motewise.gossip.call import Answer
     from motewise.mote import Mote
 
@@ -29,9 +31,9 @@ _PATIENCE = const(80)  # unanswered tries before the parent counts as dead
 
 
 class Funnel:
-    def __init__(self, mote: "Mote") -> None:
+    def __init__(self, mote: Mote) -> None:
         self._mote = mote
-        self._awaited: "dict[int, int]" = {}  # a child's account: the end of its lease
+        self._awaited: dict[int, int] = {}  # a child's account: the end of its lease
         self._timer = Timer(mote.clock, self._work)
         self._call = Call(mote, self._asked)
         self.courier = Courier(mote, self._delivered)
@@ -105,7 +107,7 @@ class Funnel:
             self._call.begin(epochs.parent, epochs.current, purpose, 1, _PATIENCE)  # type: ignore[arg-type]
         self._timer.after(min(wait, longest_wait) if wait > 0 else longest_wait)
 
-    def _asked(self, answer: "Answer | None") -> None:
+    def _asked(self, answer: Answer | None) -> None:
         if answer is None:
             self._delivered(False)
             return
@@ -140,7 +142,7 @@ class Funnel:
             self._published = weight
             mote.epochs.ledger.work(self._publish())
 
-    def _publish(self) -> "Iterator[object]":
+    def _publish(self) -> Iterator[object]:
         mote = self._mote
         model = yield from mote.pool.read_out(mote.model)
         if model:

@@ -8,13 +8,15 @@ A sender takes weight out of its pool, numbers the transfer, and repeats its par
 confirmed. That weight goes to that receiver or nowhere. Each part holds whole components.
 """
 
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
 from motewise.base.clock import Timer
 from motewise.base.kernel import const
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-
     from motewise.mote import Mote
 
 DATA = const(5)  # kind, epoch[8], transfer[3], part, parts | _CONFIRM, components
@@ -35,16 +37,16 @@ def account_of(address: bytes) -> int:
 class Ledger:
     """The receiving side, and the keeper of the pool while long work is using it."""
 
-    def __init__(self, mote: "Mote") -> None:
+    def __init__(self, mote: Mote) -> None:
         self._mote = mote
         self._epoch = b""
-        self._accounts: "dict[int, int]" = {}  # merged parts << 24 | transfer
-        self._job: "Iterator[object] | None" = None
-        self._seeding: "Iterator[object] | None" = None  # senders try again once it is done
+        self._accounts: dict[int, int] = {}  # merged parts << 24 | transfer
+        self._job: Iterator[object] | None = None
+        self._seeding: Iterator[object] | None = None  # senders try again once it is done
         self._window = self._answers = 0
         mote.on(DATA, DATA_HEADER + 1, self._on_data)
 
-    def begin(self, epoch: bytes, seeding: "Iterator[object]") -> None:
+    def begin(self, epoch: bytes, seeding: Iterator[object]) -> None:
         mote = self._mote
         if self.busy():
             mote.jobs.remove(self._job)  # type: ignore[arg-type]
@@ -54,7 +56,7 @@ class Ledger:
         self.work(seeding)
         self._seeding = seeding
 
-    def work(self, job: "Iterator[object]") -> None:
+    def work(self, job: Iterator[object]) -> None:
         """Run a job that a new epoch cancels. A read-out has its own copy, so merging goes on."""
         self._job = job
         self._mote.jobs.append(job)
@@ -109,8 +111,8 @@ class Ledger:
 class Courier:
     """The sending side: one transfer at a time, then `done(whether it arrived)`."""
 
-    def __init__(self, mote: "Mote", done: "Callable[[bool], object]") -> None:
-        self.parts: "list[tuple[int, bytes]]" = []  # not yet confirmed
+    def __init__(self, mote: Mote, done: Callable[[bool], object]) -> None:
+        self.parts: list[tuple[int, bytes]] = []  # not yet confirmed
         self.tries = 0
         self._mote = mote
         self._done = done
@@ -122,7 +124,7 @@ class Courier:
         self._drop()
         self._transfer = 0
 
-    def carry(self, to: bytes, payloads: "list[bytes]", patience: int) -> None:
+    def carry(self, to: bytes, payloads: list[bytes], patience: int) -> None:
         self._transfer += 1
         self.label = self._mote.epochs.current + self._transfer.to_bytes(3, "big")
         self.to = to

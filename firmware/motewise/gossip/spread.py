@@ -5,6 +5,10 @@ Models are taken only from neighbours in our own epoch, which fresh answers have
 running. An old model serves, and is passed to motes that lack one, until the new one arrives.
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from motewise.base.clock import Timer
 from motewise.base.kernel import const
 from motewise.gossip.epochs import NO_EPOCH
@@ -12,7 +16,6 @@ from motewise.gossip.trickle import Trickle
 from motewise.mixture.model import Model
 from motewise.wire.frames import EVERYONE
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from motewise.mote import Mote
 
@@ -30,7 +33,7 @@ def _weight(stamp: bytes) -> int:
 
 
 class Spread:
-    def __init__(self, mote: "Mote") -> None:
+    def __init__(self, mote: Mote) -> None:
         self.stamp = NO_STAMP
         self.trickle = Trickle(mote.clock, self._speak)
         self._mote = mote
@@ -39,8 +42,8 @@ class Spread:
         self._shared = mote.config.schedule == "funnel"  # under diffuse, each has its own model
         self._wanted = False  # a neighbour lacks our model
         self._arriving = NO_STAMP
-        self._pieces: "list[bytes]" = []
-        self._unsent: "list[bytes]" = []
+        self._pieces: list[bytes] = []
+        self._unsent: list[bytes] = []
         self._pacer = Timer(mote.clock, self._send_burst)
         mote.on(_BEACON, 22, self._on_rumour)
         mote.on(MODEL, _MODEL_HEADER + 1, self._on_rumour)
@@ -93,7 +96,7 @@ class Spread:
     def beacon(self) -> None:
         self._mote.send(EVERYONE, self._header(_BEACON))
 
-    def model_messages(self) -> "list[bytes]":
+    def model_messages(self) -> list[bytes]:
         data = self._mote.model.data  # type: ignore[union-attr]
         header = self._header(MODEL) + min(self.age_s(), 0xFFFFFF).to_bytes(3, "big")
         parts = (len(data) + _ROOM - 1) // _ROOM

@@ -1,13 +1,11 @@
 """The Trickle timer of RFC 6206: speak often while neighbours disagree, and ever less once not."""
 
-from motewise.base.clock import ROUND, Timer
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from motewise.base.clock import ROUND, Clock, Timer
 from motewise.base.kernel import const
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from motewise.base.clock import Clock
 
 _K = const(2)  # consistent frames heard that make ours redundant
 _DOUBLINGS = const(6)  # Imin is one round, so Imax is 64
@@ -17,7 +15,7 @@ _EAGER = const(2)  # further intervals of Imin before doubling starts, for lossy
 class Trickle:
     """It wakes once an interval, at the RFC's time t, and plans the next interval then."""
 
-    def __init__(self, clock: "Clock", speak: "Callable[[], object]") -> None:
+    def __init__(self, clock: Clock, speak: Callable[[], object]) -> None:
         self._clock = clock
         self._speak = speak
         self._timer = Timer(clock, self._fire)

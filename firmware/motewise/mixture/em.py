@@ -6,6 +6,10 @@ Misfit is minus the log-likelihood of a reading, in BITs and up to a constant; f
 the squared distance to the nearest class.
 """
 
+from __future__ import annotations
+
+from array import array
+
 from motewise.base.kernel import const, routine
 from motewise.mixture.fixed import halved, log2, ratio, times
 from motewise.mixture.moments import (
@@ -22,10 +26,6 @@ from motewise.mixture.moments import (
 )
 from motewise.mixture.rows import copy
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from array import array
-
 # A class's notes: the misfit at its mean; that of the component in hand, and then its odds.
 _BASE = const(3)
 _ODDS = const(2)
@@ -34,7 +34,7 @@ _ALL_WEIGHT = const(30 << 16)
 
 
 @routine
-def begin_round(w: "array[int]", classes: int, sums: int, end: int) -> int:
+def begin_round(w: array[int], classes: int, sums: int, end: int) -> int:
     """Make classes of the sums that have weight, and empty them all. Return the classes' end."""
     while sums < end:
         if w[sums]:
@@ -49,7 +49,7 @@ def begin_round(w: "array[int]", classes: int, sums: int, end: int) -> int:
 
 
 @routine
-def _deviation(w: "array[int]", row: int, group: int) -> int:
+def _deviation(w: array[int], row: int, group: int) -> int:
     """The mean squared Mahalanobis distance of a row's readings from a class, times 2**14.
 
     The class holds its factor, and the scratch row that of `row`. This whitens the gap between
@@ -76,7 +76,7 @@ def _deviation(w: "array[int]", row: int, group: int) -> int:
 
 
 @routine
-def share_out(w: "array[int]", row: int, stop: int, classes: int, end: int, sums: int) -> int:
+def share_out(w: array[int], row: int, stop: int, classes: int, end: int, sums: int) -> int:
     """Share the rows among the classes. Return their misfit, weighted with 2**30 as one.
 
     Each row's last word is left holding its own misfit, less what its spread alone would cause.

@@ -6,18 +6,18 @@ each former class's outline (naming.py)            2 + 4 * dims bytes
 the classes as components (packing.py)
 """
 
-from struct import pack, unpack_from
+from __future__ import annotations
 
+from struct import pack, unpack_from
+from typing import TypeAlias
+
+from motewise.base.config import Config
 from motewise.mixture.moments import BIAS
 from motewise.mixture.packing import component_bits, packed_count, unpack_factor, weigh
 from motewise.mixture.rows import Rows
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from motewise.base.config import Config
-
-    Class = tuple[int, int, list[int], list[int]]
-    Outline = tuple[int, ...]
+Class: TypeAlias = tuple[int, int, list[int], list[int]]
+Outline: TypeAlias = tuple[int, ...]
 
 
 class Model:
@@ -28,7 +28,7 @@ class Model:
         self.weight = weigh(self.packed, data[0], component_bits(dims))
 
     @staticmethod
-    def parse(data: bytes, config: "Config") -> "Model | None":
+    def parse(data: bytes, config: Config) -> Model | None:
         data = bytes(data)
         if len(data) < 4 or not 0 < data[0] <= config.classes or data[1] > config.classes:
             return None
@@ -42,8 +42,8 @@ class Model:
 
     @staticmethod
     def build(
-        dims: int, ids: "list[int]", packed: bytes, former: "list[Outline]", next_id: int
-    ) -> "Model":
+        dims: int, ids: list[int], packed: bytes, former: list[Outline], next_id: int
+    ) -> Model:
         numbers = [next_id] + ids
         for outline in former:
             numbers += outline
@@ -55,20 +55,20 @@ class Model:
         return self.data[2] << 8 | self.data[3]
 
     @property
-    def ids(self) -> "tuple[int, ...]":
+    def ids(self) -> tuple[int, ...]:
         return unpack_from(">%dH" % self.data[0], self.data, 4)
 
     @property
     def packed(self) -> bytes:
         return self.data[_packed_at(self.data, self.dims) :]
 
-    def former(self) -> "list[Outline]":
+    def former(self) -> list[Outline]:
         """The classes that vanished last, the latest first."""
         data, size = self.data, 1 + 2 * self.dims
         starts = range(4 + 2 * data[0], _packed_at(data, self.dims), 2 * size)
         return [unpack_from(">%dH" % size, data, start) for start in starts]
 
-    def factors(self) -> "list[Class]":
+    def factors(self) -> list[Class]:
         """As `classes`, with each covariance's exact Cholesky factor, in 1/32768 grid steps."""
         dims, packed = self.dims, self.packed
         rows = Rows(1, False, [0] * dims)
@@ -80,7 +80,7 @@ class Model:
             found.append((class_id, row[0], row[1 : 1 + dims], [x - BIAS for x in row[1 + dims :]]))
         return sorted(found)
 
-    def classes(self) -> "list[Class]":
+    def classes(self) -> list[Class]:
         """By id: (id, weight, mean * 256, lower triangle of the covariance in steps squared).
 
         Variances are rounded up by enough to keep the whole numbers positive definite.

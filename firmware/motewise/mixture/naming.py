@@ -8,15 +8,13 @@ Where k is more than the site needs, the spare class is a *fringe*: a few readin
 another class, and other ones each epoch. One fringe may take the id of another.
 """
 
+from __future__ import annotations
+
+from collections.abc import Generator
+
 from motewise.base.kernel import const
 from motewise.mixture.fixed import ONE, log2, root, times
-from motewise.mixture.model import Model
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Generator
-
-    from motewise.mixture.model import Outline
+from motewise.mixture.model import Model, Outline
 
 _REMEMBERED = const(4)
 _OVERLAP = const(8 << 16)  # two equal classes four deviations apart
@@ -28,8 +26,8 @@ _DIRECTION = (1000, 607, 373, 229, 139, 83, 53, 31)
 
 
 def name_classes(
-    packed: bytes, count: int, dims: int, previous: "Model | None"
-) -> "Generator[None, None, Model]":
+    packed: bytes, count: int, dims: int, previous: Model | None
+) -> Generator[None, None, Model]:
     """The model of these packed classes."""
     new, light = _outlines(Model.build(dims, list(range(count)), packed, [], 0))
     old, was_light = _outlines(previous) if previous else ([], [])
@@ -72,7 +70,7 @@ def name_classes(
     return Model.build(dims, ids, packed, former[: min(count, _REMEMBERED)], next_id)
 
 
-def _outlines(model: Model) -> "tuple[list[Outline], list[int]]":
+def _outlines(model: Model) -> tuple[list[Outline], list[int]]:
     """And the ids of the classes that hold under a sixteenth."""
     outlines, light = [], []
     for class_id, weight, mean, triangle in model.factors():
@@ -86,7 +84,7 @@ def _outlines(model: Model) -> "tuple[list[Outline], list[int]]":
     return outlines, light
 
 
-def _compare(a: "Outline", b: "Outline") -> "tuple[int, int]":
+def _compare(a: Outline, b: Outline) -> tuple[int, int]:
     """The squared gap in joint deviations, and about four times the Bhattacharyya distance."""
     dims = len(a) // 2
     gap = shape = 0
@@ -98,11 +96,11 @@ def _compare(a: "Outline", b: "Outline") -> "tuple[int, int]":
     return gap, gap + shape * 7 // 5
 
 
-def _apart(a: "Outline", b: "Outline") -> int:
+def _apart(a: Outline, b: Outline) -> int:
     return sum((a[axis] - b[axis]) ** 2 for axis in range(1, len(a) // 2 + 1))
 
 
-def _rank(outline: "Outline") -> int:
+def _rank(outline: Outline) -> int:
     """Deviations count a little, to tell apart classes with one centre."""
     dims = len(outline) // 2
     return sum(_DIRECTION[i] * (7 * outline[1 + i] + outline[1 + dims + i]) for i in range(dims))

@@ -10,6 +10,10 @@ Whatever the bits are, a factor gives a positive definite covariance. All is rou
 and a line's entries are precise in proportion to that axis's own deviation.
 """
 
+from __future__ import annotations
+
+from array import array
+
 from motewise.base.kernel import const, micropython, ptr8, routine
 from motewise.mixture.fixed import bit_length
 from motewise.mixture.moments import (
@@ -22,10 +26,6 @@ from motewise.mixture.moments import (
     factor,
     less_dot,
 )
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from array import array
 
 MAX_WEIGHT = const((1 << 30) - 1)
 _MEAN_TOP = const(16383 * 16)
@@ -79,7 +79,7 @@ def weigh(packed: bytes, count: int, bits: int) -> int:
 
 
 @routine
-def _mend(w: "array[int]", row: int) -> None:
+def _mend(w: array[int], row: int) -> None:
     """Factor the row into the scratch row, first widening it if rounding has left it indefinite.
 
     That takes a fraction of a step, once; losing correlation hop after hop would add up.
@@ -101,7 +101,7 @@ def _mend(w: "array[int]", row: int) -> None:
 
 
 @routine
-def pack(w: "array[int]", row: int, end: int, halve: int, packed: bytearray) -> int:
+def pack(w: array[int], row: int, end: int, halve: int, packed: bytearray) -> int:
     """Move the rows' weight, or half of it, into zeroed bytes that begin with the width.
 
     Return how many bytes are used.
@@ -133,7 +133,7 @@ def pack(w: "array[int]", row: int, end: int, halve: int, packed: bytearray) -> 
 
 
 @routine
-def unpack_factor(packed: bytes, at: int, w: "array[int]", row: int) -> int:
+def unpack_factor(packed: bytes, at: int, w: array[int], row: int) -> int:
     """Read the component at bit `at`, with its factor for a covariance. Return the next bit."""
     w[row] = _get(packed, at, packed[0])
     at += packed[0]
@@ -153,7 +153,7 @@ def unpack_factor(packed: bytes, at: int, w: "array[int]", row: int) -> int:
 
 
 @routine
-def unpack(packed: bytes, count: int, w: "array[int]", row: int) -> int:
+def unpack(packed: bytes, count: int, w: array[int], row: int) -> int:
     """Write the components as new rows. Return their end."""
     at = 8
     for _ in range(count):

@@ -5,23 +5,21 @@ payloads. A pool carries several times k components, because a merge cannot be u
 reduced to k classes only when it is read out.
 """
 
-from array import array
+from __future__ import annotations
 
+from array import array
+from collections.abc import Generator
+from typing import Any
+
+from motewise.base.config import Config
 from motewise.base.kernel import const
+from motewise.birch.tree import CFTree
 from motewise.mixture.fixed import bit_length
+from motewise.mixture.model import Model
 from motewise.mixture.naming import name_classes
 from motewise.mixture.packing import MAX_WEIGHT, component_bits, pack, packed_count, unpack, weigh
 from motewise.mixture.rows import Rows, admit, variance_floors
 from motewise.mixture.search import Search
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Generator
-    from typing import Any
-
-    from motewise.base.config import Config
-    from motewise.birch.tree import CFTree
-    from motewise.mixture.model import Model
 
 QUANTA = const(1 << 13)  # one mote's weight
 _PAYLOAD_BITS = const(8 * 203)
@@ -47,7 +45,7 @@ def _batch(dims: int) -> int:
     return _PAYLOAD_BITS // (component_bits(dims) + 14)
 
 
-def _apportion(rows: "array[int]", stop: int, stride: int, weight: int) -> None:
+def _apportion(rows: array[int], stop: int, stride: int, weight: int) -> None:
     """Scale the rows' weights to exactly `weight`, with a quantum for each while they last."""
     starts = range(0, stop, stride)
     total = sum(rows[row] for row in starts)
@@ -62,7 +60,7 @@ def _apportion(rows: "array[int]", stop: int, stride: int, weight: int) -> None:
 
 
 class Pool:
-    def __init__(self, config: "Config", rule: "Any" = None) -> None:
+    def __init__(self, config: Config, rule: Any = None) -> None:
         """`rule` is a merge rule of the user's own (see rule.py); by default, config.model's."""
         self.config = config
         self.weight = 0
@@ -84,7 +82,7 @@ class Pool:
     def state(self) -> bytes:
         return bytes(self.rows.words[self.rows.first : self.rows.end])
 
-    def add_tree(self, tree: "CFTree", weight: int = QUANTA) -> "Generator[None, None, None]":
+    def add_tree(self, tree: CFTree, weight: int = QUANTA) -> Generator[None, None, None]:
         """Add the tree's leaf entries, with exactly `weight` in all."""
         if not 0 <= weight <= MAX_WEIGHT - self.weight:
             raise ValueError("a pool cannot take a weight of %d" % weight)
@@ -114,7 +112,7 @@ class Pool:
         rows.reduce(self.capacity)
         return True
 
-    def take(self, room: int, half: bool = False) -> "list[bytes]":
+    def take(self, room: int, half: bool = False) -> list[bytes]:
         """Remove all weight, or half of each component's, as payloads of at most `room` bytes."""
         rows, dims = self.rows, self.rows.dims
         width = bit_length(self.weight >> half)
@@ -131,7 +129,7 @@ class Pool:
             self.clear()
         return payloads
 
-    def read_out(self, previous: "Model | None" = None) -> "Generator[None, None, Model | None]":
+    def read_out(self, previous: Model | None = None) -> Generator[None, None, Model | None]:
         """The pool as at most k classes, named after those of `previous`.
 
         It works on a copy made at the first step, so the pool may go on changing.
@@ -156,7 +154,7 @@ class Pool:
         return (yield from name_classes(packed, count, rows.dims, previous))
 
 
-def _packed(words: "array[int]", row: int, end: int, width: int, half: bool, room: int) -> bytes:
+def _packed(words: array[int], row: int, end: int, width: int, half: bool, room: int) -> bytes:
     buffer = bytearray(room)
     buffer[0] = width
     return bytes(buffer[: pack(words, row, end, int(half), buffer)])

@@ -9,8 +9,11 @@ logarithm of that cost. When the partner changes, the cost stands as an estimate
 lowest of all. So a merge takes a few new costs, however many rows there are.
 """
 
+from __future__ import annotations
+
 from array import array
 
+from motewise.base.config import Config
 from motewise.base.kernel import const, routine
 from motewise.mixture.fixed import log2, times
 from motewise.mixture.moments import (
@@ -28,10 +31,6 @@ from motewise.mixture.moments import (
     next_nearest,
 )
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from motewise.base.config import Config
-
 # The notes, counted back from the row's end.
 SIZE = const(3)
 _PARTNER = const(2)  # 0 when that row has changed
@@ -41,7 +40,7 @@ _NEVER = const((1 << 30) - 1)
 _SHORTLIST = const(3)
 
 
-def variance_floors(config: "Config") -> "list[int]":
+def variance_floors(config: Config) -> list[int]:
     """Half of each feature's resolution, squared, in quarter steps squared."""
     floors = []
     for feature, step in zip(config.features, config.grid.steps):
@@ -54,7 +53,7 @@ def variance_floors(config: "Config") -> "list[int]":
 
 
 class Rows:
-    def __init__(self, room: int, gaussian: bool, floors: "list[int]") -> None:
+    def __init__(self, room: int, gaussian: bool, floors: list[int]) -> None:
         self.dims = dims = len(floors)
         self.stride = stride = 4 + dims * (dims + 3) // 2
         self.first = self.end = SCRATCH + stride
@@ -70,7 +69,7 @@ class Rows:
 
 
 @routine
-def admit(w: "array[int]", row: int, entries: "array[int]", at: int, stop: int) -> int:
+def admit(w: array[int], row: int, entries: array[int], at: int, stop: int) -> int:
     """Turn a CF tree's exported entries into rows, but for those of weight 0. Return the end."""
     dims = w[DIMS]
     while at < stop:
@@ -90,13 +89,13 @@ def admit(w: "array[int]", row: int, entries: "array[int]", at: int, stop: int) 
 
 
 @routine
-def copy(w: "array[int]", into: int, row: int) -> None:
+def copy(w: array[int], into: int, row: int) -> None:
     for word in range(w[STRIDE]):
         w[into + word] = w[row + word]
 
 
 @routine
-def merge_cost(w: "array[int]", row: int, other: int) -> int:
+def merge_cost(w: array[int], row: int, other: int) -> int:
     """The logarithm of what it costs to merge two rows whose sizes are noted."""
     cost = log2(distance(w, row, other) + 1)
     total = log2(w[row] + w[other])
@@ -109,7 +108,7 @@ def merge_cost(w: "array[int]", row: int, other: int) -> int:
 
 
 @routine
-def _choose_partner(w: "array[int]", row: int, first: int, end: int) -> None:
+def _choose_partner(w: array[int], row: int, first: int, end: int) -> None:
     notes = row + w[STRIDE]
     w[notes - _PARTNER] = row
     w[notes - _COST] = _NEVER
@@ -126,7 +125,7 @@ def _choose_partner(w: "array[int]", row: int, first: int, end: int) -> None:
 
 
 @routine
-def reduce(w: "array[int]", first: int, end: int, goal: int) -> int:
+def reduce(w: array[int], first: int, end: int, goal: int) -> int:
     """Merge the cheapest pairs of these rows until they end by `goal`. Return their end."""
     stride = w[STRIDE]
     while first < end:

@@ -6,18 +6,16 @@ not, their moments are. The pool adds the weights itself, so no rule can lose an
 are the same under every rule, so motes with different rules work together.
 """
 
-from motewise.base.grid import GRID_TOP
+from __future__ import annotations
+
+from array import array
+from collections.abc import Generator, Sequence
+from typing import Any
+
+from motewise.base.grid import GRID_TOP, Grid
 from motewise.mixture.moments import BIAS, LIMIT, merge
 from motewise.mixture.pool import QUANTA
 from motewise.mixture.rows import Rows, copy
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from array import array
-    from collections.abc import Generator, Sequence
-    from typing import Any
-
-    from motewise.base.grid import Grid
 
 _GONE = float("inf")
 
@@ -25,14 +23,14 @@ _GONE = float("inf")
 class Component:
     """What a rule sees: a weight in motes, and a mean and a full matrix in the user's units."""
 
-    def __init__(self, weight: float, mean: "list[float]", covariance: "list[list[float]]") -> None:
+    def __init__(self, weight: float, mean: list[float], covariance: list[list[float]]) -> None:
         self.weight = weight
         self.mean = mean
         self.covariance = covariance
 
 
 class RuledRows(Rows):
-    def __init__(self, rule: "Any", grid: "Grid", room: int, floors: "list[int]") -> None:
+    def __init__(self, rule: Any, grid: Grid, room: int, floors: list[int]) -> None:
         if not hasattr(rule, "cost"):
             raise ValueError("a merge rule needs a method cost(a, b)")
         super().__init__(room, False, floors)
@@ -44,7 +42,7 @@ class RuledRows(Rows):
         for _ in self._merges(count):
             pass
 
-    def classify(self, k: int) -> "Generator[None, None, array[int]]":
+    def classify(self, k: int) -> Generator[None, None, array[int]]:
         """The rows that are left of a copy, merged down to k."""
         rows = RuledRows(self.rule, self.grid, 0, self.floors)
         rows.words = self.words[: self.end]
@@ -52,7 +50,7 @@ class RuledRows(Rows):
         yield from rows._merges(k)
         return rows.words[rows.first : rows.end]
 
-    def _merges(self, count: int) -> "Generator[None, None, None]":
+    def _merges(self, count: int) -> Generator[None, None, None]:
         if len(self) <= count:
             return
         words, first, stride, cost = self.words, self.first, self.stride, self.rule.cost
@@ -97,7 +95,7 @@ class RuledRows(Rows):
         return Component(words[row] / QUANTA, mean, covariance)
 
     def _write(
-        self, row: int, mean: "Sequence[float]", covariance: "Sequence[Sequence[float]] | None"
+        self, row: int, mean: Sequence[float], covariance: Sequence[Sequence[float]] | None
     ) -> None:
         """A summary is held to the features' ranges and the floor. None is the floor alone."""
         lows, steps = self.grid.lows, self.grid.steps

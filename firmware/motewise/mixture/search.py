@@ -11,21 +11,21 @@ a spike is as likely as the floor is low. So candidates are compared mostly with
 blurred by 1/32 of the site's deviation, where a spike must have real weight to pay.
 """
 
+from __future__ import annotations
+
+from array import array
+from collections.abc import Generator
+from typing import TypeAlias
+
 from motewise.base.kernel import const
 from motewise.mixture.em import begin_round, share_out
 from motewise.mixture.fixed import bit_length, log2
+from motewise.mixture.model import Model
 from motewise.mixture.moments import BIAS, LIMIT, merge
 from motewise.mixture.packing import unpack
 from motewise.mixture.rows import Rows, reduce
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from array import array
-    from collections.abc import Generator
-
-    from motewise.mixture.model import Model
-
-    Fit = tuple[int, array[int]]  # the misfit, and the classes' rows
+Fit: TypeAlias = "tuple[int, array[int]]"  # the misfit, and the classes' rows
 
 _STEP_WORK = const(700)  # words of rows visited between yields
 _TRIALS = const(16)
@@ -48,7 +48,7 @@ class Search:
         self.classes = pool.end
         self.sums = pool.end + k * rows.stride
         self.work = 0
-        self.blur: "list[tuple[int, int]]" = []  # a variance's place in a row, and what to add
+        self.blur: list[tuple[int, int]] = []  # a variance's place in a row, and what to add
         # Weights are scaled up to nearly 2**30, so that even one quantum can be shared.
         shift = 30 - bit_length(weight)
         self.weight = weight << shift
@@ -57,7 +57,7 @@ class Search:
             self.components[row] <<= shift
             self.components[row + rows.stride - 1] = 0
 
-    def run(self, previous: "Model | None") -> "Generator[None, None, array[int]]":
+    def run(self, previous: Model | None) -> Generator[None, None, array[int]]:
         """The classes' rows."""
         rows, components = self.rows, self.components
         words, first, stride = rows.words, rows.first, rows.stride
@@ -81,7 +81,7 @@ class Search:
             self.blur.append((at, (words[self.sums + at] - BIAS) >> 10))
         best = yield from self._candidate(start, _ROUNDS)
 
-        tried: "list[int]" = []
+        tried: list[int] = []
         ranked = self._by_misfit(tried)
         for trial in range(min(count, _TRIALS)):
             row = ranked.pop()[1]
@@ -107,7 +107,7 @@ class Search:
                 best = kept
         return best[1]
 
-    def _candidate(self, start: "array[int]", rounds: int) -> "Generator[None, None, Fit]":
+    def _candidate(self, start: array[int], rounds: int) -> Generator[None, None, Fit]:
         sharp, classes = yield from self._refine(start, rounds)
         blurred = classes[:]
         for row in range(0, len(classes), self.rows.stride):
@@ -116,7 +116,7 @@ class Search:
         misfit, _ = yield from self._refine(blurred, 1)
         return (3 * misfit + sharp) >> 2, classes
 
-    def _refine(self, classes: "array[int]", rounds: int) -> "Generator[None, None, Fit]":
+    def _refine(self, classes: array[int], rounds: int) -> Generator[None, None, Fit]:
         words, stride, sums = self.rows.words, self.rows.stride, self.sums
         size = len(classes)
         words[sums : sums + size] = classes
@@ -143,13 +143,13 @@ class Search:
                 found += words[row : row + stride]
         return misfit, found
 
-    def _by_misfit(self, tried: "list[int]") -> "list[tuple[int, int]]":
+    def _by_misfit(self, tried: list[int]) -> list[tuple[int, int]]:
         """The untried components, the one that the last round fitted worst at the end."""
         words, first, stride = self.rows.words, self.rows.first, self.rows.stride
         rows = [row for row in range(0, len(self.components), stride) if row not in tried]
         return sorted((words[first + row] * words[first + row + stride - 1], row) for row in rows)
 
-    def _one_less(self, classes: "array[int]", trial: int) -> "array[int]":
+    def _one_less(self, classes: array[int], trial: int) -> array[int]:
         """Room for a class. Even trials merge the cheapest pair; odd ones drop each in turn."""
         words, stride, sums = self.rows.words, self.rows.stride, self.sums
         if trial & 1 and len(classes) == self.k * stride:
@@ -160,7 +160,7 @@ class Search:
         self.work = _STEP_WORK
         return words[sums : reduce(words, sums, end, sums + (self.k - 1) * stride)]
 
-    def _narrowed(self, classes: "array[int]", row: int) -> "array[int]":
+    def _narrowed(self, classes: array[int], row: int) -> array[int]:
         """With a quarter of the deviations in the class at `row`, if there is one."""
         start = classes[:]
         if row < len(start):

@@ -11,8 +11,11 @@ threshold by the gaps that are left, so that it falls as well as rises.
 While pairs are merged there is no root, and the nodes' words hold three notes for each entry.
 """
 
+from __future__ import annotations
+
 from array import array
 
+from motewise.base.config import Config
 from motewise.base.kernel import const, micropython, routine, unrolled
 from motewise.base.kernel import word_pointer as ptr32
 from motewise.birch import nodes, tree
@@ -21,10 +24,6 @@ from motewise.birch.wide import mul_div
 from motewise.mixture.fixed import halved, log2
 from motewise.mixture.moments import LIMIT, SCRATCH, STRIDE, factor
 from motewise.mixture.rows import SIZE, Rows, merge_cost, variance_floors
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from motewise.base.config import Config
 
 # From feature.py, nodes.py and moments.py, repeated for `const` to fold them.
 _DIMS = const(0)
@@ -107,12 +106,12 @@ def _learn(words: object, work: object, points: object, at: int) -> int:
 
 
 @routine
-def _entry(w: "array[int]", index: int) -> int:
+def _entry(w: array[int], index: int) -> int:
     return w[_PROBE] + (index + 1) * w[_ENTRY_WORDS]
 
 
 @routine
-def _load(w: "array[int]", index: int, work: "array[int]", row: int) -> None:
+def _load(w: array[int], index: int, work: array[int], row: int) -> None:
     """Write an entry as a component. A light one is widened, since it may be flat by chance."""
     entry, dims = _entry(w, index), w[_DIMS]
     work[row] = w[entry]
@@ -130,7 +129,7 @@ def _load(w: "array[int]", index: int, work: "array[int]", row: int) -> None:
 
 
 @routine
-def _choose_partner(w: "array[int]", work: "array[int]", index: int) -> None:
+def _choose_partner(w: array[int], work: array[int], index: int) -> None:
     entry, near = _entry(w, index), w[_SCRATCH]
     found = 0
     for other in range(w[nodes.MAX_ENTRIES] + 1):
@@ -153,7 +152,7 @@ def _choose_partner(w: "array[int]", work: "array[int]", index: int) -> None:
 
 
 @routine
-def _merge(w: "array[int]", index: int) -> None:
+def _merge(w: array[int], index: int) -> None:
     notes = w[_NODES] + 3 * index
     other = w[notes + _PARTNER]
     entry, gone = _entry(w, index), _entry(w, other)
@@ -175,7 +174,7 @@ def _merge(w: "array[int]", index: int) -> None:
 
 
 @routine
-def _usual_gap(w: "array[int]") -> int:
+def _usual_gap(w: array[int]) -> int:
     """The geometric mean, over the readings, of the squared distance from entry to partner."""
     bits = 0
     for index in range(w[nodes.MAX_ENTRIES] + 1):
@@ -188,7 +187,7 @@ def _usual_gap(w: "array[int]") -> int:
 
 
 @routine
-def _thin_out(w: "array[int]", work: "array[int]") -> None:
+def _thin_out(w: array[int], work: array[int]) -> None:
     """One step of merging the cheapest pairs. They stop where a rebuild merges no more."""
     first = cheapest = w[_NODES]
     for at in range(first, first + 3 * w[nodes.MAX_ENTRIES] + 3, 3):
@@ -209,7 +208,7 @@ def _thin_out(w: "array[int]", work: "array[int]") -> None:
 
 
 @routine
-def _step(w: "array[int]", work: "array[int]") -> None:
+def _step(w: array[int], work: array[int]) -> None:
     if not w[_ROOT]:
         _thin_out(w, work)
     elif w[nodes.COUNT] > w[nodes.MAX_ENTRIES]:
@@ -221,7 +220,7 @@ def _step(w: "array[int]", work: "array[int]") -> None:
 
 
 @routine
-def _learn_many(w: "array[int]", work: "array[int]", points: "array[int]", count: int) -> None:
+def _learn_many(w: array[int], work: array[int], points: array[int], count: int) -> None:
     for index in range(count + 1):
         while w[_BUSY]:
             _step(w, work)
@@ -230,9 +229,9 @@ def _learn_many(w: "array[int]", work: "array[int]", points: "array[int]", count
 
 
 class Summary(tree.CFTree):
-    _shared: "tuple[Config | None, array[int]]" = None, array("i")  # by a simulated fleet
+    _shared: tuple[Config | None, array[int]] = None, array("i")  # by a simulated fleet
 
-    def __init__(self, config: "Config") -> None:
+    def __init__(self, config: Config) -> None:
         # Small leaves in a small tree, so that its nodes have room for the notes.
         super().__init__(config.dims, config.entries, leaf_size=min(config.entries, 11))
         if Summary._shared[0] is not config:
@@ -243,14 +242,14 @@ class Summary(tree.CFTree):
     def step(self) -> None:
         _step(self.words, self._work)
 
-    def learn(self, point: "array[int]") -> None:
+    def learn(self, point: array[int]) -> None:
         if len(point) < self.dims:
             raise ValueError("a point has %d coordinates" % self.dims)
         if self.words[_BUSY]:
             self.settle()
         _learn(self.words, self._work, point, 0)
 
-    def learn_many(self, points: "array[int]", count: int) -> None:
+    def learn_many(self, points: array[int], count: int) -> None:
         if not 0 <= count * self.dims <= len(points):
             raise ValueError("there are not %d points" % count)
         _learn_many(self.words, self._work, points, count)

@@ -13,15 +13,17 @@ A point that is not core may be a border point of a cluster outside. Its peer as
 set of one expandable point, which gets that point's label if it is core, and can bridge nothing.
 """
 
+from __future__ import annotations
+
+from array import array
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 from motewise.base.kernel import const
 from motewise.pens.space import NONE
 from motewise.pens.topics import LABELS, words
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from array import array
-    from collections.abc import Iterator
-
     from motewise.pens.peer import Peer
 
 _ID_SHIFT = const(7)
@@ -33,7 +35,7 @@ def entry(point_id: int, level: int, present: int) -> int:
     return point_id << _ID_SHIFT | level << 1 | present
 
 
-def _root(parents: "list[int]", member: int) -> int:
+def _root(parents: list[int], member: int) -> int:
     while parents[member] != member:
         parents[member] = parents[parents[member]]
         member = parents[member]
@@ -43,14 +45,14 @@ def _root(parents: "list[int]", member: int) -> int:
 class Arbiter:
     """The arbiter of one cut. It gets two messages and sends one up, then two down."""
 
-    def __init__(self, peer: "Peer") -> None:
+    def __init__(self, peer: Peer) -> None:
         self._peer = peer
         self._senders = [0, 0]
-        self._halves: "list[array[int] | None]" = [None, None]
+        self._halves: list[array[int] | None] = [None, None]
         self._fates = [words(), words()]  # for each set that came: its label, or _SENT_UP + place
         self.waiting = False  # for the labels of what it sent up
 
-    def on_sets(self, sender: int, message: "array[int]") -> None:
+    def on_sets(self, sender: int, message: array[int]) -> None:
         self._senders[message[0]] = sender
         self._halves[message[0]] = message
         low, high = self._halves
@@ -58,21 +60,21 @@ class Arbiter:
             self._halves = [None, None]
             self._peer.jobs.append(self._merge(low, high))
 
-    def on_labels(self, message: "array[int]") -> None:
+    def on_labels(self, message: array[int]) -> None:
         self.waiting = False
         for sender, fates in zip(self._senders, self._fates):
             labels = [fate if fate < _SENT_UP else message[2 + fate - _SENT_UP] for fate in fates]
             self._peer.send(sender, LABELS, message[:2] + words(*labels))
 
-    def _merge(self, low: "array[int]", high: "array[int]") -> "Iterator[None]":
+    def _merge(self, low: array[int], high: array[int]) -> Iterator[None]:
         peer = self._peer
         zone = peer.overlay.zone
         level = zone.code().rfind("1")
         pause = 16 * peer.space.stride  # sets in a step
 
-        names: "list[int]" = []
-        sets: "list[array[int]]" = []
-        holders: "dict[int, int]" = {}  # a present point's id: its set
+        names: list[int] = []
+        sets: list[array[int]] = []
+        holders: dict[int, int] = {}  # a present point's id: its set
         for half in (low, high):
             low_sets = len(sets)
             at = 3
@@ -102,7 +104,7 @@ class Arbiter:
             if not (member + 1) % pause:
                 yield
 
-        kept: "dict[int, set[int]]" = {}
+        kept: dict[int, set[int]] = {}
         for member, entries in enumerate(sets):
             near_edge = [word for word in entries if word & _LEVEL_AND_PRESENT < level << 1]
             if near_edge:

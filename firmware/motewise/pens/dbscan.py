@@ -10,18 +10,17 @@ nearest core point (of equally near ones, the lowest id), once the halo's core p
 Bounds: weights and min_points are under 2**29, and a sum stops at min_points.
 """
 
+from __future__ import annotations
+
+from array import array
+from collections.abc import Callable, Iterator
+
 from motewise.base.kernel import const, micropython, ptr32
 from motewise.pens.assembly import entry
 from motewise.pens.index import Index, leaves_near, within
+from motewise.pens.space import Space
 from motewise.pens.topics import words, zeros
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from array import array
-    from collections.abc import Callable, Iterator
-
-    from motewise.pens.space import Space
-    from motewise.pens.zone import Zone
+from motewise.pens.zone import Zone
 
 _NONE = const(0x7FFFFF)
 _MIXED = const(0x800000)
@@ -258,7 +257,7 @@ class Clustering:
     if `parents[i]` is not NONE.
     """
 
-    def __init__(self, space: "Space", zone: "Zone", rows: "array[int]") -> None:
+    def __init__(self, space: Space, zone: Zone, rows: array[int]) -> None:
         self.rows = rows
         self.sets = words()
         self.finished = 0  # clusters that nothing outside can add a core point to
@@ -268,11 +267,11 @@ class Clustering:
         self.parents = zeros(index.count)
         self.labels = zeros(index.count)
         self._bonds = zeros(index.leaves)
-        self._open: "list[int]" = []  # the row that each set's label is for
+        self._open: list[int] = []  # the row that each set's label is for
         job = zeros(_DIMS) + words(space.dims, space.width, zone.depth, space.min_points)
         self._shared = job, index.tree, index.starts, rows, zeros(index.leaves)
 
-    def cluster(self) -> "Iterator[None]":
+    def cluster(self) -> Iterator[None]:
         index = self._index
         width = self._space.width
         yield from index.build()
@@ -292,7 +291,7 @@ class Clustering:
         if self._zone.depth and index.count:
             yield from self._check_expansion()
 
-    def finish(self, labels: "array[int]") -> "Iterator[None]":
+    def finish(self, labels: array[int]) -> Iterator[None]:
         for row, label in zip(self._open, labels):
             if label != _NONE:
                 self.labels[row] = label
@@ -300,12 +299,12 @@ class Clustering:
                 self._bonds[self._index.leaf_of(row)] = _MIXED
         yield from self._sweep(_label, self.levels, self._bonds, self.parents, self.labels)
 
-    def _sweep(self, kernel: "Callable[..., int]", *arrays: "array[int]") -> "Iterator[None]":
+    def _sweep(self, kernel: Callable[..., int], *arrays: array[int]) -> Iterator[None]:
         for step in self._index.steps(0, self._index.leaves):
             kernel(*(self._shared + arrays + step))
             yield
 
-    def _check_expansion(self) -> "Iterator[None]":
+    def _check_expansion(self) -> Iterator[None]:
         index = self._index
         rows = self.rows
         levels = self.levels
@@ -315,7 +314,7 @@ class Clustering:
         edges = zeros(index.count)
         touched = zeros(index.count + 1)
         arrays = self._shared + (levels, parents, edges, touched)
-        coverage: "dict[int, array[int]]" = {}
+        coverage: dict[int, array[int]] = {}
         for leaf in range(index.leaves):
             leaves = leaves_near(index.tree, leaf, self._shared[-1])
             for row in range(index.starts[leaf], index.starts[leaf + 1]):
@@ -338,6 +337,6 @@ class Clustering:
             self._add_set(root, coverage[root])
         self.finished -= len(coverage)
 
-    def _add_set(self, row: int, entries: "array[int]") -> None:
+    def _add_set(self, row: int, entries: array[int]) -> None:
         self._open.append(row)
         self.sets.extend(words(self.labels[row], len(entries)) + entries)

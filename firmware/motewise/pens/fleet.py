@@ -8,7 +8,12 @@ motes read alike. At the end each mote asks the owners what became of its points
 A run belongs to its epoch. One that fails is logged, and the next epoch's run is the repair.
 """
 
+from __future__ import annotations
+
+from array import array
 from binascii import crc32
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from motewise.base.clock import ROUND, Timer
 from motewise.base.grid import GRID_TOP
@@ -21,12 +26,7 @@ from motewise.pens.topics import ASK, TOLD, words, zeros
 from motewise.wire.post import ACK, ACK_BYTES, DATA, Failure, Post
 from motewise.wire.routes import TreeRoutes
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from array import array
-    from collections.abc import Iterator
-    from typing import Any
-
     from motewise.mote import Mote
 
 MAX_MOTES = const(256)
@@ -46,10 +46,10 @@ _STRAGGLERS = const(40)  # ... and otherwise, as always under diffuse, whose mod
 class FleetPens:
     """`result` has the fields of the last `clusters` event, or is None."""
 
-    def __init__(self, mote: "Mote") -> None:
-        self.result: "dict[str, Any] | None" = None
-        self.peer: "Peer | None" = None
-        self.post: "Post | None" = None
+    def __init__(self, mote: Mote) -> None:
+        self.result: dict[str, Any] | None = None
+        self.peer: Peer | None = None
+        self.post: Post | None = None
         self._mote = mote
         self._settings = settings = Settings(mote.config)
         self._space = Space(
@@ -147,7 +147,7 @@ class FleetPens:
         if due >= 0:
             self._flush_within(max(0, due - now))
 
-    def _work(self) -> "Iterator[None]":
+    def _work(self) -> Iterator[None]:
         try:
             while self._step():
                 self._flush_within(0)
@@ -181,12 +181,12 @@ class FleetPens:
         self._asked = words()  # rows whose labels are wanted: ours, and what others send us
         self._on_ask(routes.number, points)
         self._untold = len(points) // self._space.width
-        self._shares: "dict[int, int]" = {}  # a label: our weight in it
+        self._shares: dict[int, int] = {}  # a label: our weight in it
         self.peer = Peer(self._space, post, routes.total, points, self._mote.clock.rng.below(32768))
         self.peer.handlers[ASK] = self._on_ask
         self.peer.handlers[TOLD] = self._on_told
 
-    def points(self, number: int) -> "array[int]":
+    def points(self, number: int) -> array[int]:
         """This mote's entries as rows to publish."""
         tree = self._mote.tree
         dims = self._space.dims
@@ -200,7 +200,7 @@ class FleetPens:
             self._space.add(points, words(*row))
         return points
 
-    def _on_ask(self, _: int, rows: "array[int]") -> None:
+    def _on_ask(self, _: int, rows: array[int]) -> None:
         self.post.hold(4 * len(rows))  # type: ignore[union-attr]
         self._asked.extend(rows)
 
@@ -212,7 +212,7 @@ class FleetPens:
         peer.post.hold(-4 * len(batch))
         ours = peer.overlay.route(ASK, batch)
         found = peer.clustering
-        answers: "dict[int, list[int]]" = {}
+        answers: dict[int, list[int]] = {}
         for at in range(0, len(ours), width):
             label = found.labels[space.find(found.rows, ours, at) // width]
             asker = ours[at + width - 2] >> _ENTRY_BITS
@@ -220,7 +220,7 @@ class FleetPens:
         for asker in sorted(answers):
             peer.send(asker, TOLD, words(*answers[asker]))
 
-    def _on_told(self, _: int, message: "array[int]") -> None:
+    def _on_told(self, _: int, message: array[int]) -> None:
         for at in range(0, len(message), 2):
             self._shares[message[at]] = self._shares.get(message[at], 0) + message[at + 1]
             self._untold -= 1

@@ -5,16 +5,14 @@ node `leaves + k` with rows starts[k] .. starts[k + 1] - 1. One array holds the 
 then a box for each node. Long numbers take two words, of 31 bits each; a board's high words are 0.
 """
 
+from __future__ import annotations
+
+from array import array
+from collections.abc import Iterator
+
 from motewise.base.kernel import const, micropython, ptr32
-from motewise.pens.space import bound, box_gap, partition, point_gap
+from motewise.pens.space import Space, bound, box_gap, partition, point_gap
 from motewise.pens.topics import words, zeros
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from array import array
-    from collections.abc import Iterator
-
-    from motewise.pens.space import Space
 
 _DIMS = const(0)
 _WIDTH = const(1)
@@ -123,12 +121,12 @@ def within(tree: object, starts: object, rows: object, point: int, leaf: int, ou
     return count
 
 
-def _long(value: int) -> "array[int]":
+def _long(value: int) -> array[int]:
     return words(value >> 31, value & 0x7FFFFFFF)
 
 
 class Index:
-    def __init__(self, space: "Space", rows: "array[int]") -> None:
+    def __init__(self, space: Space, rows: array[int]) -> None:
         self.rows = rows
         self.count = count = len(rows) // space.width
         leaves = 1
@@ -147,7 +145,7 @@ class Index:
         )
         self._stride = space.stride
 
-    def build(self) -> "Iterator[None]":
+    def build(self) -> Iterator[None]:
         for first, end in self.steps(1, 2 * self.leaves):
             _build(self.tree, self.starts, self.rows, first, end)
             yield
@@ -155,7 +153,7 @@ class Index:
     def leaf_of(self, row: int) -> int:
         return ((row + 1) * self.leaves - 1) // self.count
 
-    def steps(self, first: int, end: int) -> "list[tuple[int, int]]":
+    def steps(self, first: int, end: int) -> list[tuple[int, int]]:
         """A range of nodes or leaves, in pieces of one step's work; none if there are no rows."""
         starts = range(first, end if self.count else first, self._stride)
         return [(start, min(start + self._stride, end)) for start in starts]

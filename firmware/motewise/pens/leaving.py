@@ -6,17 +6,19 @@ leaver's zone and its place as an arbiter. Either of the two may be the leaver i
 may have a shortcut to those that moved, so all are told.
 """
 
+from __future__ import annotations
+
+from array import array
+from typing import TYPE_CHECKING
+
 from motewise.pens.topics import MERGE, MOVED, SEEK, VACANT, WELCOME, join_parts, split_parts, words
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from array import array
-
     from motewise.pens.peer import Peer
 
 
 class Leaving:
-    def __init__(self, peer: "Peer") -> None:
+    def __init__(self, peer: Peer) -> None:
         self._peer = peer
         self._overlay = peer.overlay
         peer.handlers[SEEK] = self._on_seek
@@ -27,7 +29,7 @@ class Leaving:
     def leave(self) -> None:
         self._on_seek(self._peer.number, words(self._peer.number, 0))
 
-    def _on_seek(self, sender: int, message: "array[int]") -> None:
+    def _on_seek(self, sender: int, message: array[int]) -> None:
         leaver, their_depth = message
         zone = self._overlay.zone
         last = zone.depth - 1
@@ -36,13 +38,13 @@ class Leaving:
         else:
             self._peer.send(zone.shortcut(last), SEEK, words(leaver, zone.depth))
 
-    def _hand_over(self, to: int, topic: int, head: "array[int]") -> None:
+    def _hand_over(self, to: int, topic: int, head: array[int]) -> None:
         overlay = self._overlay
         self._peer.send(to, topic, join_parts(head, overlay.entries(), overlay.own, overlay.halo))
         overlay.own = words()
         overlay.halo = words()
 
-    def _on_merge(self, mover: int, message: "array[int]") -> None:
+    def _on_merge(self, mover: int, message: array[int]) -> None:
         (leaver,), entries, own, halo = split_parts(message)
         overlay = self._overlay
         space = self._peer.space
@@ -56,7 +58,7 @@ class Leaving:
             leaver, VACANT, words(leaver, mover, self._peer.number, zone.depth) + zone.box
         )
 
-    def _on_vacant(self, _: int, message: "array[int]") -> None:
+    def _on_vacant(self, _: int, message: array[int]) -> None:
         mover = message[1]
         if self._peer.number == mover:
             self._peer.send(0, MOVED, message)
@@ -64,7 +66,7 @@ class Leaving:
             self._hand_over(mover, WELCOME, self._overlay.zone.cuts)
             self._peer.send(mover, VACANT, message)
 
-    def _on_moved(self, _: int, message: "array[int]") -> None:
+    def _on_moved(self, _: int, message: array[int]) -> None:
         leaver, mover, keeper = message[:3]
         if self._peer.number == leaver:
             return

@@ -15,6 +15,11 @@ The *halo* is the points within eps outside the zone. It comes from a region que
 published or, with `indexed`, from copies that each point's owner spreads as it arrives.
 """
 
+from __future__ import annotations
+
+from array import array
+from typing import TYPE_CHECKING
+
 from motewise.base.kernel import const
 from motewise.pens.topics import (
     HALO,
@@ -32,10 +37,7 @@ from motewise.pens.topics import (
 from motewise.pens.zone import MAX_DEPTH, Zone
 from motewise.wire.post import Failure
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from array import array
-
     from motewise.pens.peer import Peer
 
 MAX_NEIGHBOURS = const(32)  # past it, further ones are reached through the shortcuts
@@ -50,18 +52,18 @@ _BOX = const(2)
 class Overlay:
     zone: Zone
 
-    def __init__(self, peer: "Peer", points: "array[int]", indexed: bool) -> None:
+    def __init__(self, peer: Peer, points: array[int], indexed: bool) -> None:
         self.joined = False
         self.own = words()
         self.halo = words()
         self.transit = words()  # gathered, so that many points share a message
         self.batch = 32 * peer.space.stride * peer.space.width  # words routed in a step
-        self.neighbours: "list[array[int]]" = []
+        self.neighbours: list[array[int]] = []
         self.indexed = indexed
         self._peer = peer
         self._space = peer.space
         self._unpublished = points
-        self._table: "tuple[list[int], array[int]] | None" = None
+        self._table: tuple[list[int], array[int]] | None = None
         peer.handlers[WELCOME] = self._on_welcome
         peer.handlers[JOIN] = self._on_join
         peer.handlers[OFFER] = self._on_offer
@@ -83,10 +85,10 @@ class Overlay:
         target = self._unpublished[at : at + self._space.dims] or self._anywhere()
         self._peer.send(sponsor, JOIN, target + words(self._peer.number))
 
-    def _anywhere(self) -> "array[int]":
+    def _anywhere(self) -> array[int]:
         return words(*[self._peer.rng.below(self._space.side) for _ in range(self._space.dims)])
 
-    def _on_join(self, _: int, request: "array[int]") -> None:
+    def _on_join(self, _: int, request: array[int]) -> None:
         me = self._peer.number
         peers, boxes = self._routes()
         hop = peers[self._space.locate(request, 1, boxes)[0]]
@@ -95,7 +97,7 @@ class Overlay:
         else:
             self._peer.send(hop, JOIN, request + words(self.zone.levels(request, 1)[0], me))
 
-    def _offer(self, request: "array[int]") -> None:
+    def _offer(self, request: array[int]) -> None:
         """A neighbour that has been cut fewer times may well need the joiner more."""
         shallowest = None
         depth = self.zone.depth
@@ -108,7 +110,7 @@ class Overlay:
         else:
             self._admit(request)
 
-    def _on_offer(self, sender: int, message: "array[int]") -> None:
+    def _on_offer(self, sender: int, message: array[int]) -> None:
         """The fuller of the two takes it. Either may have been cut again meanwhile."""
         their_load, returned = message[:2]
         request = message[2:]
@@ -119,7 +121,7 @@ class Overlay:
         else:
             self._offer(request)
 
-    def _admit(self, request: "array[int]") -> None:
+    def _admit(self, request: array[int]) -> None:
         me = self._peer.number
         space = self._space
         zone = self.zone
@@ -137,7 +139,7 @@ class Overlay:
                 theirs.set_shortcut(request[at], request[at + 1])
         self._split(joiner, theirs, cut)
 
-    def _split(self, joiner: int, theirs: Zone, cut: "tuple[int, int]") -> None:
+    def _split(self, joiner: int, theirs: Zone, cut: tuple[int, int]) -> None:
         space = self._space
         zone = self.zone
         me = self._peer.number
@@ -157,7 +159,7 @@ class Overlay:
         )
         self.replace_neighbours(entries + their_entry)
 
-    def _on_welcome(self, _: int, message: "array[int]") -> None:
+    def _on_welcome(self, _: int, message: array[int]) -> None:
         cuts, entries, self.own, self.halo = split_parts(message)
         self.zone = Zone(self._space, cuts)
         self.replace_neighbours(entries)
@@ -167,17 +169,17 @@ class Overlay:
 
     # Neighbours
 
-    def entries(self) -> "array[int]":
+    def entries(self) -> array[int]:
         entries = words()
         for entry in self.neighbours:
             entries.extend(entry)
         return entries
 
-    def replace_neighbours(self, entries: "array[int]") -> None:
+    def replace_neighbours(self, entries: array[int]) -> None:
         self.neighbours = []
         self._learn(entries)
 
-    def _learn(self, entries: "array[int]") -> None:
+    def _learn(self, entries: array[int]) -> None:
         """Note the zones that abut ours. Of two that overlap, the deeper is the later news."""
         self._table = None
         zone = self.zone
@@ -198,13 +200,13 @@ class Overlay:
                 # What is spread across this cut is mostly meant for the zones next to ours.
                 zone.set_shortcut(zone.levels(entry[_BOX:], 1)[0], entry[_PEER])
 
-    def _on_split(self, _: int, message: "array[int]") -> None:
+    def _on_split(self, _: int, message: array[int]) -> None:
         self._spread(SPLIT, message, _ABUTTING)
         self._learn(message[1 + len(self.zone.box) :])
 
     # Routing
 
-    def _routes(self) -> "tuple[list[int], array[int]]":
+    def _routes(self) -> tuple[list[int], array[int]]:
         if not self._table:
             zone = self.zone
             peers = [self._peer.number]
@@ -216,10 +218,10 @@ class Overlay:
             self._table = peers, boxes + zone.buddies
         return self._table
 
-    def route(self, topic: int, rows: "array[int]") -> "array[int]":
+    def route(self, topic: int, rows: array[int]) -> array[int]:
         """Send each row one hop towards its owner, and return those that are ours."""
         peers, boxes = self._routes()
-        piles: "dict[int, array[int]]" = {}
+        piles: dict[int, array[int]] = {}
         for index, pile in self._space.deal(rows, boxes):
             hop = peers[index]
             piles[hop] = piles[hop] + pile if hop in piles else pile
@@ -228,7 +230,7 @@ class Overlay:
             self._peer.send(hop, topic, piles[hop])
         return ours
 
-    def _spread(self, topic: int, message: "array[int]", reach: int) -> None:
+    def _spread(self, topic: int, message: array[int], reach: int) -> None:
         """Pass on a message that starts with a level and a box."""
         for level in self.zone.levels_near(message[0], message[1:], reach):
             message[0] = level + 1
@@ -236,7 +238,7 @@ class Overlay:
 
     # Points
 
-    def _on_publish(self, _: int, rows: "array[int]") -> None:
+    def _on_publish(self, _: int, rows: array[int]) -> None:
         self.transit.extend(rows)
 
     def publish(self) -> None:
@@ -255,7 +257,7 @@ class Overlay:
         if len(self.own) + len(self.halo) > space.capacity * space.width:
             raise Failure("its zone and its boundary have more than %d points" % space.capacity)
 
-    def _copy(self, first_level: int, rows: "array[int]") -> None:
+    def _copy(self, first_level: int, rows: array[int]) -> None:
         space = self._space
         zone = self.zone
         for level in zone.levels_near(first_level, space.around(rows), space.reach):
@@ -263,7 +265,7 @@ class Overlay:
             if near:
                 self._peer.send(zone.shortcut(level), INDEX, words(level + 1) + near)
 
-    def _on_index(self, _: int, message: "array[int]") -> None:
+    def _on_index(self, _: int, message: array[int]) -> None:
         rows = message[1:]
         self._copy(message[0], rows)
         self._space.add(self.halo, self._space.sift(rows, self.zone.box, self._space.reach)[0])
@@ -272,13 +274,13 @@ class Overlay:
     def query(self) -> None:
         self._spread(QUERY, words(0) + self.zone.box + words(self._peer.number), self._space.reach)
 
-    def _on_query(self, _: int, message: "array[int]") -> None:
+    def _on_query(self, _: int, message: array[int]) -> None:
         space = self._space
         self._spread(QUERY, message, space.reach)
         near = space.sift(self.own, message[1:], space.reach)[0]
         if near:
             self._peer.send(message[1 + 2 * space.dims], HALO, near)
 
-    def _on_halo(self, _: int, rows: "array[int]") -> None:
+    def _on_halo(self, _: int, rows: array[int]) -> None:
         self.halo.extend(rows)  # its owner has folded them
         self.check_room()

@@ -7,21 +7,19 @@ only its own number and what its Post brings. The driver calls `step` until that
 Every stage waits for every peer, so a death leaves the run unfinished and cannot change a label.
 """
 
+from __future__ import annotations
+
 from array import array
+from collections.abc import Callable, Iterator
 
 from motewise.base.rng import Rng
 from motewise.pens.assembly import Arbiter
 from motewise.pens.dbscan import Clustering
 from motewise.pens.overlay import Overlay
 from motewise.pens.polls import CLUSTERING, GROWING, LEAVING, QUERYING, Polls
+from motewise.pens.space import Space
 from motewise.pens.topics import LABELS, SETS, TALLY, WELCOME, words
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-
-    from motewise.pens.space import Space
-    from motewise.wire.post import Post
+from motewise.wire.post import Post
 
 
 class Peer:
@@ -33,10 +31,10 @@ class Peer:
 
     def __init__(
         self,
-        space: "Space",
-        post: "Post",
+        space: Space,
+        post: Post,
         count: int,
-        points: "array[int]",
+        points: array[int],
         seed: int,
         indexed: bool = False,
         leavers: int = 0,
@@ -46,10 +44,10 @@ class Peer:
         self.rng = Rng(seed)
         self.done = False
         self.clusters = self.points = 0
-        self.jobs: "list[Iterator[None]]" = []
-        self.handlers: "dict[int, Callable[[int, array[int]], None]]" = {}
+        self.jobs: list[Iterator[None]] = []
+        self.handlers: dict[int, Callable[[int, array[int]], None]] = {}
         self.post = post
-        self._early: "list[tuple[int, int, bytes]]" = []  # came before our zone did
+        self._early: list[tuple[int, int, bytes]] = []  # came before our zone did
         self.overlay = Overlay(self, points, indexed)
         self.arbiter = Arbiter(self)
         self.polls = Polls(self, count, leavers)
@@ -81,7 +79,7 @@ class Peer:
             return False
         return True
 
-    def send(self, to: int, topic: int, message: "array[int]") -> None:
+    def send(self, to: int, topic: int, message: array[int]) -> None:
         if topic > TALLY:
             self.polls.sent += 1
         self.post.send(to, topic, bytes(message))
@@ -112,7 +110,7 @@ class Peer:
         elif stage == CLUSTERING:
             self.jobs.append(self._cluster())
 
-    def send_up(self, depth: int, message: "array[int]") -> None:
+    def send_up(self, depth: int, message: array[int]) -> None:
         """Send the sets of our region of this depth to the arbiter above it."""
         if depth:
             message[0] = self.overlay.zone.side(depth - 1)
@@ -120,7 +118,7 @@ class Peer:
         else:  # the whole space: all is finished
             self._on_labels(self.number, message[1:3])
 
-    def _cluster(self) -> "Iterator[None]":
+    def _cluster(self) -> Iterator[None]:
         overlay = self.overlay
         rows = overlay.own
         count = len(rows) // self.space.width
@@ -132,14 +130,14 @@ class Peer:
         self.send_up(overlay.zone.depth, words(0, clustering.finished, count) + clustering.sets)
         clustering.sets = words()
 
-    def _on_labels(self, _: int, message: "array[int]") -> None:
+    def _on_labels(self, _: int, message: array[int]) -> None:
         # An arbiter's zone lies below its cut, so its first labels are for it as an arbiter.
         if self.arbiter.waiting:
             self.arbiter.on_labels(message)
         else:
             self.jobs.append(self._finish(message))
 
-    def _finish(self, message: "array[int]") -> "Iterator[None]":
+    def _finish(self, message: array[int]) -> Iterator[None]:
         yield from self.clustering.finish(message[2:])
         self.clusters = message[0]
         self.points = message[1]

@@ -9,13 +9,15 @@ The overlay grows in waves that double it, so zones are cut where the points so 
 and no peer ever holds much more than its final share. Only the last wave has to settle.
 """
 
+from __future__ import annotations
+
+from array import array
+from typing import TYPE_CHECKING
+
 from motewise.base.kernel import const
 from motewise.pens.topics import POLL, TALLY, words
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from array import array
-
     from motewise.pens.peer import Peer
 
 # Stages
@@ -28,7 +30,7 @@ _FAN_OUT = const(4)
 
 
 class Polls:
-    def __init__(self, peer: "Peer", count: int, leavers: int) -> None:
+    def __init__(self, peer: Peer, count: int, leavers: int) -> None:
         self.stage = GROWING
         self.members = 0
         self.sent = self.received = 0
@@ -44,7 +46,7 @@ class Polls:
         if peer.number == 0:
             peer.send(0, POLL, words(GROWING, 1))
 
-    def pass_down(self, topic: int, message: "array[int]") -> int:
+    def pass_down(self, topic: int, message: array[int]) -> int:
         first = _FAN_OUT * self._peer.number + 1
         children = range(first, min(first + _FAN_OUT, self.members))
         for child in children:
@@ -59,7 +61,7 @@ class Polls:
         else:
             self._peer.send(0, POLL, words(*self._next_poll(sums[0], sums[1])))
 
-    def _on_poll(self, _: int, message: "array[int]") -> None:
+    def _on_poll(self, _: int, message: array[int]) -> None:
         stage, members = message
         fresh = stage != self.stage or members != self.members
         self.stage = stage
@@ -73,14 +75,14 @@ class Polls:
             self._parting = words(0, 0)
             self._peer.begin(stage)
 
-    def _on_tally(self, child: int, message: "array[int]") -> None:
+    def _on_tally(self, child: int, message: array[int]) -> None:
         if self.stage == LEAVING and child == self.members - 1:
             self._parting = message
         self._sums[0] += message[0]
         self._sums[1] += message[1]
         self.awaited -= 1
 
-    def _next_poll(self, sent: int, received: int) -> "tuple[int, int]":
+    def _next_poll(self, sent: int, received: int) -> tuple[int, int]:
         stage = self.stage
         members = self.members
         if stage == GROWING and members < self._count:

@@ -1,13 +1,12 @@
 """The `pens` section of a mote's config. It needs no kernels, so the host can check it quickly."""
 
+from __future__ import annotations
+
+from typing import Any
+
+from motewise.base.config import Config
 from motewise.base.grid import GRID_TOP
 from motewise.base.kernel import const
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from motewise.base.config import Config
 
 EPS_STEPS = const(4)  # a fleet's points are placed to a quarter of eps
 _KEYS = ("eps", "min_points", "max_points")
@@ -19,19 +18,19 @@ class Settings:
     Here it is kept in steps of the mote's grid, for each axis. Raises ValueError.
     """
 
-    def __init__(self, config: "Config") -> None:
+    def __init__(self, config: Config) -> None:
         section = config.settings.get("pens") or {}
         for key in section:
             if key not in _KEYS:
                 raise ValueError("pens has no setting %s; it has %s" % (key, ", ".join(_KEYS)))
         self.min_points = _whole(section.get("min_points"), "min_points", 1, 100000000)
         self.max_points = _whole(section.get("max_points", 400), "max_points", 16, 4096)
-        given: "Any" = section.get("eps")
+        given: Any = section.get("eps")
         if not isinstance(given, dict):
             given = dict.fromkeys(config.names, given)
         if sorted(given) != sorted(config.names):
             raise ValueError("pens.eps must name each of %s" % ", ".join(config.names))
-        self.eps: "list[int]" = []
+        self.eps: list[int] = []
         for name, step in zip(config.names, config.grid.steps):
             eps = given[name]
             least = EPS_STEPS * step

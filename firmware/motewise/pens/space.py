@@ -8,12 +8,12 @@ most 8 axes: under 2**31. On a 64-bit host, dims * side**2 is at most 2**61, and
 digits than that gives each coordinate 24 further bits, which decide only what is too close to call.
 """
 
+from __future__ import annotations
+
+from array import array
+
 from motewise.base.kernel import const, micropython, ptr32
 from motewise.pens.topics import zeros
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from array import array
 
 NONE = const(0x7FFFFF)  # above every id; as a label, noise
 MAX_WEIGHT = const(0x1FFFFFFF)
@@ -198,7 +198,7 @@ class Space:
         side: int,
         eps_squared: int,
         min_points: int,
-        band: "tuple[int, int] | None" = None,
+        band: tuple[int, int] | None = None,
         capacity: int = NONE,
         stride: int = 1,
         fold: bool = False,
@@ -213,16 +213,16 @@ class Space:
         self.stride = stride
         self.fold = fold
 
-    def gap(self, these: "array[int]", here: int, those: "array[int]", there: int) -> int:
+    def gap(self, these: array[int], here: int, those: array[int], there: int) -> int:
         return box_gap(these, here, those, there, self.dims)
 
-    def locate(self, rows: "array[int]", count: int, boxes: "array[int]") -> "array[int]":
+    def locate(self, rows: array[int], count: int, boxes: array[int]) -> array[int]:
         """For each of `count` rows, the index of the first box that holds it."""
         found = zeros(count)
         _locate(rows, count, self.width, boxes, len(boxes) // (2 * self.dims) - 1, self.dims, found)
         return found
 
-    def deal(self, rows: "array[int]", boxes: "array[int]") -> "list[tuple[int, array[int]]]":
+    def deal(self, rows: array[int], boxes: array[int]) -> list[tuple[int, array[int]]]:
         """(index of a box, its rows) for each box that gets any."""
         keys = self.locate(rows, len(rows) // self.width, boxes)
         if len(keys) == 1:
@@ -237,9 +237,7 @@ class Space:
             index += 1
         return piles
 
-    def sift(
-        self, rows: "array[int]", box: "array[int]", reach: int
-    ) -> "tuple[array[int], array[int]]":
+    def sift(self, rows: array[int], box: array[int], reach: int) -> tuple[array[int], array[int]]:
         """The rows within a squared distance of the box, and the others."""
         keys = zeros(len(rows) // self.width)
         _mark_far(rows, len(keys), self.width, box, self.dims, reach, keys)
@@ -247,18 +245,18 @@ class Space:
         return grouped[: ends[0]], grouped[ends[0] :]
 
     def near(
-        self, boxes: "array[int]", first: int, end: int, box: "array[int]", reach: int
-    ) -> "array[int]":
+        self, boxes: array[int], first: int, end: int, box: array[int], reach: int
+    ) -> array[int]:
         """Which of the boxes first .. end - 1 are within a squared distance of `box`."""
         found = zeros(end)
         return found[: _near(boxes, first, end, box, self.dims, reach, found)]
 
-    def around(self, rows: "array[int]") -> "array[int]":
+    def around(self, rows: array[int]) -> array[int]:
         box = zeros(2 * self.dims)
         bound(rows, 0, len(rows) // self.width, self.width, self.dims, box, 0)
         return box
 
-    def median(self, rows: "array[int]") -> "tuple[int, int] | None":
+    def median(self, rows: array[int]) -> tuple[int, int] | None:
         """(axis, cut) with about half of the rows below the cut; None if all are at one place."""
         count = len(rows) // self.width
         if count < 2:
@@ -269,11 +267,11 @@ class Space:
             return None
         return axis, max(partition(rows, 0, count // 2, count, self.width, axis), box[axis] + 1)
 
-    def find(self, rows: "array[int]", points: "array[int]", at: int) -> int:
+    def find(self, rows: array[int], points: array[int], at: int) -> int:
         """The offset of the row that lies where the one at offset `at` of `points` does, or -1."""
         return _find(rows, len(rows), self.width, points, at)
 
-    def add(self, rows: "array[int]", more: "array[int]") -> None:
+    def add(self, rows: array[int], more: array[int]) -> None:
         """Append rows. Folded ones add their weights and keep the lowest id."""
         if not self.fold:
             rows.extend(more)
@@ -290,8 +288,8 @@ class Space:
                 rows[ours + 1] = min(rows[ours + 1] + more[theirs + 1], MAX_WEIGHT)
 
     def _grouped(
-        self, rows: "array[int]", keys: "array[int]", kinds: int
-    ) -> "tuple[array[int], array[int]]":
+        self, rows: array[int], keys: array[int], kinds: int
+    ) -> tuple[array[int], array[int]]:
         grouped = zeros(len(rows))
         ends = zeros(kinds)
         _group(rows, len(keys), self.width, keys, kinds, ends, grouped)

@@ -4,6 +4,8 @@ A *box* is its lowest and its highest corner; *rows* are points (space.py); *par
 each after its length; `level` says that the cuts above it have been seen to already.
 """
 
+from __future__ import annotations
+
 from array import array
 
 from motewise.base.kernel import const
@@ -33,15 +35,15 @@ ASK = const(17)  # rows
 TOLD = const(18)  # (label, weight) for each row asked about
 
 
-def words(*values: int) -> "array[int]":
+def words(*values: int) -> array[int]:
     return array("i", values)
 
 
-def zeros(count: int) -> "array[int]":
+def zeros(count: int) -> array[int]:
     return array("i", bytes(4 * count))
 
 
-def join_parts(*parts: "array[int]") -> "array[int]":
+def join_parts(*parts: array[int]) -> array[int]:
     message = words()
     for part in parts:
         message.append(len(part))
@@ -49,7 +51,7 @@ def join_parts(*parts: "array[int]") -> "array[int]":
     return message
 
 
-def split_parts(message: "array[int]") -> "list[array[int]]":
+def split_parts(message: array[int]) -> list[array[int]]:
     parts = []
     at = 0
     while at < len(message):

@@ -9,14 +9,13 @@ A joiner always takes side 1, and keeps side 0 of all its later splits. So the p
 for code c, the one whose own code is c 1 0 0 ... 0, is the one whose joining made that cut.
 """
 
+from __future__ import annotations
+
+from array import array
+
 from motewise.base.kernel import const
+from motewise.pens.space import Space
 from motewise.pens.topics import words
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from array import array
-
-    from motewise.pens.space import Space
 
 MAX_DEPTH = const(63)
 _SIDE = const(2)
@@ -26,7 +25,7 @@ _CUT_WORDS = const(5)
 
 
 class Zone:
-    def __init__(self, space: "Space", cuts: "array[int]") -> None:
+    def __init__(self, space: Space, cuts: array[int]) -> None:
         self.cuts = words()
         self.depth = 0
         self.box = words(*([0] * space.dims + [space.side - 1] * space.dims))
@@ -45,10 +44,10 @@ class Zone:
         self.cuts.extend(words(axis, position, side, arbiter, shortcut))
         self.depth += 1
 
-    def parent(self) -> "Zone":
+    def parent(self) -> Zone:
         return Zone(self._space, self.cuts[: len(self.cuts) - _CUT_WORDS])
 
-    def middle(self) -> "tuple[int, int] | None":
+    def middle(self) -> tuple[int, int] | None:
         """(axis, position) that halves the longest side; None if the zone is a single place."""
         dims = self._space.dims
         lengths = [self.box[dims + axis] - self.box[axis] for axis in range(dims)]
@@ -58,15 +57,15 @@ class Zone:
     def code(self) -> str:
         return "".join([str(self.side(level)) for level in range(self.depth)])
 
-    def buddy(self, level: int) -> "array[int]":
+    def buddy(self, level: int) -> array[int]:
         size = len(self.box)
         return self.buddies[level * size : (level + 1) * size]
 
-    def levels(self, rows: "array[int]", count: int) -> "array[int]":
+    def levels(self, rows: array[int], count: int) -> array[int]:
         """For each row, the level of the buddy that holds it; `depth` for those in the zone."""
         return self._space.locate(rows, count, self.buddies + self.box)
 
-    def levels_near(self, first: int, box: "array[int]", reach: int) -> "array[int]":
+    def levels_near(self, first: int, box: array[int], reach: int) -> array[int]:
         return self._space.near(self.buddies, first, self.depth, box, reach)
 
     def side(self, level: int) -> int:

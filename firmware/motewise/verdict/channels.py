@@ -5,13 +5,12 @@ otherwise. A step beyond a channel's tolerance is a *jump*. Jumps add up to a *s
 on counting as a step until a jump undoes it or the readings drift back to where they were.
 """
 
+from __future__ import annotations
+
 from array import array
 
+from motewise.base.grid import Grid
 from motewise.base.kernel import const, micropython, ptr32, routine
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from motewise.base.grid import Grid
 
 _FOUND = const(0)  # of the last reading, any of:
 _FROZEN = const(1)
@@ -45,7 +44,7 @@ _STILL_MS = const(1800000)  # one channel alone is not frozen sooner
 
 
 @routine
-def _end_run(w: "array[int]", longest_at: int, run: int) -> None:
+def _end_run(w: array[int], longest_at: int, run: int) -> None:
     """A run that was called frozen teaches little, but enough that a repeated mistake ends."""
     longest = w[longest_at]
     if w[_FOUND] & _FROZEN and run > 6 + longest + (longest * longest >> 2):
@@ -172,7 +171,7 @@ def follow(
     return -1 if found & _FROZEN else worst
 
 
-def new_channels(grid: "Grid") -> "array[int]":
+def new_channels(grid: Grid) -> array[int]:
     words = [0] * _HEADER
     for low, high in zip(grid.lows, grid.highs):
         # In 32nds of the range, with a cut that no round range is near: a board's single
@@ -183,7 +182,7 @@ def new_channels(grid: "Grid") -> "array[int]":
 
 
 @routine
-def start(w: "array[int]", point: "array[int]") -> None:
+def start(w: array[int], point: array[int]) -> None:
     w[_FOUND] = w[_ALL_RUN] = w[_ALL_LONGEST] = 0
     for axis in range(len(point)):
         for word in range(_ZERO):
@@ -192,14 +191,14 @@ def start(w: "array[int]", point: "array[int]") -> None:
 
 
 @routine
-def held(w: "array[int]", axis: int) -> int:
+def held(w: array[int], axis: int) -> int:
     """The reading, if this channel has hardly ever moved; else -1."""
     at = _HEADER + axis * _WORDS
     return w[at + _LAST] if w[at + _MOVES] < 2 else -1
 
 
 @routine
-def is_absurd(w: "array[int]", axis: int, usual: int) -> bool:
+def is_absurd(w: array[int], axis: int, usual: int) -> bool:
     """Whether the reading is over twice or under half of `usual`, in the user's units.
 
     Zero itself never is: it means dark, dry or off.
@@ -211,7 +210,7 @@ def is_absurd(w: "array[int]", axis: int, usual: int) -> bool:
 
 
 @routine
-def is_stuck(w: "array[int]") -> bool:
+def is_stuck(w: array[int]) -> bool:
     """Whether a channel holds an absurd value that it jumped to."""
     for at in range(_HEADER, len(w), _WORDS):
         if w[at + _RUN] and is_absurd(w, at // _WORDS, w[at + _ANCHOR]):
@@ -220,7 +219,7 @@ def is_stuck(w: "array[int]") -> bool:
 
 
 @routine
-def note_step(w: "array[int]", usual: bool) -> None:
+def note_step(w: array[int], usual: bool) -> None:
     """Remember how far the readings have gone: as a habit at once, if that is `usual`."""
     for at in range(_HEADER, len(w), _WORDS):
         word = at + (_HABIT if usual else _TODAY)
@@ -228,14 +227,14 @@ def note_step(w: "array[int]", usual: bool) -> None:
 
 
 @routine
-def blame_sensor(w: "array[int]") -> None:
+def blame_sensor(w: array[int]) -> None:
     """Keep today's steps from counting towards a habit."""
     for at in range(_HEADER, len(w), _WORDS):
         w[at + _TODAY] = 0
 
 
 @routine
-def end_day(w: "array[int]", axis: int, keep: int) -> None:
+def end_day(w: array[int], axis: int, keep: int) -> None:
     """Fade a channel to `keep` in 256, and rank today's step among those of other days."""
     if not axis:
         w[_ALL_LONGEST] = (w[_ALL_LONGEST] * keep + 128) >> 8

@@ -12,14 +12,13 @@ floor. Each axis is first divided by its scale, about one deviation, so that axe
 different spread keep their precision, and the widening bounds what the factor can magnify.
 """
 
+from __future__ import annotations
+
 from array import array
 
 from motewise.base.kernel import const, micropython, ptr32
 from motewise.mixture.fixed import log2, root
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from motewise.mixture.model import Model
+from motewise.mixture.model import Model
 
 _BIAS = const(0x20000000)
 _ONE = const(0x4000)
@@ -148,13 +147,13 @@ def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, limit: int) -> i
     return least
 
 
-def new_table(dims: int) -> "array[int]":
+def new_table(dims: int) -> array[int]:
     """Of one Gaussian."""
     cells = dims * (dims + 1) // 2
     return array("i", [_SITE_FLOOR] * 3 * dims + [_BIAS] * 2 * cells + [0] * 4)
 
 
-def site_table(model: "Model", dims: int) -> "array[int]":
+def site_table(model: Model, dims: int) -> array[int]:
     table = array("i")
     classes = model.classes()
     # Among many classes of a like size, none is small.
@@ -175,7 +174,7 @@ def site_table(model: "Model", dims: int) -> "array[int]":
     return table
 
 
-def usual(table: "array[int]", dims: int, axis: int, reading: int) -> int:
+def usual(table: array[int], dims: int, axis: int, reading: int) -> int:
     """The nearest class's mean on one axis; or `reading`, if a class is near or few classes vary.
 
     Classes that do not vary on that axis are left out: a stuck sensor may have made them.

@@ -1,18 +1,16 @@
 """Says what each reading means, and has the mote's tree learn those that it should."""
 
+from __future__ import annotations
+
 from array import array
 
-from motewise.base.config import _whole
+from motewise.base.config import Config, _whole
 from motewise.base.kernel import const
+from motewise.birch.tree import CFTree
+from motewise.mixture.model import Model
 from motewise.verdict.channels import held, is_absurd, new_channels
 from motewise.verdict.gaussians import new_table, site_table, usual
 from motewise.verdict.rules import decide, new_state, reset
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from motewise.base.config import Config
-    from motewise.birch.tree import CFTree
-    from motewise.mixture.model import Model
 
 VERDICTS = ("learning", "normal", "changed", "rare", "novel", "missing", "out_of_range", "frozen")
 SCORE_LIMIT = const(1000)  # from here up, a reading is unusual
@@ -40,7 +38,7 @@ class Judge:
 
     _prepared = b"", 0, array("i", [0])  # a simulated fleet prepares each model once
 
-    def __init__(self, config: "Config", tree: "CFTree") -> None:
+    def __init__(self, config: Config, tree: CFTree) -> None:
         settings = config.settings.get("verdict", {})
         for key in settings:
             if key not in _SETTINGS:
@@ -72,17 +70,17 @@ class Judge:
         self.verdict = self.score = self.alarm = 0
         self.class_id = -1
 
-    def _use(self, site: "array[int]") -> None:
+    def _use(self, site: array[int]) -> None:
         self._site = site
         self._arrays = self._state, self._channels, self._history, site, self._work
 
-    def _is_beyond_bounds(self, point: "array[int]") -> bool:
+    def _is_beyond_bounds(self, point: array[int]) -> bool:
         for bound in self._bounds:  # noqa: SIM110  (a generator would allocate)
             if not bound[1] <= point[bound[0]] <= bound[2]:
                 return True
         return False
 
-    def observe(self, point: "array[int]", ticks_ms: int) -> None:
+    def observe(self, point: array[int], ticks_ms: int) -> None:
         """Judge a reading, and then learn it if it should be."""
         least = SCORE_LIMIT if self._bounds and self._is_beyond_bounds(point) else 0
         task = decide(self._arrays, point, ticks_ms, least)
@@ -106,7 +104,7 @@ class Judge:
         self._tree.clear()
         self.verdict = self.score = self.alarm = 0
 
-    def adopt(self, model: "Model") -> None:
+    def adopt(self, model: Model) -> None:
         if Judge._prepared[:2] != (model.data, self._dims):
             Judge._prepared = model.data, self._dims, site_table(model, self._dims)
         self._use(Judge._prepared[2])

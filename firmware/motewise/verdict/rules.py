@@ -9,9 +9,10 @@ The tree is what a mote gossips: it learns no reading that is unusual for the mo
 to few arguments and locals: MicroPython puts a frame of over 11 words on the heap, which is slow.
 """
 
+from __future__ import annotations
+
 # mypy: disable-error-code="has-type"
 # Viper can only call a tuple an `object`.
-
 from array import array
 
 from motewise.base.kernel import const, micropython, ptr32, routine
@@ -96,7 +97,7 @@ def new_state(
     enough: int,
     interval_ms: int,
     epoch_ms: int,
-) -> "array[int]":
+) -> array[int]:
     # About the distance, times 256, that Gaussian readings pass once in ten million.
     reach = (1420 + 56 * dims) * percent // 100
     wait_s = min(3 * (epoch_ms // 1000), _DAY_S, half_life_s)
@@ -105,13 +106,13 @@ def new_state(
 
 
 @routine
-def reset(w: "array[int]") -> None:
+def reset(w: array[int]) -> None:
     for word in range(_DIMS):
         w[word] = 0
 
 
 @routine
-def _begin(w: "array[int]", channels: "array[int]", point: "array[int]", ticks_ms: int) -> None:
+def _begin(w: array[int], channels: array[int], point: array[int], ticks_ms: int) -> None:
     """Start with the first reading, or with the first of a sensor that was stuck until now."""
     stuck = w[_STUCK] - 1
     if stuck < 0 or channel.held(channels, stuck) != point[stuck]:
@@ -122,7 +123,7 @@ def _begin(w: "array[int]", channels: "array[int]", point: "array[int]", ticks_m
 
 
 @routine
-def _press(w: "array[int]", score: int) -> None:
+def _press(w: array[int], score: int) -> None:
     if score >= _LIMIT:
         w[_PRESSURE] += 2
         if w[_PRESSURE] >= w[_FULL]:
@@ -135,7 +136,7 @@ def _press(w: "array[int]", score: int) -> None:
 
 
 @routine
-def _freeze(w: "array[int]", channels: "array[int]") -> int:
+def _freeze(w: array[int], channels: array[int]) -> int:
     """A run is its own persistence, so this alarms at once."""
     if w[_VERDICT] != _FROZEN:
         channel.blame_sensor(channels)
@@ -147,7 +148,7 @@ def _freeze(w: "array[int]", channels: "array[int]") -> int:
 
 
 @routine
-def _wear_off(w: "array[int]", step: int, own: int) -> int:
+def _wear_off(w: array[int], step: int, own: int) -> int:
     """A jump says less as time passes; a gross one lasts longer the more the mote has seen."""
     if step < _CLEAR and own < _FAR:
         w[_HELD_S] = 0
@@ -162,7 +163,7 @@ def _wear_off(w: "array[int]", step: int, own: int) -> int:
 
 
 @routine
-def _watch_furthest(w: "array[int]", history: "array[int]", point: "array[int]") -> None:
+def _watch_furthest(w: array[int], history: array[int], point: array[int]) -> None:
     worst = -1
     for axis in range(len(point)):
         gap = abs((point[axis] << 8) - history[2 * len(point) + axis]) // history[axis]
@@ -174,7 +175,7 @@ def _watch_furthest(w: "array[int]", history: "array[int]", point: "array[int]")
 
 
 @routine
-def _has_settled(w: "array[int]", history: "array[int]", point: "array[int]", known: int) -> bool:
+def _has_settled(w: array[int], history: array[int], point: array[int], known: int) -> bool:
     """Whether two days of alarm have looked like those of a working sensor in a new place.
 
     On such a day the readings are `known` to the site, or they swing as much as they used to and
@@ -197,7 +198,7 @@ def _has_settled(w: "array[int]", history: "array[int]", point: "array[int]", kn
 
 
 @routine
-def _suspect(w: "array[int]", channels: "array[int]", own: int, step: int, score: int) -> int:
+def _suspect(w: array[int], channels: array[int], own: int, step: int, score: int) -> int:
     """Weigh a reading that is unusual or follows one that was.
 
     Returns how slowly the history, which is not gossiped, may follow it in an alarm; 0 for not.
@@ -225,7 +226,7 @@ def _suspect(w: "array[int]", channels: "array[int]", own: int, step: int, score
 
 
 @routine
-def _is_too_early(w: "array[int]", channels: "array[int]", step: int) -> bool:
+def _is_too_early(w: array[int], channels: array[int], step: int) -> bool:
     """Whether to pass over one of the first readings, when there is nothing yet to judge it by.
 
     A channel that has not moved may be stuck, so the tree waits for the site's word on it.
@@ -245,7 +246,7 @@ def _is_too_early(w: "array[int]", channels: "array[int]", step: int) -> bool:
 
 
 @routine
-def _end_day(w: "array[int]", channels: "array[int]") -> None:
+def _end_day(w: array[int], channels: array[int]) -> None:
     """For one channel: they take turns, so that no reading pays for all."""
     w[_DAY_CLOCK_S] %= _DAY_S
     w[_DAY_AXIS] = (w[_DAY_AXIS] + 1) % w[_DIMS]

@@ -3,11 +3,13 @@
 Each mode runs over a whole frame in one call, so the work per block is done in C.
 """
 
+from __future__ import annotations
+
 import sys
+from typing import TYPE_CHECKING
 
 from motewise.base.kernel import const
 
-TYPE_CHECKING = False
 if TYPE_CHECKING or sys.implementation.name != "micropython":
     from motewise.base._cpython_aes import aes
 else:
@@ -38,7 +40,7 @@ class Ccm:
         stream = self._stream(nonce, len(message))
         return _xor(message, stream[16:]) + _xor(self._mac(nonce, header, message), stream)
 
-    def open(self, nonce: bytes, header: bytes, sealed: bytes) -> "bytes | None":
+    def open(self, nonce: bytes, header: bytes, sealed: bytes) -> bytes | None:
         """The message, or None if it was changed or sealed under another key."""
         stream = self._stream(nonce, len(sealed) - TAG_BYTES)
         message = _xor(sealed[:-TAG_BYTES], stream[16:])

@@ -7,6 +7,8 @@ Fragments carry no sequence number: every hop keeps their order (post.py), and a
 has one route, so a message is whatever its source has sent since the last fragment marked last.
 """
 
+from __future__ import annotations
+
 from struct import pack
 
 from motewise.base.kernel import const
@@ -17,7 +19,7 @@ TOPICS = const(128)
 _LAST = const(128)
 
 
-def cut(to: int, source: int, topic: int, message: bytes) -> "list[bytes]":
+def cut(to: int, source: int, topic: int, message: bytes) -> list[bytes]:
     if len(message) <= ROOM:
         return [pack("<HHBB", to, source, topic | _LAST, len(message)) + message]
     more = pack("<HHBB", to, source, topic, ROOM)
@@ -26,7 +28,7 @@ def cut(to: int, source: int, topic: int, message: bytes) -> "list[bytes]":
     return pieces + cut(to, source, topic, message[end:])
 
 
-def unbundle(data: bytes, at: int) -> "list[bytes]":
+def unbundle(data: bytes, at: int) -> list[bytes]:
     """The whole fragments that follow each other from an offset."""
     fragments = []
     while at + FRAGMENT_HEADER <= len(data):
@@ -49,9 +51,9 @@ class Joiner:
     """Puts messages together again. Fragments from different sources may be interleaved."""
 
     def __init__(self) -> None:
-        self._begun: "dict[int, list[bytes]]" = {}
+        self._begun: dict[int, list[bytes]] = {}
 
-    def add(self, fragment: bytes) -> "tuple[int, int, bytes] | None":
+    def add(self, fragment: bytes) -> tuple[int, int, bytes] | None:
         """(source, topic, message) if this fragment ends one."""
         source = fragment[2] | fragment[3] << 8
         piece = fragment[FRAGMENT_HEADER:]

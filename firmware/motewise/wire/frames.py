@@ -10,15 +10,16 @@ So a nonce never repeats, frames for a mote's earlier life miss it, and two boar
 are still two senders. The first 11 bytes keep their meaning in every version.
 """
 
+from __future__ import annotations
+
+from typing import Protocol
+
 from motewise.base.kernel import const
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Protocol
 
-    class Cipher(Protocol):
-        def seal(self, nonce: bytes, header: bytes, message: bytes) -> bytes: ...
-        def open(self, nonce: bytes, header: bytes, sealed: bytes) -> bytes | None: ...
+class Cipher(Protocol):
+    def seal(self, nonce: bytes, header: bytes, message: bytes) -> bytes: ...
+    def open(self, nonce: bytes, header: bytes, sealed: bytes) -> bytes | None: ...
 
 
 WIRE_VERSION = const(1)
@@ -51,7 +52,7 @@ def sender(frame: bytes) -> bytes:
 class Framer:
     """Wraps and unwraps messages for one boot of one mote."""
 
-    def __init__(self, fingerprint: bytes, mote_id: bytes, boot: bytes, cipher: "Cipher") -> None:
+    def __init__(self, fingerprint: bytes, mote_id: bytes, boot: bytes, cipher: Cipher) -> None:
         self.address = boot[:4]
         self.refusal = ""
         self._prefix = bytes((WIRE_VERSION,)) + fingerprint
@@ -66,7 +67,7 @@ class Framer:
         header = self._prefix + to + self._origin + self._counter.to_bytes(4, "big")
         return header + self._cipher.seal(header[11:], header, message)
 
-    def unwrap(self, frame: bytes) -> "bytes | None":
+    def unwrap(self, frame: bytes) -> bytes | None:
         """The message, never empty; or None, with the reason in `refusal`."""
         if not OVERHEAD < len(frame) <= MAX_FRAME:
             self.refusal = MALFORMED

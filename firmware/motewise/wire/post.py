@@ -8,21 +8,21 @@ credit while the queue that they joined is long. Routes in a tree never turn bac
 cannot form a circle. Numbers never wrap and the tag names the run: a replayed frame is a duplicate.
 """
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from struct import pack, unpack_from
+from typing import Protocol
 
 from motewise.base.kernel import const
 from motewise.wire.fragments import FRAGMENT_HEADER, ROOM, Joiner, cut, destination, unbundle
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Protocol
 
-    class Routes(Protocol):
-        number: int
+class Routes(Protocol):
+    number: int
 
-        def next_hop(self, to: int) -> bytes: ...
-        def on_note(self, address: bytes, note: bytes) -> None: ...
+    def next_hop(self, to: int) -> bytes: ...
+    def on_note(self, address: bytes, note: bytes) -> None: ...
 
 
 DATA = const(32)
@@ -47,7 +47,7 @@ class _Channel:
         self.address = address
         self.active = False
         # Outwards
-        self.queue: "list[bytes]" = []  # what each frame is to carry
+        self.queue: list[bytes] = []  # what each frame is to carry
         self.first = 0  # the sequence number of queue[0]
         self.unsent = 0  # ... of the first that is not in flight
         self.never_sent = 0  # ... of the first that may still be added to
@@ -57,7 +57,7 @@ class _Channel:
         self.expected = 0
         self.allowed = _WINDOW
         self.owes_ack = False
-        self.waits_for: "_Channel | None" = None
+        self.waits_for: _Channel | None = None
 
 
 class Post:
@@ -67,20 +67,20 @@ class Post:
     waiting to be sent or read is a Failure.
     """
 
-    routes: "Routes"
+    routes: Routes
 
     def __init__(
-        self, tag: bytes, transmit: "Callable[[bytes, bytes], object]", retry: int, room: int
+        self, tag: bytes, transmit: Callable[[bytes, bytes], object], retry: int, room: int
     ) -> None:
-        self.inbox: "list[tuple[int, int, bytes]]" = []  # (source, topic, message)
+        self.inbox: list[tuple[int, int, bytes]] = []  # (source, topic, message)
         self.queued = 0  # frames not yet acknowledged
         self.held = 0  # bytes of those, and of what has come and not been taken
         self._tag = tag
         self._transmit = transmit
         self._retry = retry
         self._room = room
-        self._channels: "dict[bytes, _Channel]" = {}
-        self._active: "list[_Channel]" = []
+        self._channels: dict[bytes, _Channel] = {}
+        self._active: list[_Channel] = []
         self._joiner = Joiner()
 
     def send(self, to: int, topic: int, message: bytes) -> None:
@@ -94,7 +94,7 @@ class Post:
     def send_note(self, address: bytes, note: bytes) -> None:
         self._queue(address, cut(_NEIGHBOUR, _NEIGHBOUR, NOTE, note), len(note))
 
-    def take(self) -> "tuple[int, int, bytes]":
+    def take(self) -> tuple[int, int, bytes]:
         letter = self.inbox.pop(0)
         self.held -= len(letter[2])
         return letter
@@ -152,7 +152,7 @@ class Post:
         if self.held > self._room:
             raise Failure("more than %d bytes of messages are waiting" % self._room)
 
-    def _queue(self, address: bytes, fragments: "list[bytes]", size: int) -> _Channel:
+    def _queue(self, address: bytes, fragments: list[bytes], size: int) -> _Channel:
         self.hold(size + FRAGMENT_HEADER * len(fragments))
         channel = self._wake(address)
         queue = channel.queue

@@ -1,5 +1,7 @@
 """Whom a mote has heard lately: its neighbours, and the strangers whose frames it refused."""
 
+from __future__ import annotations
+
 from motewise.base.kernel import const
 from motewise.wire.frames import MALFORMED
 
@@ -8,9 +10,9 @@ MAX_NAMES = const(32)  # of each; past it, strangers are only counted
 
 class Roster:
     def __init__(self) -> None:
-        self.heard_ms: "dict[bytes, int]" = {}  # by mote id
-        self.refused: "dict[str, int]" = {}  # frames, by reason
-        self._strangers: "list[bytes]" = []
+        self.heard_ms: dict[bytes, int] = {}  # by mote id
+        self.refused: dict[str, int] = {}  # frames, by reason
+        self._strangers: list[bytes] = []
 
     def refuse(self, name: bytes, reason: str) -> bool:
         """Count a frame, and say whether its sender is yet to be named."""

@@ -5,15 +5,13 @@ A mote's whole routing table is where each child's range ends: the rest lies tow
 A mote that reports after the numbers have gone out gets none, and sits the run out.
 """
 
+from __future__ import annotations
+
 from array import array
 from struct import pack, unpack
 
 from motewise.base.kernel import const
-from motewise.wire.post import Failure
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from motewise.wire.post import Post
+from motewise.wire.post import Failure, Post
 
 UNNUMBERED = const(-1)
 _SIZE_BYTES = const(2)
@@ -21,12 +19,12 @@ _RANGE_BYTES = const(6)
 
 
 class TreeRoutes:
-    def __init__(self, post: "Post", parent: "bytes | None", most: int) -> None:
+    def __init__(self, post: Post, parent: bytes | None, most: int) -> None:
         post.routes = self
         self.number = UNNUMBERED
         self.size = 1  # of our subtree
         self.total = 0  # of the whole tree, once numbered
-        self.children: "list[bytes]" = []
+        self.children: list[bytes] = []
         self._post = post
         self._parent = parent
         self._most = most

@@ -16,6 +16,7 @@ import motewise
 from motewise_host.boards import profiles
 from motewise_host.boards.shipped import shipped
 from motewise_sim.errors import JobError
+from motewise_sim.porting import ported_folder, sources
 from motewise_sim.unix_port import cache_folder
 
 MPY_VERSION = (6, 3)
@@ -25,7 +26,6 @@ _ARCHES = (
     *(None, "x86", "x64", "armv6", "armv6m", "armv7m", "armv7em", "armv7emsp", "armv7emdp"),
     *("xtensa", "xtensawin", "rv32imc", "rv64imc"),
 )
-_PACKAGE = Path(motewise.__file__).parent
 
 
 def arch_of(mpy: int) -> str:
@@ -43,17 +43,13 @@ def arch_of(mpy: int) -> str:
     return arch
 
 
-def sources() -> list[str]:
-    """The modules that boards get, as paths that start with `motewise/`."""
-    files = (file for file in _PACKAGE.rglob("*.py") if not file.name.startswith("_cpython"))
-    return sorted(file.relative_to(_PACKAGE.parent).as_posix() for file in files)
-
-
 def build(arch: str) -> dict[str, bytes]:
     """Each file's content by its path on the board. main.py comes last, as it should be copied."""
     names = sources()
     with ThreadPoolExecutor() as pool:
-        compiled = pool.map(partial(_compile, arch=arch), names)
+        compiled = pool.map(
+            partial(_compile, ported=ported_folder(cache_folder()), arch=arch), names
+        )
     files = {f"lib/{name[:-3]}.mpy": code for name, code in zip(names, compiled, strict=True)}
     return files | {"main.py": shipped("firmware/main.py").read_bytes()}
 
@@ -64,10 +60,8 @@ def write(files: dict[str, bytes], folder: Path) -> None:
         (folder / name).write_bytes(content)
 
 
-def _compile(name: str, arch: str) -> bytes:
-    source = (_PACKAGE.parent / name).read_bytes()
-    # Behind a literal, the imports that only annotations need are not compiled, and take no heap.
-    source = source.replace(b"TYPE_CHECKING = False", b"").replace(b"TYPE_CHECKING", b"False")
+def _compile(name: str, ported: Path, arch: str) -> bytes:
+    source = (ported / name).read_bytes()
     # -O3 leaves out line numbers, which would take heap. Tracebacks still name the function.
     options = [f"-march={arch}", "-O3", "-s", name.removeprefix("motewise/")]
     recipe = repr((version("mpy-cross"), options)).encode()
@@ -93,7 +87,9 @@ def mip_package(names: list[str], folder: str) -> str:
 
 
 def write_all(folder: Path) -> None:
-    """The bundle for each board's architecture, in a folder of that name."""
+    """The bundle for each board's architecture, in a folder of that name, and what to freeze."""
+    shutil.rmtree(folder / "source", ignore_errors=True)
+    shutil.copytree(ported_folder(cache_folder()) / "motewise", folder / "source" / "motewise")
     for arch in sorted({board.arch for board in profiles().values()}):
         files = build(arch)
         modules = [name.removeprefix("lib/") for name in files if name.startswith("lib/")]
@@ -103,7 +99,4 @@ def write_all(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "--sources":
-        print(mip_package(sources(), "firmware"), end="")
-    else:
-        write_all(Path(sys.argv[1]))
+    write_all(Path(sys.argv[1]))

@@ -1,24 +1,24 @@
 """How near a network is to one model of all its motes."""
 
+from __future__ import annotations
+
+from typing import Any
+
 from motewise.mixture.pool import QUANTA
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from .world import World
+from .world import World
 
 # Under diffuse, models never become the same bytes. They agree within:
 SHARE_TOLERANCE = 10  # thousandths in each class's share; halving's rounding alone makes up to 8
 MEAN_TOLERANCE = 32  # grid steps (0.2% of a feature's range), in each class's mean
 
 
-def largest_group(world: "World", both_ways: bool) -> "list[int]":
+def largest_group(world: World, both_ways: bool) -> list[int]:
     """The most live motes that can reach each other. `both_ways` says that all links are."""
     live = [index for index in range(world.size) if world.motes[index]]
     neighbours = world.air.neighbours
     unseen = set(live)
-    largest: "list[int]" = []
+    largest: list[int] = []
     for first in live:
         if first not in unseen or world.motes[first].leaf:
             continue
@@ -41,13 +41,13 @@ def largest_group(world: "World", both_ways: bool) -> "list[int]":
     return sorted(inside - torn)
 
 
-def _classes(mote: "Any") -> "list[tuple[int, list[int]]]":
+def _classes(mote: Any) -> list[tuple[int, list[int]]]:
     """Each class's share in millionths, and its mean in 256ths of a step."""
     total = mote.model.weight
     return [(weight * 1000000 // total, mean) for _, weight, mean, _ in mote.model.classes()]
 
 
-def gaps(motes: "list[Any]") -> "tuple[int, int]":
+def gaps(motes: list[Any]) -> tuple[int, int]:
     """The largest differences between two motes in a class's share (millionths) and mean (steps).
 
     Classes are matched by their nearest mean to those of the first mote, not by their ids.
@@ -56,8 +56,8 @@ def gaps(motes: "list[Any]") -> "tuple[int, int]":
     if not all(mote.model for mote in motes):
         return (1000000, 0) if distinct else (0, 0)
     anchors = [mean for _, mean in _classes(motes[0])]
-    shares: "list[list[int]]" = [[] for _ in anchors]
-    means: "list[list[list[int]]]" = [[] for _ in anchors]
+    shares: list[list[int]] = [[] for _ in anchors]
+    means: list[list[list[int]]] = [[] for _ in anchors]
     for mote in distinct:
         for column in shares:
             column.append(0)
@@ -76,7 +76,7 @@ def gaps(motes: "list[Any]") -> "tuple[int, int]":
 class Agreement:
     """The state of one group of live motes, as of the last `update`."""
 
-    def __init__(self, world: "World", group: "list[int]") -> None:
+    def __init__(self, world: World, group: list[int]) -> None:
         self._world = world
         self._group = group
         # Battery motes count in the model, but fetch it only when they next wake.
@@ -94,7 +94,7 @@ class Agreement:
         self.best = self.motes[stamps.index(newest)]
         self.holders = stamps.count(newest) if self.best.model else 0
 
-    def coverage(self) -> "tuple[int, int]":
+    def coverage(self) -> tuple[int, int]:
         """How much of the group's weight is in the model, and how much there is."""
         audit = self._world.audit
         counting = [index for index in self._group if self._world.motes[index].tree.count]

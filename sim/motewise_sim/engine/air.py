@@ -1,12 +1,11 @@
 """Who hears a frame: range, loss, interference, collisions and receive queues."""
 
+from __future__ import annotations
+
 from array import array
+from typing import Any
 
 from motewise.base.kernel import const, micropython, ptr32
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 CERTAIN = const(32768)  # chances are out of this
 DRAIN_MS = const(20)  # how often a mote empties its receive queue
@@ -84,7 +83,7 @@ class Air:
     """`spans` holds each mote's first and end index into `links`."""
 
     def __init__(
-        self, spans: "array[int]", links: "array[int]", radio: "dict[str, Any]", seed: int
+        self, spans: array[int], links: array[int], radio: dict[str, Any], seed: int
     ) -> None:
         self.size = len(spans) // 2
         self.links = links
@@ -98,7 +97,7 @@ class Air:
             self._state[row + _END_LINK] = spans[2 * mote + 1]
             self._state[row + _PHASE] = self.phase(mote)
 
-    def configure(self, radio: "dict[str, Any]") -> None:
+    def configure(self, radio: dict[str, Any]) -> None:
         self._state[_LOSS] = radio.get("loss", 0)
         self._state[_BURST_MS] = radio.get("burst_ms", 0)
         self._state[_QUEUE] = radio.get("queue", 4)
@@ -111,13 +110,13 @@ class Air:
     def place(self, mote: int, side: int) -> None:
         self._state[_HEADER + mote * _ROW + _SIDE] = side
 
-    def hearers(self, sender: int, now_ms: int, airtime_ms: int) -> "array[int]":
+    def hearers(self, sender: int, now_ms: int, airtime_ms: int) -> array[int]:
         now_ms &= _TIME_MASK
         return self.heard[
             : _hearers(self._state, self.links, self.heard, sender, now_ms, airtime_ms)
         ]
 
-    def neighbours(self, mote: int) -> "list[int]":
+    def neighbours(self, mote: int) -> list[int]:
         row = _HEADER + mote * _ROW
         span = self.links[self._state[row + _FIRST_LINK] : self._state[row + _END_LINK]]
         return [link >> 12 for link in span]

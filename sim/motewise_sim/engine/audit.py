@@ -6,16 +6,16 @@ transfer leaving, whose parts weigh what left; or a part arriving, for the first
 funnel schedule it also follows whose weight is where, and so knows whom each model covers.
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
 from motewise.gossip.epochs import NO_EPOCH
 from motewise.gossip.handoff import DATA, DATA_HEADER
 from motewise.mixture.pool import QUANTA, payload_weight
+from motewise.mote import Mote
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
-    from motewise.mote import Mote
-
     from .world import World
 
 
@@ -24,7 +24,7 @@ class Violation(AssertionError):
 
 
 class _Transfer:
-    def __init__(self, parts: "dict[int, int]", owners: "list[int]") -> None:
+    def __init__(self, parts: dict[int, int], owners: list[int]) -> None:
         self.parts = parts  # the weight of each that has not arrived
         self.owners = owners
 
@@ -33,14 +33,14 @@ class _Book:
     """One epoch's accounts."""
 
     def __init__(self) -> None:
-        self.counted: "set[int]" = set()
-        self.transfers: "dict[bytes, _Transfer]" = {}  # by sender's address and number
+        self.counted: set[int] = set()
+        self.transfers: dict[bytes, _Transfer] = {}  # by sender's address and number
 
 
 class Audit:
-    def __init__(self, world: "World") -> None:
+    def __init__(self, world: World) -> None:
         size = world.size
-        self.covers: "dict[bytes, list[int]]" = {}  # a model's stamp: the motes it counts
+        self.covers: dict[bytes, list[int]] = {}  # a model's stamp: the motes it counts
         self._world = world
         self._follows = world.config.schedule == "funnel"
         self._books = {NO_EPOCH: _Book()}
@@ -48,14 +48,14 @@ class Audit:
         self.epochs = [b""] * size
         self._weights = [0] * size
         self.stamps = [b""] * size
-        self._owners: "list[list[int]]" = [[] for _ in range(size)]
+        self._owners: list[list[int]] = [[] for _ in range(size)]
 
-    def booted(self, index: int, mote: "Mote") -> None:
+    def booted(self, index: int, mote: Mote) -> None:
         self.epochs[index] = mote.epochs.current
         self._weights[index] = 0
         self.stamps[index] = mote.spread.stamp
 
-    def look(self, index: int, mote: "Any", frame: "bytes | None") -> None:
+    def look(self, index: int, mote: Any, frame: bytes | None) -> None:
         """Call after each `step`, and each `receive` of `frame`."""
         if mote.epochs.current is not self.epochs[index]:
             self._entered(index, mote.epochs.current)
@@ -78,7 +78,7 @@ class Audit:
         transfers = self._books[epoch].transfers.values()
         return sum([sum(transfer.parts.values()) for transfer in transfers])
 
-    def counted(self, epoch: bytes) -> "set[int]":
+    def counted(self, epoch: bytes) -> set[int]:
         return self._books[epoch].counted
 
     def _fail(self, index: int, fault: str) -> None:
@@ -103,7 +103,7 @@ class Audit:
         self.covers = {s: self.covers[s] for s in set(self.stamps) if s in self.covers}
         self._prune_at = 2 * len(self._books) + 8
 
-    def _seeded(self, book: _Book, index: int, mote: "Any", weight: int) -> None:
+    def _seeded(self, book: _Book, index: int, mote: Any, weight: int) -> None:
         lodging = mote.services.get("lodging")
         owners = [int.from_bytes(leaf, "big") for leaf in lodging.counted] if lodging else []
         if weight > QUANTA * len(owners):
@@ -116,7 +116,7 @@ class Audit:
             book.counted.add(owner)
         self._owners[index].extend(owners)
 
-    def _left(self, book: _Book, index: int, mote: "Any", weight: int) -> None:
+    def _left(self, book: _Book, index: int, mote: Any, weight: int) -> None:
         courier = mote.schedule.courier
         dims = mote.config.dims
         parts = {part: payload_weight(payload, dims) for part, payload in courier.parts}
@@ -125,7 +125,7 @@ class Audit:
         book.transfers[mote.address + courier.label[8:]] = _Transfer(parts, self._owners[index])
         self._owners[index] = []
 
-    def _arrived(self, book: _Book, index: int, mote: "Any", frame: bytes, weight: int) -> None:
+    def _arrived(self, book: _Book, index: int, mote: Any, frame: bytes, weight: int) -> None:
         message = mote.framer.unwrap(frame)
         key = frame[11:15] + message[9:12]
         transfer = book.transfers.get(key)
@@ -144,7 +144,7 @@ class Audit:
                 self._owners[index] = many
         return None
 
-    def _published(self, index: int, mote: "Any") -> None:
+    def _published(self, index: int, mote: Any) -> None:
         stamp = mote.spread.stamp
         if stamp[:8] == mote.epochs.current:
             if mote.model.weight != self._weights[index]:

@@ -1,14 +1,13 @@
 """The unix port's end of `unix_port.run_plan`."""
 
+from __future__ import annotations
+
 import json
 from array import array
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from typing import Any
 
 
-def load(folder: str) -> "tuple[dict[str, Any], dict[str, array[int]]]":
+def load(folder: str) -> tuple[dict[str, Any], dict[str, array[int]]]:
     with open(f"{folder}/plan") as file:
         names, plan = json.load(file)
     tables = {}
@@ -18,7 +17,7 @@ def load(folder: str) -> "tuple[dict[str, Any], dict[str, array[int]]]":
     return plan, tables
 
 
-def store(folder: str, result: "dict[str, Any]", words: "array[int] | bytes" = b"") -> None:
+def store(folder: str, result: dict[str, Any], words: array[int] | bytes = b"") -> None:
     with open(f"{folder}/words", "wb") as file:
         file.write(words)
     print(json.dumps(result))

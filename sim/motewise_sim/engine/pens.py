@@ -4,8 +4,12 @@ Time goes in ticks, and a frame takes one. With `parents`, frames travel along t
 without, every peer is in range of every other. Chances are out of 32768.
 """
 
+from __future__ import annotations
+
 from array import array
+from collections.abc import Callable
 from hashlib import sha256
+from typing import Any
 
 from motewise.base.rng import Rng
 from motewise.pens import topics
@@ -20,11 +24,6 @@ from motewise.wire.routes import TreeRoutes
 
 from .air import CERTAIN
 from .world import Unsealed
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
 
 PHASES = ("join", "publish", "boundary", "assembly", "labels")
 _JOIN, _PUBLISH, _BOUNDARY, _ASSEMBLY, _LABELS = range(5)
@@ -58,11 +57,11 @@ class _InRange:
 class _Node(Post):
     """A peer's radio and Post, with meters on both."""
 
-    def __init__(self, run: "Run", index: int, cipher: "Any") -> None:
+    def __init__(self, run: Run, index: int, cipher: Any) -> None:
         super().__init__(b"pens", self._to_air, _RETRY_TICKS, _UNLIMITED)
         self.run = run
         self.framer = Framer(b"\0\0", _address(index), _address(index) + bytes(5), cipher)
-        self.peer: "Any" = None
+        self.peer: Any = None
         self.alive = True
         self.wake = -1
         self.frames = 0
@@ -104,20 +103,20 @@ class Run:
     """`plan` has space (its arguments), peers, leavers, indexed, seed, loss, duplicate, seal,
     parents, and deaths as (tick, node). The rows are dealt to the peers in equal blocks."""
 
-    def __init__(self, plan: "dict[str, Any]", rows: "array[int]") -> None:
+    def __init__(self, plan: dict[str, Any], rows: array[int]) -> None:
         self.plan = plan
         self.space = Space(**plan["space"])
         self.rng = Rng(plan["seed"])
         self.loss = plan["loss"]
         self.duplicate = plan["duplicate"]
         self.now = 0
-        self.air: "list[tuple[int, bytes]]" = []  # what lands at the next tick; b"" only wakes
+        self.air: list[tuple[int, bytes]] = []  # what lands at the next tick; b"" only wakes
         self.messages = [0] * len(PHASES)
         self.frames = [0] * len(PHASES)
         self.bytes = [0] * len(PHASES)
-        self.assembly: "list[tuple[int, int, int]]" = []  # from, to, bytes
+        self.assembly: list[tuple[int, int, int]] = []  # from, to, bytes
         self.phase_of = [_PHASE_OF.get(topic, _JOIN) for topic in range(TOPICS)]
-        self._later: "dict[int, list[tuple[int, bytes]]]" = {}
+        self._later: dict[int, list[tuple[int, bytes]]] = {}
         self._rows = rows
 
         count = plan["peers"]
@@ -137,7 +136,7 @@ class Run:
     def at(self, tick: int, index: int, frame: bytes) -> None:
         self._later.setdefault(tick, []).append((index, frame))
 
-    def run(self, progress: "Callable[[str, int], object] | None" = None) -> "dict[str, Any]":
+    def run(self, progress: Callable[[str, int], object] | None = None) -> dict[str, Any]:
         """Until the air is silent. The result has only `failure` if a peer did not finish."""
         nodes = self.nodes
         index = 0
@@ -175,9 +174,9 @@ class Run:
             node.wake = wake
             self.at(wake, index, b"")
 
-    def _start(self, index: int) -> "Peer | None":
+    def _start(self, index: int) -> Peer | None:
         node = self.nodes[index]
-        routes: "Any" = node.routes
+        routes: Any = node.routes
         plan = self.plan
         count = plan["peers"]
         if not routes.total and len(routes.children) == node.unreported:
@@ -195,7 +194,7 @@ class Run:
             )
         return node.peer
 
-    def _follow_stage(self, progress: "Callable[[str, int], object] | None") -> None:
+    def _follow_stage(self, progress: Callable[[str, int], object] | None) -> None:
         conductor = self.nodes[0].peer
         if not conductor:
             return
@@ -205,10 +204,10 @@ class Run:
         if progress:
             progress(PHASES[_ASSEMBLY if self.assembly else phase], polls.members)
 
-    def _result(self) -> "dict[str, Any]":
+    def _result(self) -> dict[str, Any]:
         plan = self.plan
         staying = plan["peers"] - plan["leavers"]
-        zones: "list[Any]" = [None] * staying
+        zones: list[Any] = [None] * staying
         for node in self.nodes:
             peer = node.peer
             if peer and peer.number >= staying:

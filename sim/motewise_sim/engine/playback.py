@@ -1,16 +1,15 @@
 """One run of `motewise replay`, from plain data to plain data, so that either runtime can do it."""
 
+from __future__ import annotations
+
 from array import array
+from collections.abc import Callable
+from typing import Any
 
 from motewise.base.clock import TICKS_MASK
 
 from . import files
 from .scenario import Scenario
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
 
 _LOG_TABLES = ("points", "owners", "waits", "skips")
 RESULT_WORDS = 4  # class, verdict, score, alarm
@@ -26,17 +25,17 @@ class Playback(Scenario):
     motes that no link reaches, and `snapshot_ms`, the least time between the models that are kept.
     """
 
-    def play(self, progress: "Callable[[int, int], object] | None" = None) -> "dict[str, Any]":
+    def play(self, progress: Callable[[int, int], object] | None = None) -> dict[str, Any]:
         """The result of the last whole epoch: the first to begin after the last reading."""
         self.verdicts = array("i", b"\xff" * (4 * RESULT_WORDS * len(self.tables["owners"])))
-        self._snapshots: "list[tuple[int, str]]" = []
+        self._snapshots: list[tuple[int, str]] = []
         self._snapshot_due = self._fed = 0
         self.start()
         self.world.on_event = self._keep_model
         self._feed(progress)
         return dict(self._last_epoch(), snapshots=self._snapshots)
 
-    def _feed(self, progress: "Callable[[int, int], object] | None") -> None:
+    def _feed(self, progress: Callable[[int, int], object] | None) -> None:
         world = self.world
         motes = world.motes
         dims = self.config.dims
@@ -63,20 +62,20 @@ class Playback(Scenario):
                 if mote.urgent:
                     world.serve(index)
 
-    def _keep_model(self, index: int, name: str, fields: "dict[str, Any]") -> None:
+    def _keep_model(self, index: int, name: str, fields: dict[str, Any]) -> None:
         world = self.world
         if name == "model" and world.now >= self._snapshot_due and index not in self.plan["loners"]:
             self._snapshot_due = world.now + self.plan["snapshot_ms"]
             self._snapshots.append((self._fed, world.motes[index].model.data.hex()))
 
-    def _last_epoch(self) -> "dict[str, Any]":
+    def _last_epoch(self) -> dict[str, Any]:
         world = self.world
         for index in self.plan["loners"]:
             world.kill(index)
         before = max([mote.epochs.floor[:4] if mote else b"" for mote in world.motes])
-        reached: "list[str]" = []  # "epoch", and then "model"
+        reached: list[str] = []  # "epoch", and then "model"
 
-        def on_event(index: int, name: str, fields: "dict[str, Any]") -> None:
+        def on_event(index: int, name: str, fields: dict[str, Any]) -> None:
             mote = world.motes[index]
             if name == "epoch" and not reached and mote.epochs.current[:4] > before:
                 world.frames_sent = world.bytes_sent = world.frames_received = 0

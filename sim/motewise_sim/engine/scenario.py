@@ -1,17 +1,17 @@
 """One run of `motewise sim`, from plain data to plain data, so that either runtime can do it."""
 
+from __future__ import annotations
+
+from array import array
+from collections.abc import Callable
+from typing import Any
+
 from motewise.base.config import Config
 from motewise.gossip.epochs import NO_EPOCH
 
 from . import files
 from .agreement import MEAN_TOLERANCE, SHARE_TOLERANCE, Agreement, gaps, largest_group
 from .world import World
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from array import array
-    from collections.abc import Callable
-    from typing import Any
 
 SETTLED_MS = 86400000  # how long a fleet that is not started cold has been up
 _FALLBACK_ROUNDS = 150  # a quarter of the default epoch
@@ -29,7 +29,7 @@ class Scenario:
     """
 
     def __init__(
-        self, plan: "dict[str, Any]", tables: "dict[str, array[int]]", rules: "Any" = None
+        self, plan: dict[str, Any], tables: dict[str, array[int]], rules: Any = None
     ) -> None:
         self.plan = plan
         self.tables = tables
@@ -40,8 +40,8 @@ class Scenario:
         )
         self._leaves = set(plan["leaves"])
         self._leaf_config = Config(dict(plan["settings"], power="battery"))
-        self.group: "list[int]" = []
-        self._checkpoints: "dict[int, bytes]" = {}
+        self.group: list[int] = []
+        self._checkpoints: dict[int, bytes] = {}
         self._faults_left = len(plan["faults"])
         self._next_read_out = self._mean_gap = 0
         self._regroup = True
@@ -90,7 +90,7 @@ class Scenario:
             dims = self.config.dims
             mote.tree.learn_many(self.tables["points"][first * dims : end * dims], end - first)
 
-    def _fault(self, what: str, motes: "list[int]") -> None:
+    def _fault(self, what: str, motes: list[int]) -> None:
         world = self.world
         self._faults_left -= 1
         if what == "calm":
@@ -107,13 +107,13 @@ class Scenario:
                 world.serve(index)
         self._regroup = True
 
-    def _read_out(self, group: "list[int]") -> "tuple[int, int]":
+    def _read_out(self, group: list[int]) -> tuple[int, int]:
         for index in group:
             self.world.motes[index].schedule.refresh()
             self.world.serve(index)
         return gaps([self.world.motes[index] for index in group])
 
-    def _has_diffused(self, state: Agreement, rounds: int) -> "tuple[bool, int]":
+    def _has_diffused(self, state: Agreement, rounds: int) -> tuple[bool, int]:
         """Whether all agree within the tolerances, and the gap in shares as far as it was seen."""
         self._next_read_out = rounds + 1 + rounds // 16
         awake = state.awake
@@ -125,7 +125,7 @@ class Scenario:
         everyone = all(i in counted or not self.world.motes[i].tree.count for i in self.group)
         return everyone and state.joined == len(awake), share_gap
 
-    def run(self, progress: "Callable[[int, float], object] | None" = None) -> "dict[str, Any]":
+    def run(self, progress: Callable[[int, float], object] | None = None) -> dict[str, Any]:
         """Until the motes agree and no fault is left to come. Empty if none is left awake."""
         world = self.world
         funnel = self.config.schedule == "funnel"
@@ -170,7 +170,7 @@ class Scenario:
                 result = self._result(since, rounds, curve)
         return result
 
-    def _result(self, since: "Any", rounds: int, curve: "list[Any]") -> "dict[str, Any]":
+    def _result(self, since: Any, rounds: int, curve: list[Any]) -> dict[str, Any]:
         world = self.world
         state = Agreement(world, self.group)
         best = state.best

@@ -4,25 +4,23 @@
 `collisions`, `drift_ppm`, `wrap_ms` (every mote's ticks wrap then) and `seal`.
 """
 
+from __future__ import annotations
+
+from array import array
+from collections.abc import Callable
 from hashlib import sha256
 from heapq import heappop, heappush
+from typing import Any
 
 from motewise.base.clock import TICKS_MASK
+from motewise.base.config import Config
 from motewise.base.rng import Rng
 from motewise.mote import Mote
+from motewise.verdict import Judge
 from motewise.wire.ccm import TAG_BYTES, Ccm
 
 from .air import CERTAIN, DRAIN_MS, Air
 from .audit import Audit
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from array import array
-    from collections.abc import Callable
-    from typing import Any
-
-    from motewise.base.config import Config
-    from motewise.verdict import Judge
 
 # An event is one int, time << _TOKEN_BITS | token: far quicker in a heap than a tuple. Tokens
 # below the number of motes wake that mote; the others are keys to a stored action.
@@ -45,10 +43,10 @@ class Unsealed:
 class World:
     def __init__(
         self,
-        config: "Config",
-        spans: "array[int]",
-        links: "array[int]",
-        radio: "dict[str, Any]",
+        config: Config,
+        spans: array[int],
+        links: array[int],
+        radio: dict[str, Any],
         seed: int,
     ) -> None:
         self.config = config
@@ -58,17 +56,17 @@ class World:
         self.size = size = self.air.size
         self.cipher = Ccm(self._hash("key")[:16]) if radio.get("seal") else Unsealed()
         self.audit = Audit(self)
-        self.motes: "list[Any]" = [None] * size  # None while a mote is down
+        self.motes: list[Any] = [None] * size  # None while a mote is down
         self.now = 0
         self.frames_sent = self.bytes_sent = self.frames_received = 0
-        self.on_event: "Callable[[int, str, dict[str, Any]], object] | None" = None
-        self.on_frame: "Callable[[int, bytes], object] | None" = None
-        self._events: "list[int]" = []
-        self._actions: "dict[int, tuple[Callable[..., object], tuple[Any, ...]]]" = {}
+        self.on_event: Callable[[int, str, dict[str, Any]], object] | None = None
+        self.on_frame: Callable[[int, bytes], object] | None = None
+        self._events: list[int] = []
+        self._actions: dict[int, tuple[Callable[..., object], tuple[Any, ...]]] = {}
         self._token = size
         self._boots = 0
         self.radio_ms = [0] * size  # how long each battery mote has had its radio on
-        self._on_since: "dict[int, int]" = {}
+        self._on_since: dict[int, int] = {}
         self._wakes = [-1] * size
         self._free_at = [0] * size
         self._offsets = [0] * size
@@ -78,7 +76,7 @@ class World:
         self._wrap_ms = radio.get("wrap_ms")
         self.set_radio(radio)
 
-    def set_radio(self, radio: "dict[str, Any]") -> None:
+    def set_radio(self, radio: dict[str, Any]) -> None:
         """Change the weather; the clocks and sealing stay as they are."""
         self.air.configure(radio)
         self._duplicate = radio.get("duplicate", 0)
@@ -93,7 +91,7 @@ class World:
     # Motes
 
     def boot(
-        self, index: int, mote_id: int = -1, config: "Config | None" = None, rule: "Any" = None
+        self, index: int, mote_id: int = -1, config: Config | None = None, rule: Any = None
     ) -> Mote:
         """Power a blank mote up. Fill or restore it as you like, then `serve` it."""
         self._boots += 1
@@ -125,7 +123,7 @@ class World:
         now = self.now
         return (now + self._offsets[index] + now * self._drifts[index] // 1000000) & TICKS_MASK
 
-    def observe(self, index: int, point: "array[int]") -> "Judge":
+    def observe(self, index: int, point: array[int]) -> Judge:
         """Give a live mote a reading, now."""
         mote = self.motes[index]
         judge = mote.observe(point, self.ticks(index))
@@ -169,7 +167,7 @@ class World:
 
     # Frames
 
-    def _transmit(self, index: int, frames: "list[bytes]") -> None:
+    def _transmit(self, index: int, frames: list[bytes]) -> None:
         # A board answers when its loop next comes round, and sends one frame at a time.
         now = self.now
         free = max(self._free_at[index], now + DRAIN_MS - (now + self.air.phase(index)) % DRAIN_MS)
@@ -220,7 +218,7 @@ class World:
 
     # Time
 
-    def at(self, time_ms: int, action: "Callable[..., object]", *arguments: "Any") -> None:
+    def at(self, time_ms: int, action: Callable[..., object], *arguments: Any) -> None:
         token = self._token
         while token in self._actions:  # only after 2**28 events
             token += 1

@@ -10,7 +10,6 @@ from motewise_host import boards
 from motewise_host.boards import bundle
 from motewise_sim import unix_port
 from motewise_sim.errors import InputError, JobError
-from support import ROOT
 
 # Bits 2 to 5 of a native .mpy file's third byte, as py/persistentcode.h numbers them
 ARCH_NUMBERS = {"armv6m": 4, "armv7emsp": 7, "xtensawin": 10, "rv32imc": 11}
@@ -36,11 +35,6 @@ def test_boards_are_found_however_they_are_spelled():
     assert boards.profile("ESP32-C3").flash_offset == 0
     with pytest.raises(InputError, match="choose from esp32,"):
         boards.profile("uno")
-
-
-def test_package_json_lists_every_module():
-    listed = json.loads((ROOT / "package.json").read_text())
-    assert listed == json.loads(bundle.mip_package(bundle.sources(), "firmware")), "make firmware"
 
 
 def test_mip_installs_a_bundle_that_boots(tmp_path):

@@ -1,14 +1,14 @@
 """ESP-NOW. Every frame is a broadcast, so there is one peer however many neighbours there are."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator
+
 import network
 from espnow import ESPNow
 
 from motewise.base.kernel import const
 from motewise.device.links.link import Link
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 _EVERYONE = b"\xff\xff\xff\xff\xff\xff"
 _BUFFER_BYTES = const(4224)  # sixteen full frames; the default holds two
@@ -17,7 +17,7 @@ _BUFFER_BYTES = const(4224)  # sixteen full frames; the default holds two
 class Driver(Link):
     """With `shared`, a UDP link on the same board runs the Wi-Fi, on its access point's channel."""
 
-    def open(self) -> "Iterator[int]":
+    def open(self) -> Iterator[int]:
         self._wifi = wifi = network.WLAN(network.STA_IF)
         if self.settings["shared"]:
             while not wifi.isconnected():
@@ -44,7 +44,7 @@ class Driver(Link):
         if channel != self.settings["channel"]:
             raise OSError("the radio is on channel %d" % channel)
 
-    def read(self) -> "bytes | None":
+    def read(self) -> bytes | None:
         return self.stream.recv(0)[1]
 
     def write(self, frame: bytes) -> None:

@@ -1,14 +1,15 @@
 """What all links share: they are watched, and restarted when they fail or go deaf."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
 from motewise.base.kernel import const
 from motewise.device.console import cause_of, say
 from motewise.wire.frames import sender
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
     from motewise.device.node import Node
 
 _FAILURES_IN_A_ROW = const(3)
@@ -18,14 +19,14 @@ _LONGEST_PAUSE_MS = const(60000)
 class Link:
     """A kind of link gives `open`, `close`, `read` and `write`, which may all raise."""
 
-    def __init__(self, node: "Node", settings: "dict[str, Any]") -> None:
+    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
         self.settings = settings
         self.name = settings["kind"] + str(settings.get("id", ""))
-        self.stream: "Any" = None  # what poll() waits on
+        self.stream: Any = None  # what poll() waits on
         self.up = False
         self._node = node
         self._failures = self._quiet_s = 0
-        self._error: "Exception | None" = None
+        self._error: Exception | None = None
 
     if TYPE_CHECKING:
 
@@ -52,7 +53,7 @@ class Link:
                 self._failures += 1
                 self._error = error
 
-    def receive(self) -> "bytes | None":
+    def receive(self) -> bytes | None:
         try:
             frame = self.read() if self.up else None
         except (OSError, ValueError) as error:
@@ -74,7 +75,7 @@ class Link:
         except OSError:
             pass
 
-    def keep(self) -> "Iterator[int]":
+    def keep(self) -> Iterator[int]:
         """The task that starts the link and keeps it up."""
         # Every epoch brings frames, so two without one mean a deaf receiver or no neighbour.
         deaf_s = max(self._node.config.epoch_ms // 500, 30)

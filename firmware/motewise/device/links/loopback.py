@@ -1,18 +1,17 @@
 """UDP broadcast that stays on one Linux machine, and the socket work for any UDP broadcast."""
 
+from __future__ import annotations
+
 import socket
+from collections.abc import Iterator
 from errno import EAGAIN
 
 from motewise.device.links.link import Link
 from motewise.wire.frames import MAX_FRAME
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
 
 class Driver(Link):
-    def open(self) -> "Iterator[int]":
+    def open(self) -> Iterator[int]:
         yield 0
         self.listen("127.255.255.255", "127.255.255.255")
 
@@ -30,7 +29,7 @@ class Driver(Link):
         if udp:
             udp.close()
 
-    def read(self) -> "bytes | None":
+    def read(self) -> bytes | None:
         try:
             return self.stream.recv(MAX_FRAME + 1)  # one more, so that a long packet shows
         except OSError as error:

@@ -4,16 +4,15 @@ Frames are delimited as in SLIP (RFC 1055), so noise costs only the frames that 
 ends in a CRC-32, or a damaged frame would be taken for a neighbour with another key.
 """
 
+from __future__ import annotations
+
 from binascii import crc32
+from collections.abc import Iterator
 
 from machine import UART, Pin
 
 from motewise.base.kernel import const
 from motewise.device.links.link import Link
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 _END = b"\xc0"
 _ESCAPE = b"\xdb"
@@ -28,7 +27,7 @@ def _crc(frame: bytes) -> bytes:
 
 
 class Driver(Link):
-    def open(self) -> "Iterator[int]":
+    def open(self) -> Iterator[int]:
         yield 0
         settings = self.settings
         rx = Pin(settings["rx"], Pin.IN, Pin.PULL_UP)  # an open wire would pick up noise
@@ -50,7 +49,7 @@ class Driver(Link):
     def busy(self) -> bool:
         return self.up and not self.stream.txdone()
 
-    def read(self) -> "bytes | None":
+    def read(self) -> bytes | None:
         while True:
             end = self._unread.find(_END)
             if end < 0:

@@ -1,19 +1,19 @@
 """UDP broadcast on the subnet of a Wi-Fi access point."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator
+
 import network
 
 from motewise.base.kernel import const
 from motewise.device.links import loopback
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
 _JOIN_MS = const(30000)
 
 
 class Driver(loopback.Driver):
-    def open(self) -> "Iterator[int]":
+    def open(self) -> Iterator[int]:
         self._wifi = wifi = network.WLAN(network.STA_IF)
         wifi.active(False)  # a soft reset leaves it as it was
         yield 0

@@ -1,18 +1,17 @@
 """The voltage on a pin."""
 
+from __future__ import annotations
+
 import sys
+from collections.abc import Iterator
 
 from machine import ADC, Pin
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from motewise.device.sampler import Measurement, Reading, Settings
-    from motewise.mote import Mote
+from motewise.device.sampler import Measurement, Reading, Settings
+from motewise.mote import Mote
 
 
-def measure(settings: "Settings") -> "Measurement":
+def measure(settings: Settings) -> Measurement:
     yield from ()
     return (volts(settings["pin"]),)
 
@@ -29,13 +28,13 @@ def volts(pin: int) -> float:
 class Gauge:
     """Reads the battery's voltage along with the sensors, though it is no feature."""
 
-    def __init__(self, mote: "Mote", pin: int, scale: float) -> None:
+    def __init__(self, mote: Mote, pin: int, scale: float) -> None:
         self._mote = mote
         self._pin = pin
         self._scale = scale
         ADC(Pin(pin))  # a wrong pin is refused now
 
-    def fill(self, reading: "Reading") -> "Iterator[int]":
+    def fill(self, reading: Reading) -> Iterator[int]:
         yield from ()
         try:
             self._mote.battery_mv = round(1000 * self._scale * volts(self._pin))

@@ -1,13 +1,12 @@
 """Bosch's BME280, and the BMP280, which lacks humidity. One forced measurement at a time."""
 
+from __future__ import annotations
+
 from struct import unpack
 
 from motewise.base.kernel import const
+from motewise.device.sampler import Measurement, Settings
 from motewise.device.sensors.i2c import connect
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from motewise.device.sampler import Measurement, Settings
 
 _TRIM = const(0x88)
 _CHIP_ID = const(0xD0)
@@ -21,7 +20,7 @@ _BMP280 = const(0x58)
 _NOT_MEASURED = const(0x80000)
 
 
-def measure(settings: "Settings") -> "Measurement":
+def measure(settings: Settings) -> Measurement:
     bus, address = connect(settings, 0x76, 0x77)
     humid = settings["kind"] == "bme280"
     chip = bus.readfrom_mem(address, _CHIP_ID, 1)[0]

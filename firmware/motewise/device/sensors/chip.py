@@ -1,15 +1,15 @@
 """The chip's own temperature, which runs some degrees above the air's."""
 
+from __future__ import annotations
+
 import sys
 
 from machine import ADC
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from motewise.device.sampler import Measurement, Settings
+from motewise.device.sampler import Measurement, Settings
 
 
-def measure(settings: "Settings") -> "Measurement":
+def measure(settings: Settings) -> Measurement:
     yield from ()
     if sys.platform == "rp2":
         diode = ADC(ADC.CORE_TEMP)

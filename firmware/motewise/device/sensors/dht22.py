@@ -1,14 +1,14 @@
 """The DHT22, through MicroPython's own driver, which blocks for 275 ms."""
 
+from __future__ import annotations
+
 from dht import DHT22
 from machine import Pin
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from motewise.device.sampler import Measurement, Settings
+from motewise.device.sampler import Measurement, Settings
 
 
-def measure(settings: "Settings") -> "Measurement":
+def measure(settings: Settings) -> Measurement:
     sensor = DHT22(Pin(settings["pin"]))
     yield 0
     sensor.measure()

@@ -1,15 +1,15 @@
 """The DS18B20 on three wires, through MicroPython's own driver."""
 
+from __future__ import annotations
+
 from ds18x20 import DS18X20
 from machine import Pin
 from onewire import OneWire
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from motewise.device.sampler import Measurement, Settings
+from motewise.device.sampler import Measurement, Settings
 
 
-def measure(settings: "Settings") -> "Measurement":
+def measure(settings: Settings) -> Measurement:
     wire = DS18X20(OneWire(Pin(settings["pin"])))
     roms = [bytes.fromhex(settings["rom"])] if "rom" in settings else wire.scan()
     if not roms:

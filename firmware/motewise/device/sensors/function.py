@@ -1,11 +1,11 @@
 """The user's own function, which returns a number for each feature, or None for a missing one."""
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from motewise.device.sampler import Measurement, Settings
+from __future__ import annotations
+
+from motewise.device.sampler import Measurement, Settings
 
 
-def measure(settings: "Settings") -> "Measurement":
+def measure(settings: Settings) -> Measurement:
     yield from ()
     read = settings.get("function", "read")
     if isinstance(read, str):

@@ -1,13 +1,13 @@
 """The bus that I2C sensors share."""
 
+from __future__ import annotations
+
+from typing import Any
+
 from machine import Pin, SoftI2C
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
-
-def connect(settings: "dict[str, Any]", *usual: int) -> "tuple[SoftI2C, int]":
+def connect(settings: dict[str, Any], *usual: int) -> tuple[SoftI2C, int]:
     """The bus, and the first address that answers. Software I2C works on any two pins."""
     bus = SoftI2C(scl=Pin(settings["scl"]), sda=Pin(settings["sda"]), freq=100000)
     addresses = (settings["address"],) if "address" in settings else usual

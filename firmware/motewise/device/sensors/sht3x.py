@@ -1,13 +1,12 @@
 """Sensirion's SHT30, SHT31 and SHT35."""
 
+from __future__ import annotations
+
+from motewise.device.sampler import Measurement, Settings
 from motewise.device.sensors.i2c import connect
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from motewise.device.sampler import Measurement, Settings
 
-
-def measure(settings: "Settings") -> "Measurement":
+def measure(settings: Settings) -> Measurement:
     bus, address = connect(settings, 0x44, 0x45)
     bus.writeto(address, b"\x24\x00")  # single shot, high repeatability, no clock stretching
     yield 17  # at most 15.5 ms

@@ -1,13 +1,13 @@
 """Made-up readings from one of three zones, for trying a fleet with no sensors."""
 
+from __future__ import annotations
+
 from random import random
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from motewise.device.sampler import Measurement, Settings
+from motewise.device.sampler import Measurement, Settings
 
 
-def measure(settings: "Settings") -> "Measurement":
+def measure(settings: Settings) -> Measurement:
     yield from ()
     settings["taken"] = taken = settings.get("taken", 0) + 1
     faulty = taken > settings.get("fault_after", taken)
