@@ -81,7 +81,7 @@ class BatteryNode(Node):
     def send(self) -> int:
         wanted = self.mote.listening or self.mote.outbox
         if wanted and self._radio is None:
-            self._radio = [self.start(link.keep()) for link in self.links]
+            self._radio = [self.start(link.keep(self.config.epoch_ms)) for link in self.links]
             self._radio_since = ticks_ms()
             return 0
         if not wanted and self._radio is not None:
@@ -93,8 +93,8 @@ class BatteryNode(Node):
         return super().send()
 
     def wait(self, wait_ms: int) -> None:
-        if self.host and self.host.spoke:
-            self.host.spoke = False
+        if self.host_spoke:
+            self.host_spoke = False
             self._awake_until = ticks_add(ticks_ms(), _AWAKE_FOR_HOST_MS)
         if self._awake_until is not None and ticks_diff(self._awake_until, ticks_ms()) <= 0:
             self._awake_until = None

@@ -11,23 +11,22 @@ import select
 import sys
 from collections.abc import Callable, Iterator
 from time import ticks_add, ticks_diff, ticks_ms  # type: ignore[attr-defined]
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
+
+from machine import Pin
 
 from motewise.base.clock import TICKS_MASK
 from motewise.base.kernel import const
 from motewise.device.checkpoint import Checkpoints
-from motewise.device.console import cause_of, say
+from motewise.device.console import cause_of, say, say_text
+from motewise.device.host import Host
+from motewise.device.links.link import Link
+from motewise.device.polling import READABLE, Poller
 from motewise.device.reports import say_health, say_model, say_reading
-from motewise.device.sampler import Reading, Sensor
-from motewise.device.sensors.adc import Gauge
+from motewise.device.sampler import Reading, Source
 from motewise.device.watchdog import Watchdog
 from motewise.mote import Mote
 from motewise.verdict.judge import VERDICTS
-
-if TYPE_CHECKING:
-    from machine import Pin
-
-    from motewise.device.links.link import Link
 
 OnVerdict: TypeAlias = Callable[[str, int, bool], object]
 
@@ -48,18 +47,19 @@ class Node:
         self.store = store
         self.watchdog = watchdog
         self.info = ""  # the boot line's members
-        self.sensors: list[Sensor | Gauge] = []
+        self.sensors: list[Source] = []
         self.constants: Reading = [None] * mote.config.dims
         self.links: list[Link] = []
         self.alarm_pin: Pin | None = None
         self.on_verdict: OnVerdict | None = None
-        self.host: Any = None
+        self.host_spoke = False
         self.readings = 0
         self.next_reading = ticks_ms()
         self.changing = False  # if Ctrl-C comes now, the summary may be half updated
         self.shown_model: object = None
-        self.poller: Any = select.poll()
-        self.poller.register(sys.stdin, 1)  # POLLIN
+        self.poller: Poller = select.poll()  # type: ignore[assignment]
+        self.poller.register(sys.stdin, READABLE)
+        self._host = Host(self.poller)
         self._tasks: list[list[Any]] = []  # [when due, generator]
         self._saving: Iterator[int] | None = None
         self._showing: Iterator[int] | None = None
@@ -106,7 +106,7 @@ class Node:
 
     def _receive(self) -> bool:
         for index, link in enumerate(self.links):
-            frame = link.receive()
+            frame = link.receive(self.mote.address)
             if frame:
                 self.links.append(self.links.pop(index))  # the others go first next time
                 self.mote.receive(frame, self.now())
@@ -130,12 +130,30 @@ class Node:
         """Sleep until then, or until a link or the host has something."""
         for ready in self.poller.ipoll(min(wait_ms, _LONGEST_WAIT_MS)):
             if ready[0] is sys.stdin:
-                if not self.host:
-                    from motewise.device.host import Host
-
-                    self.host = Host(self)
-                self.host.read()
+                words = self._host.read()
+                if words:
+                    self._obey(*words)
                 break
+
+    def _obey(self, command: str, target: str) -> None:
+        self.host_spoke = True
+        if command == "hello":
+            say_text("info", self.info)
+            say_health(self.mote)
+            self.shown_model = None
+        elif command == "host":
+            self.mote.attend(self.now())
+        elif command == "save":
+            self.save()
+        elif command in ("identify", "relearn"):
+            try:
+                if len(target) != 8:
+                    raise ValueError("a mote's id is 8 hex digits")
+                self.mote.command(command, bytes.fromhex(target), self.now())
+            except ValueError as error:
+                say("error", where="command", cause=str(error))
+        else:
+            say("error", where="command", cause="there is no command " + command)
 
     def run_task(self) -> bool:
         now = ticks_ms()

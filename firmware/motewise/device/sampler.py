@@ -7,20 +7,26 @@ lost power works again as soon as it is back.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any, Protocol, TypeAlias
 
 from motewise.device.console import cause_of, say
 
 Settings: TypeAlias = dict[str, Any]
 Measurement: TypeAlias = Generator[int, None, Sequence[Any]]
+Driver: TypeAlias = Callable[[Settings], Measurement]
 Reading: TypeAlias = list[float | None]
+
+
+class Source(Protocol):
+    def fill(self, reading: Reading) -> Iterator[int]:
+        """Measure, yielding the milliseconds to wait, and put the features into the reading."""
 
 
 class Sensor:
     def __init__(
         self,
-        measure: Callable[[Settings], Measurement],
+        measure: Driver,
         settings: Settings,
         wiring: list[tuple[int, int, float, float]],
     ) -> None:
@@ -30,7 +36,7 @@ class Sensor:
         self._wiring = wiring
         self._cause = ""
 
-    def fill(self, reading: Reading) -> Generator[int, None, None]:
+    def fill(self, reading: Reading) -> Iterator[int]:
         """A feature stays None if the driver fails. A lasting fault is logged once."""
         try:
             outputs = yield from self._measure(self._settings)

@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Collection
 from hashlib import sha256
-from typing import Any, TypeAlias
+from typing import Any
 
 import machine
 
@@ -22,16 +22,14 @@ from motewise.device.checkpoint import Checkpoints
 from motewise.device.identity import mote_id
 from motewise.device.links.link import Link
 from motewise.device.node import Node
-from motewise.device.sampler import Sensor
-from motewise.device.watchdog import Watchdog
+from motewise.device.polling import Poller
+from motewise.device.sampler import Driver, Sensor, Settings
+from motewise.device.watchdog import A_DAY_MS, Watchdog
 from motewise.mote import Mote
 from motewise.wire.ccm import Ccm
 from motewise.wire.frames import BOOT_BYTES
 
-Settings: TypeAlias = dict[str, Any]
-
 _LINE_FORMAT = const(1)
-_A_DAY_MS = const(86400000)
 
 
 def build(watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool, cause: str) -> Node:
@@ -76,7 +74,7 @@ def build(watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool, cau
         node = Node(mote, device, store, watchdog)
     sensors = [{"kind": "function", "function": read}] if read else device.get("sensors", [])
     _wire_sensors(node, sensors)
-    node.links = [_link(node, link, links, key, password) for link in links]
+    node.links = [_link(node.poller, link, links, key, password) for link in links]
     if device.get("alarm_pin") is not None:
         node.alarm_pin = machine.Pin(device["alarm_pin"], machine.Pin.OUT, value=alarm)
     if device.get("led_pin") is not None:
@@ -84,11 +82,13 @@ def build(watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool, cau
     if "battery" in device:
         _require(device["battery"], "battery", ("pin",))
         pin, scale = device["battery"]["pin"], float(device["battery"].get("scale", 1))
-        node.sensors.append(_driver("sensors", "adc").Gauge(mote, pin, scale))
+        from motewise.device.sensors.adc import Gauge
+
+        node.sensors.append(Gauge(mote, pin, scale))
     for task in (node.sample(), node.report(), node.keep_saving()):
         node.start(task)
     for link in () if mote.leaf else node.links:
-        node.start(link.keep())
+        node.start(link.keep(config.epoch_ms))
 
     node.info = console.members(_boot_line(node, chip, cause))
     if not woke:
@@ -102,7 +102,7 @@ def build(watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool, cau
 def _check_device(device: Settings, config: Config) -> None:
     sleeps = config.power == "battery"
     for name, default in (("checkpoint_ms", 900000), ("report_ms", 60000)):
-        device[name] = _whole(device, name, 3600000 if sleeps else default, 100, _A_DAY_MS)
+        device[name] = _whole(device, name, 3600000 if sleeps else default, 100, A_DAY_MS)
     if _choice(device, "sleep", "light", "deep") == "deep" and sleeps and sys.platform != "esp32":
         raise ValueError("only ESP32s have deep sleep")
 
@@ -179,8 +179,24 @@ def _reset_cause() -> str:
     return {machine.PWRON_RESET: "power", machine.WDT_RESET: "watchdog"}.get(cause, "other")
 
 
-def _driver(family: str, kind: str) -> Any:
-    return __import__("motewise.device.%s.%s" % (family, kind), None, None, ("",))
+def _driver(kind: str) -> Driver:
+    if kind in ("bme280", "bmp280"):
+        from motewise.device.sensors.bme280 import measure
+    elif kind == "sht3x":
+        from motewise.device.sensors.sht3x import measure
+    elif kind == "ds18b20":
+        from motewise.device.sensors.ds18b20 import measure
+    elif kind == "dht22":
+        from motewise.device.sensors.dht22 import measure
+    elif kind == "adc":
+        from motewise.device.sensors.adc import measure
+    elif kind == "chip":
+        from motewise.device.sensors.chip import measure
+    elif kind == "synthetic":
+        from motewise.device.sensors.synthetic import measure
+    else:
+        from motewise.device.sensors.function import measure
+    return measure
 
 
 def _kind(settings: Settings, what: str, known: Collection[str]) -> str:
@@ -221,22 +237,34 @@ def _wire_sensors(node: Node, sensors: list[Settings]) -> None:
             ranges = {f["name"]: (f["low"], f["high"]) for f in config.features}
             settings["ranges"] = [ranges.get(name, (0, 1)) for name in outputs]
         if wiring:
-            driver = _driver("sensors", "bme280" if kind == "bmp280" else kind)
-            node.sensors.append(Sensor(driver.measure, settings, wiring))
+            node.sensors.append(Sensor(_driver(kind), settings, wiring))
     if left:
         raise ValueError("no sensor gives " + ", ".join(left))
 
 
-def _link(node: Node, settings: Settings, links: list[Settings], key: bytes, password: str) -> Link:
+def _link(
+    poller: Poller, settings: Settings, links: list[Settings], key: bytes, password: str
+) -> Link:
     kind = _kind(settings, "link", LINKS)
     if kind == "espnow":
+        from motewise.device.links.espnow import EspNowLink
+
         settings.setdefault("channel", 1)
         settings["shared"] = any(link.get("kind") == "udp" for link in links)
-    elif kind == "udp":
+        return EspNowLink(settings, poller)
+    if kind == "udp":
+        from motewise.device.links.udp import UdpLink
+
         settings.setdefault("port", 47474)
         settings["password"] = password
-    elif kind == "uart":
+        return UdpLink(settings, poller)
+    if kind == "uart":
+        from motewise.device.links.uart import UartLink
+
         settings.setdefault("baud", 115200)
-    else:  # below Linux's ephemeral ports
-        settings.setdefault("port", 20000 + int.from_bytes(sha256(key).digest()[:2], "big") % 12000)
-    return _driver("links", kind).Driver(node, settings)
+        return UartLink(settings, poller)
+    from motewise.device.links.loopback import LoopbackLink
+
+    # Below Linux's ephemeral ports
+    settings.setdefault("port", 20000 + int.from_bytes(sha256(key).digest()[:2], "big") % 12000)
+    return LoopbackLink(settings, poller)

@@ -9,7 +9,7 @@ import machine
 from motewise.base.kernel import const
 
 _TIMEOUT_MS = const(8000)  # the RP2040 goes up to 8,388
-_A_DAY_MS = const(86400000)
+A_DAY_MS = const(86400000)
 
 
 class Watchdog:
@@ -32,6 +32,6 @@ class Watchdog:
             rp2350 = "RP2350" in sys.implementation._machine
             machine.mem32[0x400DB000 if rp2350 else 0x4005B000] = 1 << 30
         else:
-            machine.WDT(timeout=_A_DAY_MS).feed()
+            machine.WDT(timeout=A_DAY_MS).feed()
         self._timer = None
         return True

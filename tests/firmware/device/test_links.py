@@ -121,7 +121,7 @@ def test_every_byte_value_crosses_a_serial_link(world):
     boards = [world.add(settings([UARTS[0]]), platform="rp2") for _ in range(2)]
     cable(boards[0], 0, boards[1], 0)
     world.run(0.1)
-    ends = [b.modules["motewise.device.links.uart"].Driver(None, UARTS[0]) for b in boards]
+    ends = [b.modules["motewise.device.links.uart"].UartLink(UARTS[0], None) for b in boards]
     for end, board in zip(ends, boards, strict=True):
         end.settings = end.settings | {"baud": 10**9}
         list(end.open())

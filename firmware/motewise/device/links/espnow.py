@@ -14,7 +14,7 @@ _EVERYONE = b"\xff\xff\xff\xff\xff\xff"
 _BUFFER_BYTES = const(4224)  # sixteen full frames; the default holds two
 
 
-class Driver(Link):
+class EspNowLink(Link):
     """With `shared`, a UDP link on the same board runs the Wi-Fi, on its access point's channel."""
 
     def open(self) -> Iterator[int]:

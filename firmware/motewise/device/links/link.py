@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from motewise.base.kernel import const
 from motewise.device.console import cause_of, say
+from motewise.device.polling import READABLE, Poller
 from motewise.wire.frames import sender
-
-if TYPE_CHECKING:
-    from motewise.device.node import Node
 
 _FAILURES_IN_A_ROW = const(3)
 _LONGEST_PAUSE_MS = const(60000)
@@ -19,12 +17,12 @@ _LONGEST_PAUSE_MS = const(60000)
 class Link:
     """A kind of link gives `open`, `close`, `read` and `write`, which may all raise."""
 
-    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+    def __init__(self, settings: dict[str, Any], poller: Poller) -> None:
         self.settings = settings
         self.name = settings["kind"] + str(settings.get("id", ""))
         self.stream: Any = None  # what poll() waits on
         self.up = False
-        self._node = node
+        self._poller = poller
         self._failures = self._quiet_s = 0
         self._error: Exception | None = None
 
@@ -53,7 +51,7 @@ class Link:
                 self._failures += 1
                 self._error = error
 
-    def receive(self) -> bytes | None:
+    def receive(self, own_address: bytes) -> bytes | None:
         try:
             frame = self.read() if self.up else None
         except (OSError, ValueError) as error:
@@ -61,29 +59,29 @@ class Link:
             self._error = error
             return None
         # Some networks hand a broadcast back to its sender, which says nothing of the link.
-        if frame and sender(frame) != self._node.mote.address:
+        if frame and sender(frame) != own_address:
             self._quiet_s = 0
             return frame
         return None
 
     def stop(self) -> None:
         if self.up:
-            self._node.poller.unregister(self.stream)
+            self._poller.unregister(self.stream)
         self.up = False
         try:
             self.close()
         except OSError:
             pass
 
-    def keep(self) -> Iterator[int]:
+    def keep(self, epoch_ms: int) -> Iterator[int]:
         """The task that starts the link and keeps it up."""
         # Every epoch brings frames, so two without one mean a deaf receiver or no neighbour.
-        deaf_s = max(self._node.config.epoch_ms // 500, 30)
+        deaf_s = max(epoch_ms // 500, 30)
         pause_ms = 250
         while True:
             try:
                 yield from self.open()
-                self._node.poller.register(self.stream, 1)  # POLLIN
+                self._poller.register(self.stream, READABLE)
                 self.up = True
                 self._failures = self._quiet_s = 0
                 say("link", link=self.name, state="up")

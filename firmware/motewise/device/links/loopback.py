@@ -10,7 +10,7 @@ from motewise.device.links.link import Link
 from motewise.wire.frames import MAX_FRAME
 
 
-class Driver(Link):
+class LoopbackLink(Link):
     def open(self) -> Iterator[int]:
         yield 0
         self.listen("127.255.255.255", "127.255.255.255")

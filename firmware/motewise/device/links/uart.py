@@ -26,7 +26,7 @@ def _crc(frame: bytes) -> bytes:
     return crc32(frame).to_bytes(4, "little")
 
 
-class Driver(Link):
+class UartLink(Link):
     def open(self) -> Iterator[int]:
         yield 0
         settings = self.settings

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import network
 
 from motewise.base.kernel import const
-from motewise.device.links import loopback
+from motewise.device.links.loopback import LoopbackLink
 
 _JOIN_MS = const(30000)
 
 
-class Driver(loopback.Driver):
+class UdpLink(LoopbackLink):
     def open(self) -> Iterator[int]:
         self._wifi = wifi = network.WLAN(network.STA_IF)
         wifi.active(False)  # a soft reset leaves it as it was
