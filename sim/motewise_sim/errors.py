@@ -1,5 +1,7 @@
 """Failures that users are told of in one line."""
 
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130  # exit statuses
+
 
 class InputError(ValueError):
     """Bad input: the message names the file, row, key or option, and the cause. Exit status 2."""

@@ -21,15 +21,15 @@ def print_stages():
         stages[stage] = time.process_time() - sum(stages.values())
 
     from motewise_host import cli
-    from motewise_host.cli import options
 
-    assert cli.app
+    assert cli.run
     done("start Python, load the commands")
-    from motewise_host.tables import read_table
+    from motewise_host.tables.source import Source
+    from motewise_host.tables.table import read_table
     from motewise_sim.simulation import simulate
 
     done("import NumPy, DuckDB, numba, SciPy")
-    readings = read_table(options.TableOptions(LOGS, columns=COLUMNS), motes=True).by_mote()
+    readings = read_table(Source(LOGS, columns=COLUMNS), motes=True).by_mote()
     done("read the tables")
     simulate({mote: rows[:200] for mote, rows in readings.items()}, k=4)
     done("load the kernels")

@@ -9,6 +9,8 @@ from motewise.device.catalog import OUTPUTS, REQUIRED
 from motewise_host.boards.shipped import shipped
 from motewise_sim.errors import InputError
 
+MAX_FEATURES = 8  # as in the core's config, which cannot be imported without numba
+
 
 @dataclass(frozen=True)
 class Board:
@@ -56,6 +58,15 @@ class Sensor:
         if not set(self.pins.values()) <= set(board.pins):
             raise InputError(f"{board.title} has no pins for a {self.kind}")
         return {"kind": self.kind} | {key: board.pins[role] for key, role in self.pins.items()}
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One mote: what `heap` and `budget` weigh, and `flash` installs."""
+
+    board: Board
+    capacity_mah: float
+    settings: dict[str, Any]  # motewise.json
 
 
 def _sensor(kind: str, options: tuple[str, ...] = (), min_interval_ms: int = 1) -> Sensor:

@@ -8,7 +8,7 @@ from motewise.base.config import Config
 from motewise.mixture.packing import component_bits
 from motewise.mixture.pool import carried
 from motewise.wire.frames import MAX_FRAME, MAX_MESSAGE
-from motewise_host.config.hardware import Setup
+from motewise_host.boards import SENSORS, Setup
 
 # Frames that a mote sends in a routine epoch, from simulated sites with a dozen neighbours each.
 SHORT_FRAMES, SHORT_FRAME_BYTES = 7, 48
@@ -63,12 +63,15 @@ def life(setup: Setup) -> Life | None:
     currents, config = setup.board.current_ma, Config(setup.settings)
     if not currents:
         return None
-    links = setup.settings["device"]["links"]
+    device = setup.settings["device"]
+    links = device["links"]
     transmit = airtime(setup).share
     if config.power == "battery":
-        is_deep = setup.battery.sleep == "deep" and config.interval_ms >= DEEP_SLEEP_FROM_MS
+        is_deep = device.get("sleep") == "deep" and config.interval_ms >= DEEP_SLEEP_FROM_MS
         sleep = "deep" if is_deep else "light"
-        conversion_s = setup.conversion_ms / 1000
+        # A DHT22 is quick, and needs its time between readings instead.
+        slow = [SENSORS[each["kind"]] for each in device["sensors"] if each["kind"] != "dht22"]
+        conversion_s = sum(sensor.min_interval_ms for sensor in slow) / 1000
         awake = (READING_S[sleep] + conversion_s) * 1000 / config.interval_ms
         visit_s = max((RADIO_S[link["kind"]] for link in links), default=0)
         shares = {"transmit": transmit, "listen": visit_s * 1000 / config.epoch_ms, "awake": awake}
@@ -81,7 +84,7 @@ def life(setup: Setup) -> Life | None:
         left -= shares[state]
     shares[idle] = left
     mean_ma = sum(share * currents[state] for state, share in shares.items())
-    capacity = setup.battery.capacity_mah
+    capacity = setup.capacity_mah
     return Life(
         days=USABLE_CHARGE * capacity / mean_ma / 24,
         mean_ma=mean_ma,

@@ -6,8 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import motewise
-from motewise_host.boards import bundle
-from motewise_host.config.hardware import Setup
+from motewise_host.boards import Setup, bundle
 from motewise_sim.errors import InputError
 
 LOADED_PER_FILE_BYTE = 1.4  # names and function objects come on top of a file's bytes

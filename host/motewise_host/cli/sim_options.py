@@ -1,14 +1,6 @@
-"""The options of `sim`, which `replay` shares, and their translation for the simulator.
-
-@options.grouped
-def replay(data: options.TableOptions, network: SimOptions, faults: FaultOptions) -> None:
-    table = network.read(data, times=True)
-    names, owners = table.owners()
-    keywords = network.keywords(table) | faults.keywords()     # as simulate() takes them
-"""
+"""The options that `sim` and `replay` share, and their translation for the simulator."""
 
 import contextlib
-import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,10 +10,12 @@ from typer import Option
 
 from motewise_host.cli import options
 from motewise_host.cli.options import TableOptions, text_option
+from motewise_host.tables.cells import mote_key
+from motewise_host.text import units
 from motewise_sim.errors import InputError
 
 if TYPE_CHECKING:
-    from motewise_host.tables import Table
+    from motewise_host.tables.table import Table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +51,14 @@ class FaultOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class MoteOptions:
+    battery: Annotated[float, text_option("P", "Share of motes that sleep.")] = 0
+    seal: Annotated[
+        bool, Option("--seal", help="Really seal frames; their size is counted either way.")
+    ] = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class SimOptions:
     classes: Annotated[
         int | None, text_option("K", "How many classes to find. Default: 3.", "-k", "--classes")
@@ -87,7 +89,7 @@ class SimOptions:
     runtime: options.Runtime = "cpython"
 
     def inputs(self, data: TableOptions) -> list[Path | None]:
-        """The files that the command reads, for `terminal.check_writable`."""
+        """The files that the command reads, for `writing.check_writable`."""
         return [*(data.data or ()), self.links, self.positions, self.config]
 
     def check(self) -> None:
@@ -103,19 +105,18 @@ class SimOptions:
                 raise InputError(f"{option} must be from 1 to {most:,}, not {value:,}")
         if self.links and self.topology:
             raise InputError("give --links or --topology, not both")
-        options.ranges(self.ranges)
+        units.ranges(self.ranges)
 
     def read(self, data: TableOptions, times: bool = False) -> "Table":
         """DATA, dealt to --motes if given, and by default with the features of --config."""
-        from motewise.base.config import MAX_FEATURES
-        from motewise_host.tables import read_table
+        from motewise_host.boards import MAX_FEATURES
+        from motewise_host.tables.table import read_table
 
         self.check()
         if self.motes is not None and data.mote_column:
             raise InputError("give --mote-column or --motes, not both")
         configured = [feature["name"] for feature in self.settings.get("features", ())]
-        if configured and data.features is None:
-            data = dataclasses.replace(data, features=",".join(configured))
+        data = data.picking(configured)
         table = read_table(data, motes=self.motes is None, times=times, max_features=MAX_FEATURES)
         for name in configured:
             # `Temperature [C]` takes the fleet's name, and with it the fleet's range.
@@ -131,7 +132,7 @@ class SimOptions:
 
     def keywords(self, table: "Table | None") -> dict[str, Any]:
         """For `simulate`, beside the readings."""
-        ranges = options.ranges(self.ranges)
+        ranges = units.ranges(self.ranges)
         return {
             "k": self.classes,
             "model": self.model,
@@ -175,9 +176,5 @@ class SimOptions:
     @property
     def named_motes(self) -> list[str]:
         """The motes that --positions names, or else --links, in order."""
-        if not (self.positions or self.links):
-            return []
-        from motewise_host.tables.cells import mote_key
-
         names = self.position_map or {name for link in self.link_list or () for name in link[:2]}
         return sorted(names, key=mote_key)

@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from motewise.device.identity import mote_id
-from motewise_host.config import mistakes
+from motewise_host.config import FLEET_FILE, mistakes
 from motewise_host.config.mistakes import Mistake
 from motewise_host.config.schema import FLEET_VERSION, MOTE_NAME, MOTE_NAME_RULE, FleetFile
 from motewise_sim.errors import InputError
@@ -87,7 +87,7 @@ def read(path: Path) -> Fleet:
     """A fleet of the right shape: enough for its names, and quick, since no kernel is imported."""
     path = Path(path)
     if path.is_dir():
-        path /= "fleet.toml"
+        path /= FLEET_FILE
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -104,6 +104,11 @@ def read(path: Path) -> Fleet:
         raise InputError(f"{path}: is not valid TOML: {error}") from None
     except Mistake as mistake:
         raise InputError(f"{path}: {mistake}") from None
+
+
+def read_if_any(path: Path | None) -> Fleet | None:
+    """For commands that can do without the file, and want only its names."""
+    return read(path or FLEET_FILE) if path or FLEET_FILE.exists() else None
 
 
 def _parse(document: dict[str, Any]) -> FleetFile:

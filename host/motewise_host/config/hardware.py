@@ -1,14 +1,15 @@
 """One mote's config, as the firmware reads it: the fleet's settings and that mote's hardware."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from motewise.device.catalog import REQUIRED
 from motewise_host import boards
-from motewise_host.boards import Board
+from motewise_host.boards import Board, Setup
 from motewise_host.config.fleet_file import Fleet
-from motewise_host.config.mistakes import Mistake, period, refuse_unknown, suggestion
+from motewise_host.config.mistakes import Mistake, refuse_unknown
 from motewise_host.config.schema import Battery, Mote
+from motewise_host.text.units import period
+from motewise_host.text.wording import suggestion
 from motewise_sim.errors import InputError
 
 LINK_KEYS = {
@@ -21,20 +22,6 @@ REQUIRED_KEYS = REQUIRED | {"function": ("module",)}
 TEXT_KEYS = ("ssid", "rom", "module", "function")
 NUMBER_LIMITS = {"channel": (1, 14), "port": (1, 65535), "address": (8, 119), "zone": (0, 2)}
 FILLS_THE_REST = ("synthetic", "function")
-
-
-@dataclass(frozen=True)
-class Setup:
-    board: Board
-    battery: Battery
-    settings: dict[str, Any]  # motewise.json
-
-    @property
-    def conversion_ms(self) -> int:
-        """About how long the sensors take over one reading."""
-        kinds = [sensor["kind"] for sensor in self.settings["device"]["sensors"]]
-        # A DHT22 is quick, and needs its time between readings instead.
-        return sum(boards.SENSORS[kind].min_interval_ms for kind in kinds if kind != "dht22")
 
 
 def setup(fleet: Fleet, name: str | None = None, board: Board | None = None) -> Setup:
@@ -91,7 +78,7 @@ class _Resolver:
         if "battery" in self.pins:
             device["battery"] = {"pin": self.pins["battery"], "scale": battery.divider}
         settings["device"] = {k: v for k, v in device.items() if v is not None and v != {}}
-        return Setup(self.board, battery, {"version": 1} | settings)
+        return Setup(self.board, battery.capacity_mah, {"version": 1} | settings)
 
     def _chosen(self, key: str) -> tuple[str, Any]:
         """The mote's own value or else the fleet's, with the key that it stands under."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import tomlkit
 
-from motewise_host.text import terminal
+from motewise_host.text import terminal, writing
 from motewise_sim.errors import InputError
 
 KEY_VERSION = 1
@@ -66,7 +66,7 @@ def write(path: Path, key: str) -> None:
     try:
         if path.exists():
             path.chmod(0o600)
-        with terminal.output_file(path) as file:
+        with writing.output_file(path) as file:
             file.write(tomlkit.dumps(document))
     finally:
         os.umask(mask)

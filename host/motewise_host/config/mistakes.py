@@ -1,6 +1,5 @@
 """Words for what is wrong with a fleet.toml: the key's name, the cause and the likely fix."""
 
-import difflib
 import re
 import typing
 from collections.abc import Iterable, Sequence
@@ -8,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from pydantic import BaseModel, ValidationError
 
 from motewise_host.config.schema import FleetFile
+from motewise_host.text.units import period
+from motewise_host.text.wording import suggestion
 
 _KINDS = {
     "int_type": "must be a whole number",
@@ -29,25 +30,11 @@ class Mistake(ValueError):
         super().__init__(f"{key}: {cause}" if key else cause)
 
 
-def suggestion(word: object, choices: Iterable[str]) -> str:
-    choices = list(choices)
-    close = difflib.get_close_matches(str(word).lower(), choices, n=1)
-    return f"did you mean {close[0]}?" if close else f"choose from {', '.join(choices)}"
-
-
 def refuse_unknown(key: str, given: Iterable[str], known: Iterable[str], what: str = "key") -> None:
     known = list(known)
     for name in given:
         if name not in known:
             raise Mistake(f"{key}.{name}", f"no such {what}; {suggestion(name, known)}")
-
-
-def period(milliseconds: float) -> str:
-    """The way that fleet.toml spells it."""
-    for unit, size in (("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000)):
-        if milliseconds and milliseconds % size == 0:
-            return f"{milliseconds // size:.0f}{unit}"
-    return f"{milliseconds:.0f}ms"
 
 
 def from_core(error: ValueError) -> Mistake:

@@ -9,7 +9,7 @@ from tomlkit.items import InlineTable
 
 from motewise_host.config import fleet_file
 from motewise_host.config.fleet_file import Fleet
-from motewise_host.text import terminal
+from motewise_host.text import writing
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,6 @@ def bind(fleet: Fleet, bindings: list[Binding]) -> Fleet:
         motes[binding.name]["chip"] = binding.chip
         if binding.board:
             motes[binding.name]["board"] = binding.board
-    with terminal.output_file(fleet.path) as file:
+    with writing.output_file(fleet.path) as file:
         file.write(tomlkit.dumps(document))
     return fleet_file.read(fleet.path)

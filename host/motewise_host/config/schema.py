@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from motewise_host.cli import options
+from motewise_host.text import units
 
 FLEET_VERSION = 1
 MAX_MOTES = 2000
@@ -13,7 +13,7 @@ MOTE_NAME_RULE = "a name is up to 32 letters, digits, dots and dashes"
 
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Positive = Annotated[float, Field(allow_inf_nan=False, gt=0)]
-Milliseconds = Annotated[int, BeforeValidator(lambda v: round(1000 * options.duration(v, "it")))]
+Milliseconds = Annotated[int, BeforeValidator(lambda v: round(1000 * units.duration(v, "it")))]
 PinRole = Literal["sda", "scl", "data", "adc", "led", "alarm", "battery"]
 
 

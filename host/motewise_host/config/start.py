@@ -3,13 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from motewise_host.boards import Board, Sensor
-from motewise_host.cli import options
-from motewise_host.cli.fleet_options import FLEET_FILE
-from motewise_host.config import key, template
-from motewise_host.config.mistakes import suggestion
-from motewise_host.serial.lines import MAX_FEATURES
-from motewise_host.text import terminal
+from motewise_host.boards import MAX_FEATURES, Board, Sensor
+from motewise_host.config import FLEET_FILE, key, template
+from motewise_host.text import writing
+from motewise_host.text.wording import suggestion
 from motewise_sim.errors import InputError
 
 Features = list[dict[str, Any]]
@@ -31,16 +28,6 @@ def from_sensor(sensor: Sensor, ranges: Ranges) -> Features:
     if len(spans) > MAX_FEATURES:
         raise InputError(f"a mote takes at most {MAX_FEATURES} features, not {len(spans)}")
     return [{"name": name, "low": low, "high": high} for name, (low, high) in spans.items()]
-
-
-def from_log(table_options: options.TableOptions, ranges: Ranges) -> Features:
-    from motewise_host.tables import read_table
-    from motewise_sim.classes import choose_ranges
-
-    table = read_table(table_options, max_features=MAX_FEATURES)
-    table.report()
-    given = {table.match(name): span for name, span in ranges.items()}
-    return choose_ranges(table.values[table.complete], table.features, given)
 
 
 def measures(sensor: Sensor, features: Features) -> list[str] | None:
@@ -71,7 +58,7 @@ def write(folder: Path, board: Board, sensor: Sensor, features: Features) -> lis
         key.write(key_path, key.fresh_key())
         written.append(key_path)
     for path, text in texts.items():
-        with terminal.output_file(path) as file:
+        with writing.output_file(path) as file:
             file.write(text)
     return [*texts, *written]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from motewise_host.text.terminal import output_file
+from motewise_host.text.writing import output_file
 from motewise_sim.errors import JobError
 from motewise_sim.unix_port import cache_folder
 

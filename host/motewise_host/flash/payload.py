@@ -5,8 +5,8 @@ import re
 import secrets
 from pathlib import Path
 
+from motewise_host.boards import Setup
 from motewise_host.config.fleet_file import Fleet
-from motewise_host.config.hardware import Setup
 from motewise_host.config.key import Secrets
 from motewise_host.config.mistakes import Mistake
 

@@ -6,8 +6,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from motewise_host import boards
-from motewise_host.boards import Board, bundle
-from motewise_host.config.hardware import Setup
+from motewise_host.boards import Board, Setup, bundle
 from motewise_host.config.key import Secrets
 from motewise_host.flash import agent, esp, images, payload, sync, uf2
 from motewise_host.serial import discover, lines, sharing

@@ -13,7 +13,8 @@ from rich.text import Text
 
 from motewise.device.identity import mote_id
 from motewise_host.flash.target import Target
-from motewise_host.text import terminal
+from motewise_host.text import terminal, wording
+from motewise_sim.errors import JobError
 
 
 @contextmanager
@@ -35,7 +36,18 @@ def live(targets: list[Target]) -> Iterator[None]:
         yield
 
 
-def outcome(target: Target) -> dict[str, Any]:
+def conclude(targets: list[Target], as_json: bool, **more: Any) -> None:
+    outcomes = [_outcome(target) for target in targets]
+    if as_json:
+        terminal.print_json({"boards": outcomes} | more)
+    else:
+        _print_outcomes(outcomes)
+    if failed := [target for target in targets if not target.booted]:
+        count = f"{len(failed)} of {wording.counted(len(outcomes), 'board')}"
+        raise JobError(f"{count} failed; {failed[0].port}: {failed[0].error}")
+
+
+def _outcome(target: Target) -> dict[str, Any]:
     chip_id = target.identity.chip_id if hasattr(target, "identity") else None
     return {
         "port": target.port,
@@ -51,11 +63,11 @@ def outcome(target: Target) -> dict[str, Any]:
     }
 
 
-def print_outcomes(outcomes: list[dict[str, Any]]) -> None:
+def _print_outcomes(outcomes: list[dict[str, Any]]) -> None:
     def result(board: dict[str, Any]) -> str:
         if not board["ok"]:
             return "; ".join([*board["notes"], f"FAILED: {board['error']}"])
-        files = terminal.counted(len(board["copied"]), "file")
+        files = wording.counted(len(board["copied"]), "file")
         change = f"{files} copied" if board["copied"] else "nothing to copy"
         return "; ".join(["running", change, *board["notes"]])
 

@@ -4,9 +4,9 @@ import json
 import sqlite3
 from collections.abc import Iterator
 
-from motewise_host.config.mistakes import suggestion
 from motewise_host.log.database import VALUE_COLUMNS
 from motewise_host.text import terminal
+from motewise_host.text.wording import suggestion
 from motewise_sim.errors import InputError
 
 SLICE_LINES = 50_000

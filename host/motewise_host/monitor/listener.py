@@ -5,8 +5,8 @@ import time
 from collections import deque
 from typing import Literal, NamedTuple
 
-from motewise_host.cli.fleet_options import MAX_PORTS
 from motewise_host.serial import conversation, discover, sharing
+from motewise_host.serial.discover import MAX_PORTS
 from motewise_host.serial.lines import Splitter
 from motewise_host.serial.port import Port, PortError, canonical
 

@@ -14,7 +14,7 @@ from motewise_host.monitor import sheets
 from motewise_host.monitor.display import Display, describe
 from motewise_host.monitor.sheets import Sheet
 from motewise_host.monitor.site import Incident, Mote, Site
-from motewise_host.text import terminal
+from motewise_host.text import terminal, wording
 
 SHOWN_INCIDENTS = 6
 REDRAW_S = 0.5
@@ -56,10 +56,10 @@ class LiveTable(Display):
         width, height = self._console.size
         motes = sheets.ordered(site)
         counts = [
-            terminal.counted(len(motes), "mote"),
-            terminal.counted(sum(mote.alarm for mote in motes), "alarm"),
+            wording.counted(len(motes), "mote"),
+            wording.counted(sum(mote.alarm for mote in motes), "alarm"),
             f"{sum(mote.silent for mote in motes)} silent",
-            f"{terminal.counted(line_count, 'line')} into {self._log}",
+            f"{wording.counted(line_count, 'line')} into {self._log}",
             "Ctrl-C stops",
         ]
         below = [_line(""), _line(sheets.model_title(site), "bold")]

@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from motewise_host.config.fleet_file import Fleet
-from motewise_host.config.mistakes import suggestion
 from motewise_host.log import database
 from motewise_host.serial import discover, lines, sharing
 from motewise_host.serial.conversation import Conversation
 from motewise_host.serial.port import canonical
+from motewise_host.text.wording import suggestion
 from motewise_sim.errors import InputError, JobError
 
 ANNOUNCE_S = 5

@@ -7,9 +7,9 @@ from typing import Any
 
 from motewise_host.monitor.site import Mote, Site, shown
 from motewise_host.serial.lines import Class, Model
-from motewise_host.text import terminal
-from motewise_host.text.dates import span
+from motewise_host.text import terminal, wording
 from motewise_host.text.sorting import natural
+from motewise_host.text.units import span
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,7 @@ def _mote_cells(
 ) -> list[tuple[str, str]]:
     reading = mote.reading
     values = reading.values if reading else {}
+    heard = span(max(now - mote.heard_at, 0), roughly=True) if mote.heard_at else "never"
 
     def unless_none(value: object, text: str = "{}") -> str:
         return "" if value is None else text.format(value)
@@ -69,7 +70,7 @@ def _mote_cells(
         ("Class", unless_none(reading and reading.class_id)),
         *((name, unless_none(values.get(name), "{:.5g}")) for name in features),
         ("Cluster", unless_none(mote.clusters, "{0.cluster} of {0.clusters}")),
-        ("Heard", span(max(now - mote.heard_at, 0)) if mote.heard_at else "never"),
+        ("Heard", heard),
         ("Epoch", unless_none(mote.epoch)),
         ("Agrees", {True: "yes", False: "no", None: ""}[agrees(mote, model)]),
         ("Neighbours", unless_none(mote.neighbours)),
@@ -85,7 +86,7 @@ def model_title(site: Site) -> str:
         return "No site model yet."
     verdicts = [agrees(mote, model) for mote in site.motes.values() if not mote.silent]
     attached = len(verdicts) - verdicts.count(None)
-    title = f"Site model of epoch {model.epoch}, from {terminal.counted(model.motes, 'mote')}"
+    title = f"Site model of epoch {model.epoch}, from {wording.counted(model.motes, 'mote')}"
     return title + (
         f"; {verdicts.count(True)} of {attached} attached agree." if attached > 1 else "."
     )

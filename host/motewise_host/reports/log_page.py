@@ -10,8 +10,10 @@ from matplotlib.patches import Patch
 from motewise_host.log.overview import ALARM, NOTHING, SEVERITY, History, Overview
 from motewise_host.reports import figures, sim_text, timeline
 from motewise_host.reports.page import Page, Swatch
-from motewise_host.text.dates import readable, span
-from motewise_host.text.terminal import counted, harmless
+from motewise_host.text.dates import readable
+from motewise_host.text.terminal import harmless
+from motewise_host.text.units import span
+from motewise_host.text.wording import counted
 from motewise_sim.classes import Class
 
 FINEST_STEP = 1e-9  # the log does not know the grid
@@ -29,7 +31,7 @@ def log_page(overview: Overview, name: str) -> Page:
         {
             "Motes": f"{len(overview.motes):,}",
             "Readings": f"{overview.readings:,}",
-            "Duration": span(overview.end - overview.start),
+            "Duration": span(overview.end - overview.start, roughly=True),
             "Alarms": f"{counts.get('alarm', 0):,}",
             "Silences": f"{counts.get('silence', 0):,}",
             "Errors": f"{counts.get('error', 0):,}",
@@ -82,7 +84,7 @@ def _add_verdicts(page: Page, overview: Overview) -> None:
     troubled = sorted(motes, key=lambda name: -int((motes[name].worst.clip(1) - 1).sum()))
     names = [name for name in motes if name in troubled[:MOST_ROWS]]
     worst = np.array([motes[name].worst for name in names])
-    step = span((overview.end - overview.start) / overview.spans)
+    step = span((overview.end - overview.start) / overview.spans, roughly=True)
     text = f"The most serious verdict of each {step}. White: nothing was heard."
     if len(names) < len(motes):
         text += f" These are the {len(names)} motes with the most trouble."

@@ -25,7 +25,7 @@ from matplotlib.figure import Figure
 
 from motewise_host.reports import figures
 from motewise_host.reports.figures import class_colour
-from motewise_host.text import terminal
+from motewise_host.text import writing
 
 __all__ = ["Page", "Swatch", "class_colour"]
 
@@ -98,7 +98,7 @@ class Page:
         )
 
     def write(self, path: Path) -> None:
-        with terminal.output_file(path, "wb") as file:
+        with writing.output_file(path, "wb") as file:
             file.write(self.html().encode(errors="backslashreplace"))
 
     def _add(self, kind: str, **content: object) -> None:

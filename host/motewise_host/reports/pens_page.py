@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from motewise_host.reports.figures import INK, NO_CLASS, PALETTE, class_colours
 from motewise_host.reports.page import Page, Swatch
-from motewise_host.text.terminal import counted
+from motewise_host.text.wording import counted
 from motewise_sim.peers import PensResult
 
 Floats = NDArray[np.float64]

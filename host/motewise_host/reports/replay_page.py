@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from motewise_host.reports import figures, replay_text, sim_text, timeline
 from motewise_host.reports.page import Page, Swatch
-from motewise_host.text import terminal
+from motewise_host.text import units, wording
 from motewise_sim.replaying import Replay
 
 MOST_ALARMS = 40
@@ -29,10 +29,10 @@ def replay_page(result: Replay, sources: Sequence[Path]) -> Page:
         {
             "Motes": f"{len(result.log.names):,}",
             "Readings": f"{len(result.codes):,}",
-            "Time": replay_text.span(last - first),
+            "Time": units.span(last - first),
             "Epochs": f"{result.epochs:,}",
             "Alarms": f"{len(found):,}",
-            "Alarmed": sim_text.percent(result.alarmed / len(result.codes)),
+            "Alarmed": wording.percent(result.alarmed / len(result.codes)),
         }
     )
     for note in replay_text.notes(result):
@@ -51,7 +51,7 @@ def replay_page(result: Replay, sources: Sequence[Path]) -> Page:
     counts = result.verdict_counts.items()
     page.table(
         ["Verdict", "Readings", "Share"],
-        [[name, f"{count:,}", sim_text.percent(count / total)] for name, count in counts if count],
+        [[name, f"{count:,}", wording.percent(count / total)] for name, count in counts if count],
     )
     page.section("Settings", f"The digest of the motes' final state is {result.digest}.")
     config = result.config
@@ -84,7 +84,7 @@ def _add_timelines(page: Page, result: Replay, rows_by_mote: dict[Any, NDArray[n
                 rows = rows_by_mote[mote]
                 columns: list[Any] = [log.seconds, log.rows[:, axis], result.codes, result.alarms]
                 tracks.append(timeline.Track(str(mote), *[column[rows] for column in columns]))
-            description = f"{feature} over time for {terminal.counted(len(tracks), 'mote')}"
+            description = f"{feature} over time for {wording.counted(len(tracks), 'mote')}"
             with page.figure(description, timeline.size(tracks)) as figure:
                 timeline.draw(figure, tracks, feature, dated)
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from motewise.verdict import VERDICTS
 from motewise_host.reports import sim_text
-from motewise_host.text import terminal
-from motewise_host.text.terminal import counted
+from motewise_host.text import terminal, wording
+from motewise_host.text.units import span
+from motewise_host.text.wording import counted
 from motewise_sim.replaying import Replay
 
 _BATCH = 100_000
@@ -67,13 +68,6 @@ def has_dates(result: Replay) -> bool:
     return bool(_DATES[0] < np.nanmedian(result.log.seconds) < _DATES[1])
 
 
-def span(seconds: float) -> str:
-    for unit, size in ("d", 86400), ("h", 3600), ("min", 60):
-        if abs(seconds) >= 2 * size:
-            return f"{terminal.rounded(seconds / size)} {unit}"
-    return f"{terminal.rounded(seconds)} s"
-
-
 ALARM_HEADER = ("mote", "verdict", "from", "lasted", "readings", "top score")
 
 
@@ -104,7 +98,7 @@ def headline(result: Replay, found: list[Alarm]) -> str:
     if not found:
         return f"{what} raised no alarm."
     motes = counted(len({alarm.mote for alarm in found}), "mote")
-    share = sim_text.percent(result.alarmed / rows)
+    share = wording.percent(result.alarmed / rows)
     return f"{what} raised {counted(len(found), 'alarm')} on {motes}, over {share} of the readings."
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from motewise_host.reports import figures, sim_text
 from motewise_host.reports.figures import class_colour
 from motewise_host.reports.page import Page, Swatch
-from motewise_host.text import terminal
+from motewise_host.text import wording
 from motewise_sim.simulation import Simulation
 
 MOST_DOTS = 6000
@@ -31,13 +31,13 @@ def sim_page(result: Simulation, sources: Sequence[Path]) -> Page:
             "Motes": f"{result.motes:,}",
             "Readings": f"{result.readings:,}",
             "Rounds": f"{result.rounds:,}",
-            "Frames per mote": terminal.rounded(result.frames_per_mote),
+            "Frames per mote": wording.rounded(result.frames_per_mote),
             "Bytes per mote": f"{result.bytes_per_mote:,.0f}",
-            "Coverage": sim_text.percent(result.coverage),
+            "Coverage": wording.percent(result.coverage),
         }
     )
     if lacking := result.skipped - result.out_of_range:
-        page.text(f"Skipped {terminal.counted(lacking, 'row')} with a missing value.", warning=True)
+        page.text(f"Skipped {wording.counted(lacking, 'row')} with a missing value.", warning=True)
     for note in sim_text.notes(result):
         page.text(note, warning=True)
     if result.classes:
@@ -70,9 +70,7 @@ def _nearest_classes(result: Simulation) -> NDArray[np.intp]:
 
 
 def _legend(figure: Figure, result: Simulation, others: dict[int, str] | None = None) -> None:
-    labels = {
-        each.id: f"class {each.id}, {sim_text.percent(each.share)}" for each in result.classes
-    }
+    labels = {each.id: f"class {each.id}, {wording.percent(each.share)}" for each in result.classes}
     figures.class_legend(figure, labels | (others or {}))
 
 

@@ -2,8 +2,8 @@
 
 import math
 
-from motewise_host.text import terminal
-from motewise_host.text.terminal import counted
+from motewise_host.text import terminal, wording
+from motewise_host.text.wording import counted, percent
 from motewise_sim.classes import Class
 from motewise_sim.simulation import Simulation
 
@@ -37,10 +37,6 @@ def notes(result: Simulation) -> list[str]:
     if result.dead:
         found.append(f"{counted(len(result.dead), 'mote')} crashed during the run.")
     return found
-
-
-def percent(share: float) -> str:
-    return f"{share:.1%}" if share >= 0.001 or not share else f"{share:.1e}"
 
 
 def class_rows(classes: list[Class], steps: list[float]) -> list[list[str]]:
@@ -94,7 +90,7 @@ def print_result(result: Simulation) -> None:
     terminal.say(
         f"{counted(result.readings, 'reading')}, {result.skipped:,} skipped."
         f" Coverage {percent(result.coverage)}. Each mote sent"
-        f" {terminal.rounded(result.frames_per_mote)} frames, {result.bytes_per_mote:,.0f} bytes."
+        f" {wording.rounded(result.frames_per_mote)} frames, {result.bytes_per_mote:,.0f} bytes."
     )
     if result.radio_on is not None:
         terminal.say(f"A battery mote's radio was on {percent(result.radio_on)} of the time.")

@@ -18,6 +18,7 @@ from motewise_host.text.sorting import natural
 from motewise_sim.errors import InputError, JobError
 
 APPEARING_S = 3  # for boards that were plugged in, or started, a moment ago
+MAX_PORTS = 128
 RACK_LOCK = ".lock"
 RASPBERRY_PI = 0x2E8A
 # USB vendors of the supported chips, and of the serial bridges that are put beside them.
@@ -83,6 +84,12 @@ def require(patterns: list[str]) -> list[str]:
     ports = expand(patterns) if patterns else [board.port for board in attached()]
     if not ports:
         raise InputError(f"no port matches {patterns[0]}") if patterns else JobError(NONE_FOUND)
+    return ports
+
+
+def within_limit(ports: list[str]) -> list[str]:
+    if len(ports) > MAX_PORTS:
+        raise InputError(f"one command takes at most {MAX_PORTS} ports, not {len(ports)}")
     return ports
 
 

@@ -8,9 +8,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from motewise_host.boards import MAX_FEATURES
+
 LINE_FORMAT = 1
 MAX_LINE_BYTES = 65536
-MAX_FEATURES = 8
 COMMANDS = ("identify", "relearn")
 
 MoteId = Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")]

@@ -14,7 +14,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from motewise_host.serial.port import PortError, canonical
-from motewise_host.text.terminal import output_file
+from motewise_host.text.writing import output_file
 from motewise_sim.unix_port import cache_folder
 
 LENT = "lent to `motewise flash`"

@@ -12,7 +12,7 @@ from motewise_host.reports.page import Page
 from motewise_host.sweep.plan import SweepFile
 from motewise_host.sweep.run import Row
 from motewise_host.tables.columns import find_name
-from motewise_host.text import terminal
+from motewise_host.text import wording, writing
 
 _USUAL_MEASURES = {
     "sim": ["rounds", "frames_per_mote"],
@@ -43,7 +43,7 @@ class Summary:
         rows = [
             [
                 *point,
-                *(terminal.rounded(statistics.median(v)) if v else "-" for v in found.values()),
+                *(wording.rounded(statistics.median(v)) if v else "-" for v in found.values()),
             ]
             for point, found in self.values.items()
         ]
@@ -92,13 +92,13 @@ class Summary:
         return max(self.keys, key=lambda key: len(self.file.grid.get(key, ())))
 
     def write_plot(self, path: Path) -> None:
-        with figures.new_figure(self.size) as figure, terminal.output_file(path, "wb") as file:
+        with figures.new_figure(self.size) as figure, writing.output_file(path, "wb") as file:
             figure.suptitle(self.title, fontweight="bold")
             self.draw(figure)
             figures.save(figure, file, path.suffix[1:].lower())
 
     def write_report(self, path: Path, runs: int) -> None:
-        page = Page(self.title, f"{terminal.counted(runs, 'run')} of motewise {self.file.command}.")
+        page = Page(self.title, f"{wording.counted(runs, 'run')} of motewise {self.file.command}.")
         page.section("Results", "Lines are medians over the seeds; bands run from least to most.")
         description = f"{', '.join(self.measures)} by setting; the table below has the values."
         with page.figure(description, self.size) as figure:

@@ -13,9 +13,8 @@ from typing import Annotated, Any, Literal
 import typer
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from motewise_host import cli
 from motewise_host.sweep import synthetic
-from motewise_host.sweep.run import Run
+from motewise_host.sweep.run import Program, Run
 from motewise_host.tables.columns import find_name
 from motewise_sim.errors import InputError
 
@@ -57,14 +56,15 @@ class Plan:
     inputs: dict[str, Path]  # the files that runs read, by the name that the sweep gives them
 
 
-def read_plan(path: Path) -> Plan:
+def read_plan(path: Path, app: typer.Typer, program: Program) -> Plan:
+    """`app` knows the commands' options, and `program` runs them."""
     try:
         with path.open("rb") as source:
             content = source.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise InputError("it is over 1 MB, so it is no sweep file")
         file = SweepFile.model_validate(tomllib.loads(content.decode("utf-8-sig")))
-        return _Planner(file, path.parent).plan()
+        return _Planner(file, path.parent, app).plan(program)
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -81,10 +81,10 @@ def read_plan(path: Path) -> Plan:
 
 
 class _Planner:
-    def __init__(self, file: SweepFile, folder: Path) -> None:
+    def __init__(self, file: SweepFile, folder: Path, app: typer.Typer) -> None:
         self.file = file
         self.folder = folder
-        group: Any = typer.main.get_command(cli.app)
+        group: Any = typer.main.get_command(app)
         self.command = group.commands[file.command]
         self.options = {
             flag: option
@@ -92,10 +92,11 @@ class _Planner:
             for flag in (*option.opts, *option.secondary_opts)
             if flag.startswith("-")
         }
+        self.outputs = [flag for flag in _WRITES_A_FILE if flag in self.options]
         self.inputs: dict[str, Path] = {}
         self.digests: dict[str, str] = {}
 
-    def plan(self) -> Plan:
+    def plan(self, program: Program) -> Plan:
         file = self.file
         if file.data and file.synthetic:
             raise InputError("give data or [synthetic], not both")
@@ -115,9 +116,10 @@ class _Planner:
                 seeded = [*arguments, *[f"--seed={seed}"] * ("--seed" in self.options)]
                 identity = [release, file.command, seeded, contents, recipe, seed, file.timed]
                 key = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
-                outputs = [flag for flag in _WRITES_A_FILE if flag in self.options]
                 settings = point | {"seed": seed}
-                runs[key] = Run(key, settings, file.command, seeded, outputs, recipe, file.timed)
+                runs[key] = Run(
+                    key, settings, program, file.command, seeded, self.outputs, recipe, file.timed
+                )
         return Plan(file, list(runs.values()), self.inputs)
 
     def _seeds(self) -> list[int]:
@@ -140,7 +142,7 @@ class _Planner:
         arguments = [self._input(name) for name in (data if isinstance(data, list) else [data])]
         for key, value in settings.items():
             arguments += self._option(key, value)
-        outputs = [f"{flag}=out" for flag in _WRITES_A_FILE if flag in self.options]
+        outputs = [f"{flag}=out" for flag in self.outputs]
         try:
             self.command.make_context(self.file.command, [*arguments, *outputs])
         except typer.TyperException as error:

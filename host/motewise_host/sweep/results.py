@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from motewise_host.sweep.run import Row, Run
-from motewise_host.text import terminal
+from motewise_host.text import writing
 
 
 class Results:
@@ -68,7 +68,7 @@ def _read(path: Path) -> dict[str, Row]:
 
 
 def _write(path: Path, rows: list[Row]) -> None:
-    with terminal.output_file(path) as file:
+    with writing.output_file(path) as file:
         writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)

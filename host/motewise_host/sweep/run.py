@@ -5,7 +5,7 @@ import json
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from motewise_host import cli
 from motewise_host.sweep import synthetic
 from motewise_host.text import terminal
-from motewise_sim.errors import InputError
+from motewise_sim.errors import BAD_INPUT, INTERRUPTED, InputError
 
 Row = dict[str, str]
+Program = Callable[[list[str]], tuple[int, str]]  # a command line's exit status and cause
 
 # Commands share stdout and the kernels' scratch space, so a worker's threads take turns.
 _turn = threading.Lock()
@@ -29,6 +29,7 @@ _warm: set[str] = set()
 class Run:
     key: str  # a hash of all that decides the row, the data and the release included
     settings: dict[str, Any]  # its place in the grid, and its seed
+    program: Program
     command: str
     arguments: list[str]
     outputs: list[str]  # options that want a file to write, which a sweep does not keep
@@ -62,17 +63,17 @@ def perform(run: Run, inputs: Mapping[str, Path | bytes]) -> tuple[Row, bool]:
             np.savetxt(folder / "points.csv", points, "%.6f", ",", header="x,y", comments="")
             line.append(str(folder / "points.csv"))
         if run.timed and run.command not in _warm:
-            _call(line)  # so that imports and compiling are not timed
+            _call(run.program, line)  # so that imports and compiling are not timed
             _warm.add(run.command)
         start = time.process_time()
-        status, cause, result = _call(line)
+        status, cause, result = _call(run.program, line)
         seconds = time.process_time() - start
 
     for word, place in places.items():
         cause = cause.replace(place, word[1:-1])
-    if status == cli.INTERRUPTED:
+    if status == INTERRUPTED:
         raise KeyboardInterrupt
-    if status == cli.BAD_INPUT:
+    if status == BAD_INPUT:
         raise InputError(f"with {run}: {cause}")
     if result and run.recipe:
         result = recipe.measure(points, truth, result) | result
@@ -89,9 +90,9 @@ def _placed(source: Path | bytes, place: Path) -> str:
     return str(place)
 
 
-def _call(line: list[str]) -> tuple[int, str, dict[str, Any]]:
+def _call(program: Program, line: list[str]) -> tuple[int, str, dict[str, Any]]:
     with redirect_stdout(io.StringIO()) as printed, redirect_stderr(io.StringIO()):
-        status, cause = cli.run(line)
+        status, cause = program(line)
     return status, cause, json.loads(printed.getvalue() or "{}")
 
 

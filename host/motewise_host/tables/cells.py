@@ -4,8 +4,9 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
+from typing import Any
 
 MISSING, NUMBER, TIME, TEXT = "missing", "number", "time", "text"
 
@@ -85,6 +86,13 @@ def mote_name(cell: str) -> str:
         if value.is_integer():
             return str(int(value))
     return text
+
+
+def numbered(names: Collection[str]) -> list[Any]:
+    """Motes that are all numbers stay numbers in the JSON."""
+    if all(name.isdecimal() and len(name) < 16 and name == str(int(name)) for name in names):
+        return [int(name) for name in names]
+    return list(names)
 
 
 def mote_key(name: str) -> tuple[str, ...]:

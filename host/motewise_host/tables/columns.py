@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from motewise_host.cli.options import FormatOptions
 from motewise_host.tables import cells
 from motewise_host.tables.cells import MISSING, NUMBER, TEXT, TIME
 from motewise_host.tables.layout import Layout
+from motewise_host.tables.source import Format
+from motewise_host.text.wording import listing
 from motewise_sim.errors import InputError
 
 # These match `words(name)`.
@@ -59,11 +60,6 @@ def words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 
-def listing(names: Sequence[str], most: int = 12) -> str:
-    shown = [name if len(name) <= 60 else name[:57] + "..." for name in names[:most]]
-    return ", ".join(shown) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
 def find_name(wanted: str, names: Sequence[str], owner: object, noun: str = "column") -> int:
     """The index of a name, in any letter case, and with or without its unit and punctuation."""
     spellings: list[Callable[[str], str]] = [
@@ -105,7 +101,7 @@ def find_column(wanted: str, layout: Layout) -> int:
     return find_name(wanted, layout.names, layout.path)
 
 
-def choose_roles(layout: Layout, options: FormatOptions, features: list[str] | None) -> Roles:
+def choose_roles(layout: Layout, options: Format, features: list[str] | None) -> Roles:
     """`features` are those asked for, or those that an earlier file settled."""
     if options.time_column:
         time = [find_column(n, layout) for n in split_names(options.time_column, "--time-column")]
@@ -169,7 +165,7 @@ def _time_columns(layout: Layout) -> list[int]:
 
 
 def _long_form(
-    layout: Layout, options: FormatOptions, mote: int | None, time: list[int]
+    layout: Layout, options: Format, mote: int | None, time: list[int]
 ) -> tuple[int | None, int]:
     """The columns of the sensor's name and its value, if the log has a row per sensor."""
     values = _called(layout, _VALUE)[:1]

@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from motewise_host.cli.options import FormatOptions
 from motewise_host.tables import cells
 from motewise_host.tables.blocks import MAX_LINE
 from motewise_host.tables.cells import MISSING, NUMBER, TEXT, TIME
+from motewise_host.tables.source import Format
 from motewise_sim.errors import InputError
 
 SPACES = " "
@@ -78,7 +78,7 @@ def records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]
         line = reader.line_num
 
 
-def find_layout(path: Path, text: str, options: FormatOptions, allow_empty: bool = False) -> Layout:
+def find_layout(path: Path, text: str, options: Format, allow_empty: bool = False) -> Layout:
     """The layout of the file whose first block is `text`."""
     head = text.split("\n", HEAD_LINES)[:HEAD_LINES]
     if not text.strip():

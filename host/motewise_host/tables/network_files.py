@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from motewise_host.cli.options import FormatOptions
 from motewise_host.tables import cells
 from motewise_host.tables.blocks import BLOCK_CHARACTERS, read_blocks
 from motewise_host.tables.columns import words
 from motewise_host.tables.layout import COMMENT, find_layout, records
+from motewise_host.tables.source import Format
 from motewise_sim.errors import InputError
 
 MAX_LINES = 5_000_000
@@ -60,7 +60,7 @@ def _number(place: str, text: str) -> float:
 
 def _rows(path: Path, roles: tuple[str, ...]) -> Iterator[tuple[str, list[str]]]:
     """Each row and where it stands, in the order of `roles` if the header names them all."""
-    options = FormatOptions()
+    options = Format()
     blocks = read_blocks(path, options.encoding)
     head = list(itertools.islice(blocks, 1))
     layout = find_layout(path, head[0].text if head else "", options, allow_empty=True)

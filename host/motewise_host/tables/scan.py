@@ -19,12 +19,12 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
-from motewise_host.cli.options import FormatOptions
 from motewise_host.tables import cells, columns
 from motewise_host.tables.blocks import MAX_LINE, Block, read_blocks
 from motewise_host.tables.layout import COMMENT, SPACES, TOTALS, find_layout, single_spaced
+from motewise_host.tables.source import Format
 from motewise_host.tables.times import TimeReader, literal
-from motewise_host.text.terminal import counted
+from motewise_host.text.wording import counted
 from motewise_sim.errors import InputError, JobError
 
 _DATA, _NOT_DATA, _EMPTY, _TOTALS, _TOO_LONG = range(5)
@@ -57,7 +57,7 @@ class Scan:
     def __init__(
         self,
         path: Path,
-        options: FormatOptions,
+        options: Format,
         features: list[str] | None,
         motes: bool = False,
         times: bool = False,

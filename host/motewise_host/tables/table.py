@@ -8,11 +8,12 @@ from tempfile import SpooledTemporaryFile
 import numpy as np
 from numpy.typing import NDArray
 
-from motewise_host.cli.options import TableOptions
 from motewise_host.tables import cells, long_form
-from motewise_host.tables.columns import find_name, listing, split_names, words
+from motewise_host.tables.columns import find_name, split_names, words
 from motewise_host.tables.scan import Scan
-from motewise_host.text import terminal
+from motewise_host.tables.source import Source
+from motewise_host.text import terminal, wording
+from motewise_host.text.wording import listing
 from motewise_sim.errors import InputError
 
 MAX_CELLS = 50_000_000
@@ -90,7 +91,7 @@ class Table:
 
 
 def read_table(
-    options: TableOptions,
+    options: Source,
     *,
     motes: bool = False,
     times: bool = False,
@@ -169,7 +170,7 @@ class TableStream:
     follows the pass under way, for a progress bar.
     """
 
-    def __init__(self, options: TableOptions) -> None:
+    def __init__(self, options: Source) -> None:
         self._options = options
         self._paths = _paths(options)
         self.rows = self.skipped = 0
@@ -220,12 +221,7 @@ class TableStream:
             terminal.note(note)
 
 
-def stream_table(options: TableOptions) -> TableStream:
-    """`for batch in stream_table(options)`, as often as needed, in bounded memory."""
-    return TableStream(options)
-
-
-def _paths(options: TableOptions) -> list[Path]:
+def _paths(options: Source) -> list[Path]:
     if not options.data:
         raise InputError("no DATA: name one or more table files")
     return [Path(path) for path in options.data]
@@ -235,7 +231,7 @@ def _named(paths: list[Path]) -> str:
     return listing([str(path) for path in paths], 2) if len(paths) > 1 else str(paths[0])
 
 
-def _scans(options: TableOptions, motes: bool = False, times: bool = False) -> Iterator[Scan]:
+def _scans(options: Source, motes: bool = False, times: bool = False) -> Iterator[Scan]:
     """The first file settles the features; the others must have them, in any order."""
     features = None if options.features is None else split_names(options.features, "--features")
     head, *others = _paths(options)
@@ -284,7 +280,7 @@ class _Codes:
 
 
 def _widen(
-    table: Table, scan: Scan, options: TableOptions, codes: _Codes, faults: dict[str, str]
+    table: Table, scan: Scan, options: Source, codes: _Codes, faults: dict[str, str]
 ) -> None:
     """Give a long-form log a column for each chosen sensor."""
     assert scan.roles.sensor is not None
@@ -313,7 +309,7 @@ def _widen(
     table.values, table.repeats = long_form.spread(values, sensors, chosen, motes, seconds)
 
 
-def _check_count(features: list[str], most: int | None, options: TableOptions, path: Path) -> None:
+def _check_count(features: list[str], most: int | None, options: Source, path: Path) -> None:
     if most is None or len(features) <= most:
         return
     if options.features:
@@ -330,7 +326,7 @@ def _suspect_codes(features: list[str], values: NDArray[np.float64]) -> list[str
     for name, column in zip(features, values.T, strict=True):
         for extreme in {np.fmin.reduce(column, initial=0), np.fmax.reduce(column, initial=0)}:
             if extreme in _LOGGER_CODES:
-                count = terminal.counted(int((column == extreme).sum()), "row")
+                count = wording.counted(int((column == extreme).sum()), "row")
                 notes.append(
                     f"Warning: {name} is {extreme:g} in {count}. If the logger writes that for"
                     f" no value, add --missing={extreme:g}."

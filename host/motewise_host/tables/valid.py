@@ -3,15 +3,13 @@
 import contextlib
 import dataclasses
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from motewise_host.cli import options
-from motewise_host.cli.options import TableOptions
-from motewise_host.tables.columns import find_name, listing
-from motewise_host.text import terminal
+from motewise_host.tables.columns import find_name
+from motewise_host.text import terminal, wording
+from motewise_host.text.wording import listing
 from motewise_sim.errors import InputError
 
 LARGEST = 1e150  # squares stay finite; some loggers write the largest double for no value
@@ -25,21 +23,6 @@ class ValidRanges:
     configured: dict[str, tuple[float, float]]
     outside: int = 0
     _broken: dict[str, str] = dataclasses.field(default_factory=dict)
-
-    @classmethod
-    def read(cls, ranges: list[str] | None, config: Path | None) -> "ValidRanges":
-        given, features = options.ranges(ranges), []
-        if config:
-            from motewise_host.config.fleet_file import load
-
-            features = load(config).settings()["features"]
-        return cls(given, {each["name"]: (each["low"], each["high"]) for each in features})
-
-    def picking(self, table: TableOptions) -> TableOptions:
-        """With the fleet's features, unless others are named."""
-        if not self.configured or table.features is not None:
-            return table
-        return dataclasses.replace(table, features=",".join(self.configured))
 
     def blank(self, values: NDArray[np.float64], features: list[str]) -> NDArray[np.float64]:
         """The rows, with NaN for each value that is out of its range."""
@@ -56,7 +39,7 @@ class ValidRanges:
     def report(self) -> None:
         if self.outside:
             terminal.note(
-                f"Skipped {terminal.counted(self.outside, 'row')} outside the valid ranges"
+                f"Skipped {wording.counted(self.outside, 'row')} outside the valid ranges"
                 f" ({listing(list(self._broken.values()))})."
             )
 

@@ -1,18 +1,15 @@
-"""What commands say and write: notes, progress, result tables, JSON and output files.
+"""What commands say: notes, questions, progress, result tables and JSON.
 
-Results go to stdout and all else to stderr. Nothing heavy is imported here.
+Results go to stdout and all else to stderr.
 """
 
 import json
 import math
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
-
-from motewise_sim.errors import InputError
+from typing import Any
 
 
 def harmless(text: object) -> str:
@@ -36,16 +33,6 @@ def say(text: object = "") -> None:
     """One harmless line of the result, on stdout."""
     encoding = sys.stdout.encoding or "utf-8"
     print(harmless(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    """`1 mote`, `1,000 motes`."""
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def rounded(value: float, digits: int = 3) -> str:
-    """`digits` significant digits, but every one before the point: 0.0123, 12.3, 12,345."""
-    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], left: int = 0) -> None:
@@ -136,57 +123,12 @@ def announce_compiling() -> None:
     event.register("numba:compile", Announcer())
 
 
-def check_writable(*paths: Path | None, inputs: Iterable[Path | None] = ()) -> None:
-    """Refuse, before the work starts, outputs that cannot be written or would replace an input."""
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, paths):
-        if _is_stream(path):
-            continue
-        target = path.resolve()
-        if target in taken:
-            raise InputError(f"cannot write {path}: this command already reads or writes it")
-        taken.add(target)
-        if target.is_dir():
-            raise InputError(f"cannot write {path}: it is a folder")
-        if target.exists() and not os.access(target, os.W_OK):
-            raise InputError(f"cannot write {path}: it is read-only")
-        try:
-            _draft(target).touch()
-            _draft(target).unlink()
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from None
-
-
-@contextmanager
-def output_file(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
-    """A file (`w`: UTF-8, line ends as written; or `wb`) that appears whole or not at all."""
-    text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
-    if _is_stream(path):
-        with open(path, mode, **text) as file:
-            yield file
-        return
-    target = path.resolve()
-    draft = _draft(target)
-    try:
-        with open(draft, mode, **text) as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        if error.filename in (None, str(draft)):
-            error.filename = str(path)
-        raise
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _is_stream(path: Path) -> bool:
-    """A pipe or a device, such as /dev/stdout, which must be written to and not replaced."""
-    return path.exists() and not path.is_file() and not path.is_dir()
-
-
-def _draft(target: Path) -> Path:
-    return target.with_name(f".{target.name[:50]}.{os.getpid()}.part")
+def confirm(question: str, yes: bool) -> bool:
+    """No answer is no."""
+    if yes:
+        return True
+    print(harmless(question), "[y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline() if sys.stdin else ""
+    if not (answer and sys.stdin.isatty()):
+        print(file=sys.stderr)
+    return answer.strip().lower() in ("y", "yes")

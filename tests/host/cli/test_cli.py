@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 
 from motewise_host import cli
-from motewise_host.cli import options
-from motewise_host.text import terminal
+from motewise_host.text import terminal, units, writing
 from motewise_sim.errors import InputError
 
 
@@ -62,22 +61,22 @@ def test_failures_become_a_status_and_a_cause(monkeypatch, error, outcome):
     def fail(*paths, **inputs):
         raise error
 
-    monkeypatch.setattr(terminal, "check_writable", fail)
+    monkeypatch.setattr(writing, "check_writable", fail)
     assert cli.run(["sim"]) == outcome
 
 
 def test_durations_sizes_and_ranges():
     spellings = ["500ms", "5s", "10m", "2H", "1d", "1h 30min", "2.5"]
-    assert [options.duration(s) for s in spellings] == [0.5, 5, 600, 7200, 86400, 5400, 2.5]
-    assert [options.size(s) for s in ["4096", "80k", "80 kB", "1.5MiB"]] == [
+    assert [units.duration(s) for s in spellings] == [0.5, 5, 600, 7200, 86400, 5400, 2.5]
+    assert [units.size(s) for s in ["4096", "80k", "80 kB", "1.5MiB"]] == [
         *(4096, 81920, 81920, 1572864)
     ]
-    assert options.ranges(["a=b=-40:8.5e1"]) == {"a=b": (-40, 85)}
+    assert units.ranges(["a=b=-40:8.5e1"]) == {"a=b": (-40, 85)}
 
 
 @pytest.mark.parametrize("text", ["", "0", "-5s", "soon", "nan", "5x", "1e999", "9" * 400])
 def test_bad_amounts_are_refused(text):
-    for parse in (options.duration, options.size):
+    for parse in (units.duration, units.size):
         with pytest.raises(InputError):
             parse(text)
 
@@ -85,7 +84,7 @@ def test_bad_amounts_are_refused(text):
 @pytest.mark.parametrize("text", ["t", "t=1", "=1:2", "t=2:1", "t=0:inf", "t=a:b"])
 def test_bad_ranges_are_refused(text):
     with pytest.raises(InputError, match="--range"):
-        options.ranges([text])
+        units.ranges([text])
 
 
 def test_users_text_stays_text():
@@ -102,12 +101,12 @@ def test_json_is_strict(capsys):
 def test_an_output_appears_whole_or_not_at_all(tmp_path):
     path = tmp_path / "out.csv"
     path.write_text("old")
-    with pytest.raises(KeyboardInterrupt), terminal.output_file(path) as file:
+    with pytest.raises(KeyboardInterrupt), writing.output_file(path) as file:
         file.write("half")
         raise KeyboardInterrupt
     assert (os.listdir(tmp_path), path.read_text()) == (["out.csv"], "old")
     (link := tmp_path / "link").symlink_to(path)
-    with terminal.output_file(link) as file:
+    with writing.output_file(link) as file:
         file.write("new")
     assert (link.is_symlink(), path.read_text()) == (True, "new")
 
@@ -116,7 +115,7 @@ def test_outputs_are_checked_before_the_work(tmp_path):
     log = tmp_path / "log.csv"
     for path, cause in (tmp_path, "folder"), (tmp_path / "no/out", "No such"), (log, "reads"):
         with pytest.raises(InputError, match=cause):
-            terminal.check_writable(path, inputs=[log])
+            writing.check_writable(path, inputs=[log])
     assert not os.listdir(tmp_path)
 
 

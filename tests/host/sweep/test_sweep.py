@@ -12,8 +12,9 @@ import psutil
 import pytest
 
 from motewise_host import cli
+from motewise_host.cli import program
+from motewise_host.sweep import plan as planning
 from motewise_host.sweep import synthetic
-from motewise_host.sweep.plan import read_plan
 from motewise_host.sweep.run import perform
 from motewise_sim.simulation import simulate
 from support import ROOT
@@ -31,6 +32,10 @@ loss = [0, 0.3]
 """
 RUNS = 32
 READINGS = {mote: [mote % 2 * 10 + n / 8 for n in range(4)] for mote in range(16)}
+
+
+def read_plan(path):
+    return planning.read_plan(path, program.app, program.run)
 
 
 def write_sweep(folder, text=SWEEP):

@@ -11,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from motewise_host.cli.options import TableOptions
-from motewise_host.tables import blocks, network_files, read_table, stream_table
+from motewise_host.tables import blocks, network_files
+from motewise_host.tables.source import Source
+from motewise_host.tables.table import TableStream, read_table
 from motewise_sim.errors import InputError
 
 NAN = math.nan
@@ -33,7 +34,7 @@ def read(tmp_path):
         paths = [tmp_path / f"log{n + 1}.csv" for n in range(len(contents))]
         for path, content in zip(paths, contents, strict=True):
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        given = TableOptions(paths, **options)
+        given = Source(paths, **options)
         return read_table(given, motes=motes, times=times, max_features=max_features)
 
     return read
@@ -114,7 +115,7 @@ def test_numbers_come_back_exactly(tmp_path_factory, rows, separator, header):
     lines = [names] * header + [map(repr, row) for row in rows]
     path = tmp_path_factory.mktemp("t") / "numbers.txt"
     path.write_text("\n".join(map(separator.join, lines)))
-    assert read_table(TableOptions([path])).values.tolist() == rows
+    assert read_table(Source([path])).values.tolist() == rows
 
 
 @pytest.mark.parametrize(
@@ -320,7 +321,7 @@ def test_a_wide_table_streams_twice_in_batches(tmp_path, monkeypatch):
     points[150, 7] = NAN
     path = tmp_path / "points [1]*.txt.gz"
     np.savetxt(path, points)
-    stream = stream_table(TableOptions([path]))
+    stream = TableStream(Source([path]))
     for _ in range(2):
         batches = list(stream)
         assert len(batches) > 5
@@ -339,7 +340,7 @@ def test_lines_are_counted_across_blocks_that_end_within_quotes(read, monkeypatc
 def test_a_pipe_can_be_streamed_twice(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     threading.Thread(target=pipe.write_text, args=[PLAIN], daemon=True).start()
-    stream = stream_table(TableOptions([pipe]))
+    stream = TableStream(Source([pipe]))
     assert [[batch.tolist() for batch in stream] for _ in range(2)] == [[VALUES]] * 2
 
 
@@ -371,7 +372,7 @@ TMOTE = "unix_ms,mote_id,seq,chip_temperature,voltage,humidity,temperature,par,t
 def test_real_logs_read_as_pandas_reads_them_when_told_how(
     data, name, columns, features, pandas_options
 ):
-    table = read_table(TableOptions([data / name], columns=columns), motes=True, times=True)
+    table = read_table(Source([data / name], columns=columns), motes=True, times=True)
     frame = pd.read_csv(data / name, names=columns and columns.split(","), **pandas_options)
     assert table.features == features
     assert_allclose(table.values, frame[features], rtol=1e-12)
@@ -379,7 +380,7 @@ def test_real_logs_read_as_pandas_reads_them_when_told_how(
 
 def test_a_logger_with_a_title_and_too_few_names(data):
     path = data / "exports/glacier_logger_title_row.txt"
-    options = TableOptions([path], features="PresOB,TempOB,32", missing=["9999"])
+    options = Source([path], features="PresOB,TempOB,32", missing=["9999"])
     table = read_table(options, times=True)
     frame = pd.read_csv(path, skiprows=2, header=None, na_values=[9999])
     assert_allclose(table.values, frame[[1, 3, 31]])

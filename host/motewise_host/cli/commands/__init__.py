@@ -1,1 +1,1 @@
-"""One module per command or family of commands; each has `register(app)` and light imports."""
+"""One module for each command or family of commands."""

@@ -1,14 +1,15 @@
 """`motewise birch`: cluster a table of any size in bounded memory."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
 from typer import Option
 
 from motewise_host.cli import options
 from motewise_host.cli.options import size_option, text_option
-from motewise_host.text import terminal
+from motewise_host.cli.program import command
+from motewise_host.text import terminal, writing
 
 if TYPE_CHECKING:
     from motewise_sim.birch.streaming import StreamResult
@@ -17,13 +18,7 @@ _MOST_LINES = 30
 _MOST_COLUMNS = 6
 
 
-def register(app: typer.Typer) -> None:
-    app.command(epilog="Example: motewise birch data.csv -k 100 --memory 80k --labels out.txt")(
-        birch
-    )
-
-
-@options.grouped
+@command("Example: motewise birch data.csv -k 100 --memory 80k --labels out.txt")
 def birch(
     table: options.TableOptions,
     clusters: Annotated[
@@ -70,21 +65,18 @@ def birch(
     outlier_radii: Annotated[
         float, text_option("R", "An outlier is over R radii from its centre; 0: none is.")
     ] = 6.0,
-    ranges: options.Ranges = None,
-    config: options.RangesFile = None,
+    *,
+    limits: options.RangeOptions,
     report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Cluster a table with BIRCH, in bounded memory however many rows it has."""
-    terminal.check_writable(labels, report, inputs=[*(table.data or ()), config])
+    writing.check_writable(labels, report, inputs=[*(table.data or ()), limits.config])
 
-    from contextlib import ExitStack
+    from motewise_host.tables.table import TableStream
 
-    from motewise_host.tables import stream_table
-    from motewise_host.tables.valid import ValidRanges
-
-    valid = ValidRanges.read(ranges, config)
-    stream = stream_table(valid.picking(table))
+    valid = limits.read()
+    stream = TableStream(table.picking(valid.configured))
 
     from motewise_sim.birch import Birch
     from motewise_sim.birch.streaming import cluster_stream
@@ -104,15 +96,16 @@ def birch(
     )
     model.check(len(stream.features))
     terminal.announce_compiling()
-    with ExitStack() as stack:
-        file = stack.enter_context(terminal.output_file(labels)) if labels else None
-        with terminal.progress("Reading", 1) as update:
-            result = cluster_stream(
-                model,
-                (valid.blank(batch, stream.features) for batch in stream),
-                file,
-                lambda stage, share: update(share or stream.share_read, label=stage),
-            )
+    with (
+        writing.output_file(labels) if labels else nullcontext() as file,
+        terminal.progress("Reading", 1) as update,
+    ):
+        result = cluster_stream(
+            model,
+            (valid.blank(batch, stream.features) for batch in stream),
+            file,
+            lambda stage, share: update(share or stream.share_read, label=stage),
+        )
     stream.report()
     valid.report()
     for warning in result.warnings:

@@ -1,4 +1,4 @@
-"""motewise monitor"""
+"""`motewise monitor`: watch a fleet, and log it."""
 
 import math
 import sys
@@ -6,66 +6,64 @@ import time
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from motewise_host.cli import fleet_options, options
+from motewise_host.cli.program import command
 from motewise_host.cli.stopping import stopping_gently
-from motewise_host.text import terminal
+from motewise_host.text import terminal, wording
 
 
-def register(app: typer.Typer) -> None:
-    @app.command(epilog="Example: motewise monitor --db greenhouse.db --on-event ./notify.sh")
-    @options.grouped
-    def monitor(
-        ports: fleet_options.Ports,
-        db: Annotated[
-            Path, options.text_option("FILE", "The log; an existing one is added to.", "--db")
-        ] = Path("fleet.db"),
-        duration: Annotated[
-            float | None, options.duration_option(help="Stop after this long, like 40s or 2h.")
-        ] = None,
-        on_event: Annotated[
-            str | None,
-            options.text_option(
-                "COMMAND", "Run on alarm, clear and silence, with the event as JSON on its stdin."
-            ),
-        ] = None,
-        config: fleet_options.Config = None,
-        as_json: options.Json = False,
-    ) -> None:
-        """Show the fleet live, and store every line. One attached mote shows all the others."""
-        from motewise_host.log import database
-        from motewise_host.log.writer import LogWriter
-        from motewise_host.monitor import display, sheets
-        from motewise_host.monitor.hook import Hook
-        from motewise_host.monitor.session import Session
-        from motewise_host.serial import discover, sharing
+@command("Example: motewise monitor --db greenhouse.db --on-event ./notify.sh")
+def monitor(
+    ports: fleet_options.Ports,
+    db: Annotated[
+        Path, options.text_option("FILE", "The log; an existing one is added to.", "--db")
+    ] = Path("fleet.db"),
+    duration: Annotated[
+        float | None, options.duration_option(help="Stop after this long, like 40s or 2h.")
+    ] = None,
+    on_event: Annotated[
+        str | None,
+        options.text_option(
+            "COMMAND", "Run on alarm, clear and silence, with the event as JSON on its stdin."
+        ),
+    ] = None,
+    config: fleet_options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show the fleet live, and store every line. One attached mote shows all the others."""
+    from motewise_host.config.fleet_file import read_if_any
+    from motewise_host.log import database
+    from motewise_host.log.writer import LogWriter
+    from motewise_host.monitor import display, sheets
+    from motewise_host.monitor.hook import Hook
+    from motewise_host.monitor.session import Session
+    from motewise_host.serial import discover, sharing
 
-        fleet = fleet_options.fleet_if_any(config)
-        fleet_file = fleet.path if fleet else None
-        fleet_options.within_limit(discover.require(ports.patterns))
-        view: display.Display
-        if as_json:
-            view = display.PlainLines(sys.stderr, every_line=False)
-        elif sys.stdout.isatty():
-            from motewise_host.monitor.live import LiveTable
+    fleet = read_if_any(config)
+    fleet_file = fleet.path if fleet else None
+    discover.within_limit(discover.require(ports.patterns))
+    view: display.Display
+    if as_json:
+        view = display.PlainLines(sys.stderr, every_line=False)
+    elif sys.stdout.isatty():
+        from motewise_host.monitor.live import LiveTable
 
-            view = LiveTable(db)
-        else:
-            view = display.PlainLines(sys.stdout, every_line=True)
+        view = LiveTable(db)
+    else:
+        view = display.PlainLines(sys.stdout, every_line=True)
 
-        with database.opened(db, "rwc") as log, sharing.monitoring(db) as publish, view:
-            hook = Hook(on_event) if on_event else None
-            session = Session(LogWriter(log), ports.patterns, fleet_file, view, hook, publish)
-            with stopping_gently() as asked_to_stop:
-                session.run(duration or math.inf, lambda: asked_to_stop() or view.closed)
+    with database.opened(db, "rwc") as log, sharing.monitoring(db) as publish, view:
+        hook = Hook(on_event) if on_event else None
+        session = Session(LogWriter(log), ports.patterns, fleet_file, view, hook, publish)
+        with stopping_gently() as asked_to_stop:
+            session.run(duration or math.inf, lambda: asked_to_stop() or view.closed)
 
-        stored = session.recorder.line_count
-        if as_json:
-            result = {"db": db, "lines": stored} | sheets.as_json(session.site, time.monotonic())
-            terminal.print_json(result)
-        elif sys.stdout.isatty():
-            sheets.print_all(session.site, time.monotonic())
-        else:
-            terminal.note(sheets.model_title(session.site))
-        terminal.note(f"Stored {terminal.counted(stored, 'line')} in {db}.")
+    stored = session.recorder.line_count
+    if as_json:
+        result = {"db": db, "lines": stored} | sheets.as_json(session.site, time.monotonic())
+        terminal.print_json(result)
+    elif sys.stdout.isatty():
+        sheets.print_all(session.site, time.monotonic())
+    else:
+        terminal.note(sheets.model_title(session.site))
+    terminal.note(f"Stored {wording.counted(stored, 'line')} in {db}.")

@@ -3,26 +3,20 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
 from typer import Option
 
 from motewise_host.cli import options
 from motewise_host.cli.options import text_option
-from motewise_host.text import terminal
-from motewise_host.text.terminal import counted
+from motewise_host.cli.program import command
+from motewise_host.text import terminal, writing
+from motewise_host.text.wording import counted
 from motewise_sim.errors import InputError
 
 if TYPE_CHECKING:
     from motewise_sim.peers import PensResult
 
 
-def register(app: typer.Typer) -> None:
-    app.command(
-        epilog="Example: motewise pens data.csv --eps 8 --min-points 15 --peers 64 --labels out.txt"
-    )(pens)
-
-
-@options.grouped
+@command("Example: motewise pens data.csv --eps 8 --min-points 15 --peers 64 --labels out.txt")
 def pens(
     table: options.TableOptions,
     eps: Annotated[
@@ -50,24 +44,23 @@ def pens(
     seal: Annotated[
         bool, Option("--seal", help="Encrypt each frame for real; its bytes always count.")
     ] = False,
-    ranges: options.Ranges = None,
-    config: options.RangesFile = None,
+    *,
+    limits: options.RangeOptions,
     seed: options.Seed = 0,
     runtime: options.Runtime = "cpython",
     report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Find clusters of any shape with peers and no centre, exactly as DBSCAN would."""
-    terminal.check_writable(labels, report, inputs=[*(table.data or ()), config])
+    writing.check_writable(labels, report, inputs=[*(table.data or ()), limits.config])
 
     import numpy as np
 
-    from motewise_host.tables import read_table
-    from motewise_host.tables.valid import ValidRanges
+    from motewise_host.tables.table import read_table
     from motewise_sim import peers as simulator
 
-    valid = ValidRanges.read(ranges, config)
-    data = read_table(valid.picking(table))
+    valid = limits.read()
+    data = read_table(table.picking(valid.configured))
     data.values = valid.blank(data.values, data.features)
     usable = data.complete
     if not usable.any():
@@ -97,7 +90,7 @@ def pens(
     if labels:
         by_row = np.full(data.rows, -1)
         by_row[usable] = result.labels
-        with terminal.output_file(labels) as file:
+        with writing.output_file(labels) as file:
             file.write("\n".join(map(str, by_row.tolist())) + "\n")
     if report:
         from motewise_host.reports.pens_page import pens_page

@@ -3,29 +3,25 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from motewise_host.cli import options
-from motewise_host.cli.sim_options import FaultOptions, SimOptions
-from motewise_host.text import terminal
+from motewise_host.cli.program import command
+from motewise_host.cli.sim_options import FaultOptions, MoteOptions, SimOptions
+from motewise_host.tables.cells import numbered
+from motewise_host.text import terminal, writing
 from motewise_sim.errors import InputError, JobError
 
 if TYPE_CHECKING:
-    from motewise_host.tables import Table
+    from motewise_host.tables.table import Table
     from motewise_sim.timetable import Log
 
-_EPILOG = """\b
+_EXAMPLES = """\b
 Examples:
   motewise replay log.csv --time-column time --verdicts out.csv --report replay.html
   motewise replay log.csv --mote-column node --interval 5s --epoch 10m --verdicts out.csv
 """
 
 
-def register(app: typer.Typer) -> None:
-    app.command(epilog=_EPILOG)(replay)
-
-
-@options.grouped
+@command(_EXAMPLES)
 def replay(
     network: SimOptions,
     faults: FaultOptions,
@@ -43,10 +39,8 @@ def replay(
             help="Time between models. Default: 10m, growing to 2.6h over a log's first week."
         ),
     ] = None,
-    battery: Annotated[float, options.text_option("P", "Share of motes that sleep.")] = 0,
-    seal: Annotated[
-        bool, typer.Option("--seal", help="Really seal frames; their size is counted either way.")
-    ] = False,
+    *,
+    kind: MoteOptions,
     report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
@@ -55,11 +49,11 @@ def replay(
     The motes start blank, and judge each reading before they learn it. OUT.csv has the columns
     row, mote, class, verdict, score and alarm; a score from 1000 up is unusual.
     """
-    keywords = faults.keywords()
+    keywords = faults.keywords() | vars(kind)
     network.check()
     if interval and data.time_column:
         raise InputError("give --time-column or --interval, not both")
-    terminal.check_writable(verdicts, report, inputs=network.inputs(data))
+    writing.check_writable(verdicts, report, inputs=network.inputs(data))
     table = network.read(data, times=not interval)
     log = _log(table, interval or network.settings.get("interval_ms", 0) / 1000)
     keywords |= network.keywords(table)
@@ -70,11 +64,9 @@ def replay(
 
     terminal.announce_compiling()
     with terminal.progress("Replaying") as update:
-        result = replaying.replay(
-            log, epoch=epoch, battery=battery, seal=seal, progress=update, **keywords
-        )
+        result = replaying.replay(log, epoch=epoch, progress=update, **keywords)
     if verdicts:
-        with terminal.output_file(verdicts) as file:
+        with writing.output_file(verdicts) as file:
             replay_text.write_verdicts(result, file)
     table.report()  # only now, so that bad input gets its one line and no more
     for note in replay_text.notes(result):
@@ -100,7 +92,6 @@ def replay(
 def _log(table: "Table", interval: float) -> "Log":
     import numpy as np
 
-    from motewise_host.cli.commands.sim import _numbered
     from motewise_sim.timetable import Log, spaced
 
     names, owners = table.owners()
@@ -117,7 +108,7 @@ def _log(table: "Table", interval: float) -> "Log":
         before_first = ~table.complete & (np.cumsum(table.complete) == 0)
         seconds = np.where(before_first | np.isnan(table.values).all(axis=1), np.nan, seconds)
     return Log(
-        list(_numbered(dict.fromkeys(names))),
+        numbered(dict.fromkeys(names)),
         table.values,
         owners.astype(np.int64),
         seconds,

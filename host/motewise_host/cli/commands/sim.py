@@ -1,37 +1,31 @@
 """`motewise sim`: simulated motes summarise their readings and agree on classes."""
 
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+import dataclasses
+from typing import TYPE_CHECKING, Any
 
 from motewise_host.cli import options
-from motewise_host.cli.sim_options import FaultOptions, SimOptions
-from motewise_host.text import terminal
+from motewise_host.cli.program import command
+from motewise_host.cli.sim_options import FaultOptions, MoteOptions, SimOptions
+from motewise_host.tables.cells import numbered
+from motewise_host.text import terminal, wording, writing
 from motewise_sim.errors import InputError, JobError
 
 if TYPE_CHECKING:
     from motewise_sim.simulation import Simulation
 
-_EPILOG = """\b
+_EXAMPLES = """\b
 Examples:
   motewise sim --report demo.html
   motewise sim log.csv --mote-column node --features temperature,humidity -k 4 --loss 0.2
 """
 
 
-def register(app: typer.Typer) -> None:
-    app.command(epilog=_EPILOG)(sim)
-
-
-@options.grouped
+@command(_EXAMPLES)
 def sim(
     network: SimOptions,
     faults: FaultOptions,
     data: options.TableOptions,
-    battery: Annotated[float, options.text_option("P", "Share of motes that sleep.")] = 0,
-    seal: Annotated[
-        bool, typer.Option("--seal", help="Really seal frames; their size is counted either way.")
-    ] = False,
+    kind: MoteOptions,
     report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
@@ -42,8 +36,8 @@ def sim(
     """
     weather = faults.keywords()
     network.check()
-    terminal.check_writable(report, inputs=network.inputs(data))
-    result = _simulate(network, data, weather | {"seal": seal, "battery": battery})
+    writing.check_writable(report, inputs=network.inputs(data))
+    result = _simulate(network, data, weather | vars(kind))
 
     from motewise_host.reports import sim_text
 
@@ -61,7 +55,7 @@ def sim(
         terminal.note(f"Wrote {report}.")
     if not result.converged:
         raise JobError(
-            f"the motes did not agree within {terminal.counted(result.rounds, 'round')}"
+            f"the motes did not agree within {wording.counted(result.rounds, 'round')}"
             f" (seed {network.seed}); --max-rounds gives them longer"
         )
 
@@ -69,8 +63,7 @@ def sim(
 def _simulate(
     network: SimOptions, data: options.TableOptions, keywords: dict[str, Any]
 ) -> "Simulation":
-    import dataclasses
-
+    from motewise_sim.fire import FEATURES
     from motewise_sim.simulation import simulate
 
     table = None
@@ -84,8 +77,6 @@ def _simulate(
         readings = _fire(network)
     keywords |= network.keywords(table)
     if readings and not table:
-        from motewise_sim.fire import FEATURES
-
         keywords["features"] = FEATURES
 
     terminal.announce_compiling()
@@ -103,10 +94,7 @@ def _simulate(
 
 
 def _numbered(by_name: dict[str, Any]) -> dict[Any, Any]:
-    """Motes that are all numbers stay numbers in the JSON."""
-    if all(name.isdecimal() and len(name) < 16 and name == str(int(name)) for name in by_name):
-        return {int(name): readings for name, readings in by_name.items()}
-    return by_name
+    return dict(zip(numbered(by_name), by_name.values(), strict=True))
 
 
 def _fire(network: SimOptions) -> dict[Any, Any] | None:

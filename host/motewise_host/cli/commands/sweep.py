@@ -9,10 +9,11 @@ import typer
 
 from motewise_host.cli import options
 from motewise_host.cli.options import text_option
-from motewise_host.text import terminal
+from motewise_host.cli.program import app, command, run
+from motewise_host.text import terminal, writing
 from motewise_sim.errors import InputError, JobError
 
-_EPILOG = """\b
+_EXAMPLES = """\b
 Example: motewise sweep loss.toml --out loss.csv, where loss.toml is
   command = "sim"
   seeds = 5
@@ -24,10 +25,7 @@ Example: motewise sweep loss.toml --out loss.csv, where loss.toml is
 """
 
 
-def register(app: typer.Typer) -> None:
-    app.command(epilog=_EPILOG)(sweep)
-
-
+@command(_EXAMPLES)
 def sweep(
     sweep_file: Annotated[Path, typer.Argument(metavar="SWEEP.toml", help="What to run.")],
     out: Annotated[Path, text_option("FILE.csv", "Where to write a row for each run.")],
@@ -53,16 +51,16 @@ def sweep(
     from motewise_host.sweep.plan import read_plan
     from motewise_host.sweep.results import Results
 
-    plan = read_plan(sweep_file)
+    plan = read_plan(sweep_file, app, run)
     inputs = [sweep_file, *plan.inputs.values()]
-    terminal.check_writable(out, inputs=inputs)
+    writing.check_writable(out, inputs=inputs)
     if out.exists() and not out.is_file():
         raise InputError(f"--out must be a file, to resume from; {out} is not")
     plot = plot or out.with_suffix(".png")
     if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"--plot must end in .png, .svg or .pdf, not {plot.name}")
     results = Results(out, plan.runs, resume=not fresh)
-    terminal.check_writable(results.partial, plot, report, inputs=[*inputs, out])
+    writing.check_writable(results.partial, plot, report, inputs=[*inputs, out])
     total, reused = len(plan.runs), len(results)
     if reused:
         terminal.note(f"{reused:,} of {total:,} runs are already done (--fresh repeats them).")

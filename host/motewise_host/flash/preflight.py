@@ -1,18 +1,14 @@
-"""What the `flash` and `rekey` commands have in common."""
+"""What is made sure of before a board is touched: the config, the secrets and the ports."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from motewise_host.boards import heap
-from motewise_host.cli.fleet_options import FLEET_FILE, within_limit
-from motewise_host.config import fleet_file, hardware
+from motewise_host.config import FLEET_FILE, fleet_file, hardware
 from motewise_host.config.fleet_file import Fleet
 from motewise_host.config.key import Secrets
-from motewise_host.flash import view
-from motewise_host.flash.job import Job
 from motewise_host.serial import discover
-from motewise_host.text import terminal
+from motewise_host.text import terminal, wording
 from motewise_sim.errors import InputError, JobError
 
 
@@ -30,15 +26,15 @@ def checked_fleet(path: Path | None) -> Fleet:
 
 def choose_ports(patterns: list[str], confirm: Callable[[str], bool]) -> list[str]:
     if patterns:
-        return within_limit(discover.require(patterns))
+        return discover.within_limit(discover.require(patterns))
     found = discover.attached() + discover.boot_drives()
     if not found:
         raise JobError(discover.NONE_FOUND)
     for board in found:
         terminal.note(f"{board.port}  {board.description}")
-    if not confirm(f"Flash {terminal.counted(len(found), 'board')}?"):
+    if not confirm(f"Flash {wording.counted(len(found), 'board')}?"):
         raise JobError("nothing was flashed; name the boards with --port, or give --yes")
-    return within_limit([board.port for board in found])
+    return discover.within_limit([board.port for board in found])
 
 
 def require_wifi(fleet: Fleet, keys: Secrets) -> None:
@@ -50,14 +46,3 @@ def require_wifi(fleet: Fleet, keys: Secrets) -> None:
             if link["kind"] == "udp" and keys.wifi_password is None:
                 cause = 'a udp link needs it ("" for an open network)'
                 raise InputError(f"{fleet.key_path}: wifi_password: {cause}")
-
-
-def conclude(job: Job, as_json: bool, **more: Any) -> None:
-    outcomes = [view.outcome(target) for target in job.targets]
-    if as_json:
-        terminal.print_json({"boards": outcomes} | more)
-    else:
-        view.print_outcomes(outcomes)
-    if failed := [target for target in job.targets if not target.booted]:
-        count = f"{len(failed)} of {terminal.counted(len(outcomes), 'board')}"
-        raise JobError(f"{count} failed; {failed[0].port}: {failed[0].error}")

@@ -1,0 +1,33 @@
+"""Which files to read, and how. The fields are the command line's options."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+
+@dataclass(frozen=True, kw_only=True)
+class Format:
+    """What is None is worked out from the file."""
+
+    columns: str | None = None
+    features: str | None = None
+    missing: list[str] | None = None
+    sensor_column: str | None = None
+    mote_column: str | None = None
+    time_column: str | None = None
+    time_format: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8-sig"
+
+    def picking(self, features: Collection[str]) -> Self:
+        """With those features, unless others are named."""
+        if not features or self.features is not None:
+            return self
+        return replace(self, features=",".join(features))
+
+
+@dataclass(frozen=True)
+class Source(Format):
+    data: list[Path] | None = None

@@ -1,0 +1,65 @@
+"""Output files, which are checked before the work and appear whole or not at all."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from motewise_sim.errors import InputError
+
+
+def check_writable(*paths: Path | None, inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse, before the work starts, outputs that cannot be written or would replace an input."""
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, paths):
+        if _is_stream(path):
+            continue
+        target = path.resolve()
+        if target in taken:
+            raise InputError(f"cannot write {path}: this command already reads or writes it")
+        taken.add(target)
+        if target.is_dir():
+            raise InputError(f"cannot write {path}: it is a folder")
+        if target.exists() and not os.access(target, os.W_OK):
+            raise InputError(f"cannot write {path}: it is read-only")
+        try:
+            _draft(target).touch()
+            _draft(target).unlink()
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+@contextmanager
+def output_file(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
+    """A file (`w`: UTF-8, line ends as written; or `wb`) that appears whole or not at all."""
+    text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
+    if _is_stream(path):
+        with open(path, mode, **text) as file:
+            yield file
+        return
+    target = path.resolve()
+    draft = _draft(target)
+    try:
+        with open(draft, mode, **text) as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        if error.filename in (None, str(draft)):
+            error.filename = str(path)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device, such as /dev/stdout, which must be written to and not replaced."""
+    return path.exists() and not path.is_file() and not path.is_dir()
+
+
+def _draft(target: Path) -> Path:
+    return target.with_name(f".{target.name[:50]}.{os.getpid()}.part")
