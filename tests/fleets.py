@@ -78,14 +78,16 @@ class Fleet(World):
     def counts(self):
         """The number of motes in the one model that all awake motes hold, or None."""
         awake = [mote for mote in self.live() if not mote.leaf]
-        models = {mote.model and mote.model.data for mote in awake}
-        return awake[0].model_info()["motes"] if len(models) == 1 else None
+        models = {mote.site.model and mote.site.model.data for mote in awake}
+        return awake[0].site.info()["motes"] if len(models) == 1 else None
 
     def sink(self):
-        return next(i for i, m in enumerate(self.motes) if m and not m.leaf and not m.epochs.parent)
+        return next(
+            i for i, m in enumerate(self.motes) if m and not m.leaf and not m.member.epochs.parent
+        )
 
     def zone_ids(self, index=0):
         return {
             round((mean[0] / 256 - 3000) / 4000): id
-            for id, _, mean, _ in self.motes[index].model.classes()
+            for id, _, mean, _ in self.motes[index].site.model.classes()
         }

@@ -25,8 +25,8 @@ def measure(seed, kill):
     frames.clear()
     delays = []
     for index in np.random.default_rng(seed).permutation(np.arange(1, 200))[:ALARMS].tolist():
-        way = fleet.motes[index].services["relay"].route.next_hop()
-        relay = [mote.address for mote in fleet.motes].index(way)
+        way = fleet.motes[index].member.relay.route.next_hop()
+        relay = [mote.station.address for mote in fleet.motes].index(way)
         rest = np.setdiff1d(np.arange(200), [relay])
         if kill and relay and connected_components(fleet.network.chances[rest][:, rest])[0] == 1:
             fleet.move(relay, 2)

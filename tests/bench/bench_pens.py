@@ -103,7 +103,7 @@ def fleets():
         fleet = PensFleet(ring_and_centre(motes)[0], loss=loss)
         result = fleet.results()[0]
         world = fleet.world
-        held = max(len(mote.pens.peer.clustering.labels) for mote in world.motes)
+        held = max(len(mote.member.pens.peer.clustering.labels) for mote in world.motes)
         counts = world.now // 1000, world.frames_sent // motes, held, result["clusters"]
         rows.append([motes, f"{loss:.0%}", *counts])
     print("\nA scattered fleet, from power-up until every mote has its clusters; gossip included")

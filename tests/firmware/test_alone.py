@@ -25,9 +25,11 @@ def test_it_finds_its_own_classes_each_epoch_and_sends_nothing():
     fill(mote, zone=1, count=100)
     for minute in range(25):
         run(mote, minute * MINUTE)
-    found = sorted((mean[0] / 256, weight / 8192) for _, weight, mean, _ in mote.model.classes())
+    found = sorted(
+        (mean[0] / 256, weight / 8192) for _, weight, mean, _ in mote.site.model.classes()
+    )
     assert found == [pytest.approx((3000, 0.75), rel=0.02), pytest.approx((7000, 0.25), rel=0.02)]
-    assert mote.model_info() == {"epoch": 3, "motes": 1, "age_s": 180, "state": "settled"}
+    assert mote.site.info() == {"epoch": 3, "motes": 1, "age_s": 180, "state": "settled"}
     assert not mote.outbox
 
 
@@ -39,4 +41,4 @@ def test_on_a_battery_it_keeps_its_model_and_pace_through_a_deep_sleep():
     assert woken.restore(mote.save(), 0)
     woken.leaf.resume(mote.leaf.suspend(), 4 * MINUTE)
     assert run(woken, 0) == 6 * MINUTE
-    assert (woken.model.data, woken.model_info()["age_s"]) == (mote.model.data, 240)
+    assert (woken.site.model.data, woken.site.info()["age_s"]) == (mote.site.model.data, 240)

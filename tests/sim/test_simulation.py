@@ -67,9 +67,11 @@ def test_weight_is_conserved_at_every_step(shape, size, seed, schedule):
     fleet = Fleet(size, shape, seed, schedule=schedule, faults={"loss": seed % 2 * 0.3})
     while fleet.now < 60_000:
         fleet.wait(0.11)
-        for epoch in {mote.epochs.current for mote in fleet.motes}:
+        for epoch in {mote.member.epochs.current for mote in fleet.motes}:
             counted = fleet.audit.counted(epoch)
-            members = [i for i, mote in enumerate(fleet.motes) if mote.epochs.current == epoch]
+            members = [
+                i for i, mote in enumerate(fleet.motes) if mote.member.epochs.current == epoch
+            ]
             if counted <= set(members):  # none has left for a higher epoch, taking weight with it
                 held = sum(fleet.motes[index].pool.weight for index in members)
                 assert held + fleet.audit.in_flight(epoch) == QUANTA * len(counted), f"seed {seed}"
@@ -203,5 +205,5 @@ def test_a_very_long_run_has_flat_memory():
             sizes.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
-    assert fleet.motes[0].model_info()["epoch"] > 200
+    assert fleet.motes[0].site.info()["epoch"] > 200
     assert sizes[1] - sizes[0] < 15_000

@@ -5,6 +5,7 @@ from __future__ import annotations
 from binascii import crc32
 from typing import Any
 
+from motewise.base.clock import ROUND
 from motewise.base.grid import Grid
 from motewise.base.kernel import const
 
@@ -12,6 +13,7 @@ CONFIG_VERSION = const(1)
 MAX_FEATURES = const(8)
 MAX_CLASSES = const(32)
 MAX_EPOCH_MS = const(172800000)
+_MAX_EPOCH_ROUNDS = const(2000000)  # so that ages and leases, up to twice this, fit 32 bits
 
 
 def _whole(settings: dict[str, Any], key: str, default: int, low: int, high: int) -> int:
@@ -63,6 +65,7 @@ class Config:
         self.fleet_size = _whole(settings, "fleet_size", 0, 0, 131071)
         self.round_ms = _whole(settings, "round_ms", 1000, 50, 60000)
         self.epoch_ms = _whole(settings, "epoch_ms", 600000, 2 * self.round_ms, MAX_EPOCH_MS)
+        self.period = min(self.epoch_ms * ROUND // self.round_ms, _MAX_EPOCH_ROUNDS * ROUND)
         self.interval_ms = _whole(settings, "interval_ms", 60000, 1, 86400000)
 
         # Five digits come out alike in single and double precision.

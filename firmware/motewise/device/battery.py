@@ -57,15 +57,17 @@ class BatteryNode(Node):
         leaf_at = point_at + 4 * self.config.dims
         fields = unpack(_SLEEP_STATE, kept[:point_at])
         self.boot, self.readings, uptime_ms, ticks, slept_ms, until_reading_ms = fields[2:8]
-        mote.battery_mv = fields[8]
+        mote.station.battery_mv = fields[8]
         slept_ms += ticks_ms()  # they count from the waking
         console.uptime_ms = uptime_ms + slept_ms
-        mote.clock.ticks_ms = (ticks + slept_ms) & TICKS_MASK
-        self._ticks_offset = mote.clock.ticks_ms - ticks_ms()
+        mote.station.clock.ticks_ms = (ticks + slept_ms) & TICKS_MASK
+        self._ticks_offset = mote.station.clock.ticks_ms - ticks_ms()
         self.next_reading = ticks_add(ticks_ms(), until_reading_ms - slept_ms)
-        mote.point = array("i", kept[point_at:leaf_at])
-        mote.leaf.resume(kept[leaf_at:], slept_ms)
-        self.shown_model = mote.model
+        mote.judge().point = array("i", kept[point_at:leaf_at])
+        mote.alarm = mote.judge().alarm
+        if mote.leaf:
+            mote.leaf.resume(kept[leaf_at:], slept_ms)
+        self.shown_model = mote.site.model
 
     def now(self) -> int:
         return (ticks_ms() + self._ticks_offset) & TICKS_MASK
@@ -124,12 +126,18 @@ class BatteryNode(Node):
             return
         mote = self.mote
         console.age()
-        mote.clock.advance(self.now())
+        mote.station.clock.advance(self.now())
         length_ms = max(ticks_diff(until, ticks_ms()), 1)
         head = pack(
             _SLEEP_STATE,
             *(_VERSION, self.store.sequence, self.boot, self.readings, console.uptime_ms),
-            *(self.now(), length_ms, ticks_diff(self.next_reading, ticks_ms()), mote.battery_mv),
+            *(
+                self.now(),
+                length_ms,
+                ticks_diff(self.next_reading, ticks_ms()),
+                mote.station.battery_mv,
+            ),
         )
-        machine.RTC().memory(head + bytes(mote.point or b"") + mote.leaf.suspend())
+        leaf = mote.leaf.suspend() if mote.leaf else b""
+        machine.RTC().memory(head + bytes(mote.judge().point) + leaf)
         machine.deepsleep(length_ms)

@@ -42,7 +42,7 @@ class Node:
     ) -> None:
         self.mote = mote
         self.config = mote.config
-        self.boot = mote.address  # as the boot line gives it; it outlasts a deep sleep
+        self.boot = mote.station.address  # as the boot line gives it; it outlasts a deep sleep
         self.device = device
         self.store = store
         self.watchdog = watchdog
@@ -97,7 +97,7 @@ class Node:
         if mote.events:
             self._tell(*mote.events.pop(0))
             wait_ms = 0
-        if mote.model is not self.shown_model and not self._showing:
+        if mote.site.model is not self.shown_model and not self._showing:
             self._showing = self.start(self._show_model())
         now = ticks_ms()
         for entry in self._tasks:
@@ -106,7 +106,7 @@ class Node:
 
     def _receive(self) -> bool:
         for index, link in enumerate(self.links):
-            frame = link.receive(self.mote.address)
+            frame = link.receive(self.mote.station.address)
             if frame:
                 self.links.append(self.links.pop(index))  # the others go first next time
                 self.mote.receive(frame, self.now())
@@ -180,12 +180,12 @@ class Node:
                 self.cancel(self._blinking)
                 self._blinking = self.start(blink(self.device["led_pin"]))
             if self.alarm_pin:  # relearning ends an alarm
-                self.alarm_pin.value(self.mote.judge.alarm)
+                self.alarm_pin.value(self.mote.judge().alarm)
         if event != "model":  # the loop prints all of the model
             say(event, **fields)
 
     def _show_model(self) -> Iterator[int]:
-        self.shown_model = self.mote.model
+        self.shown_model = self.mote.site.model
         yield from say_model(self.mote)
         self._showing = None
 

@@ -14,10 +14,10 @@ from motewise.mote import Mote
 
 def say_reading(mote: Mote, number: int, reading: list[float | None], verdict: str) -> None:
     """Formatted in one go, as this is most of what a mote says."""
-    judge = mote.judge
+    judge = mote.judge()
     values = [dumps(name) + ":" + as_json(value) for name, value in zip(mote.config.names, reading)]
     class_id = "null" if judge.class_id < 0 else judge.class_id
-    battery = ',"battery_mv":%d' % mote.battery_mv if mote.battery_mv else ""
+    battery = ',"battery_mv":%d' % mote.station.battery_mv if mote.station.battery_mv else ""
     say_text(
         "reading",
         ',"seq":%d,"values":{%s},"class":%s,"verdict":"%s","score":%d,"alarm":%d%s'
@@ -26,20 +26,25 @@ def say_reading(mote: Mote, number: int, reading: list[float | None], verdict: s
 
 
 def say_health(mote: Mote) -> None:
-    neighbours = mote.neighbours()
-    say("neighbours", count=len(neighbours), neighbours=neighbours, refused=mote.refused)
+    neighbours = mote.station.roster.neighbours()
+    say(
+        "neighbours",
+        count=len(neighbours),
+        neighbours=neighbours,
+        refused=mote.station.roster.refused,
+    )
     gc.collect()
     say("memory", free=gc.mem_free(), used=gc.mem_alloc())  # type: ignore[attr-defined]
 
 
 def say_model(mote: Mote) -> Iterator[int]:
     """In steps of one row, as the largest model takes seconds to print."""
-    model = mote.model
+    model = mote.site.model
     if not model:
         return
     grid = mote.config.grid
     axes = range(mote.config.dims)
-    info = mote.model_info()
+    info = mote.site.info()
     info["digest"] = crc32(model.data).to_bytes(4, "big").hex()
     classes = model.classes()
     yield 0

@@ -60,7 +60,7 @@ def build(watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool, cau
         restored = bool(state) and restore and mote.restore(state, now)
     except (ValueError, KeyError, TypeError) as error:  # or it would pass for the config's fault
         raise RuntimeError("cannot restore the checkpoint: " + console.cause_of(error))
-    alarm = mote.judge.alarm  # this also makes the judge, while the heap is still in one piece
+    alarm = mote.judge().alarm  # this also makes the judge, while the heap is still in one piece
     watchdog.feed()
 
     woke = False
@@ -233,7 +233,7 @@ def _wire_sensors(node: Node, sensors: list[Settings]) -> None:
                 scale, offset = float(trim.get("scale", 1)), float(trim.get("offset", 0))
                 wiring.append((output, config.names.index(name), scale, offset))
         if kind == "synthetic":
-            settings.setdefault("zone", node.mote.id[0] % 3)
+            settings.setdefault("zone", node.mote.station.id[0] % 3)
             ranges = {f["name"]: (f["low"], f["high"]) for f in config.features}
             settings["ranges"] = [ranges.get(name, (0, 1)) for name in outputs]
         if wiring:

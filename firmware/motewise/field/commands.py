@@ -6,34 +6,27 @@ carried out by a mote that booted after it was given. So a recording does nothin
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from struct import pack, unpack
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
-from motewise.gossip.epochs import NO_EPOCH
+from motewise.field.record import COMMANDS
+from motewise.gossip.epochs import Epochs
+from motewise.site import NO_EPOCH
 from motewise.wire.frames import EVERYONE
-
-if TYPE_CHECKING:
-    from motewise.mote import Mote
+from motewise.wire.kinds import COMMAND
+from motewise.wire.station import Station
 
 Serials: TypeAlias = dict[bytes, tuple[int, int]]
 
-_COMMAND = const(20)
 _FORMAT = ">B8s4sIIB4s"  # kind, epoch, issuer, serial, the epoch's age then, action, target
-ACTIONS = ("identify", "relearn")
 _WINDOW = const(24)  # serials remembered behind an issuer's latest; earlier ones are refused
 _MAX_ISSUERS = const(16)  # in one epoch; past it, new ones are refused
 _MAX_FLOODS = const(8)  # past it, the oldest is repeated no more
 _REPEATS = const(4)
 _REISSUE = const(60)  # rounds, within which a new epoch makes the issuer say it again
-
-
-def carry_out(mote: Mote, action: int) -> None:
-    """The driver blinks when it sees the event."""
-    if ACTIONS[action] == "relearn":
-        mote.judge.forget()
-    mote.log("command", command=ACTIONS[action], target=mote.id.hex())
 
 
 def _is_new(table: Serials, issuer: bytes, serial: int) -> bool:
@@ -52,82 +45,83 @@ def _is_new(table: Serials, issuer: bytes, serial: int) -> bool:
 
 
 class Commands:
-    def __init__(self, mote: Mote) -> None:
-        self._mote = mote
+    """`deliver(command, target)` is called once for a target that this mote `answers_for`."""
+
+    def __init__(
+        self,
+        station: Station,
+        epochs: Epochs,
+        answers_for: Callable[[bytes], bool],
+        deliver: Callable[[str, bytes], object],
+    ) -> None:
+        self._station = station
+        self._epochs = epochs
+        self._answers_for = answers_for
+        self._deliver = deliver
         self._serial = 0
         self._heard: Serials = {}
         self._taken: Serials = {}
         self._taken_before: Serials = {}
         self._floods: list[tuple[int, bytes]] = []  # repeats left, message
         self._given: list[tuple[int, int, int, bytes]] = []  # time, serial, action, target
-        self._timer = Timer(mote.clock, self._flood)
-        mote.on(_COMMAND, 26, self._on_command)
-        mote.epochs.listeners.append(self._on_epoch)
+        self._timer = Timer(station.clock, self._flood)
+        station.listen(COMMAND, 26, self._on_command)
+        epochs.listeners.append(self._on_epoch)
 
     def give(self, name: str, target: bytes) -> None:
-        mote = self._mote
-        action = ACTIONS.index(name)
-        if target == mote.id:
-            carry_out(mote, action)
-            return
+        station = self._station
+        action = COMMANDS.index(name)
         self._serial += 1
         self._given = self._given[1 - _MAX_FLOODS :] + [
-            (mote.clock.now, self._serial, action, target)
+            (station.clock.now, self._serial, action, target)
         ]
-        self._take(mote.address, self._serial, action, target)
+        self._take(station.address, self._serial, action, target)
         self._issue(self._serial, action, target)
 
     def _issue(self, serial: int, action: int, target: bytes) -> None:
-        mote = self._mote
-        epochs = mote.epochs
-        age = mote.clock.now - epochs.born & 0xFFFFFFFF
-        fields = epochs.current, mote.address, serial, age, action, target
-        self._pass_on(pack(_FORMAT, _COMMAND, *fields))
+        station = self._station
+        epochs = self._epochs
+        age = station.clock.now - epochs.born & 0xFFFFFFFF
+        fields = epochs.current, station.address, serial, age, action, target
+        self._pass_on(pack(_FORMAT, COMMAND, *fields))
 
     def _on_epoch(self) -> None:
         self._floods = []
         self._heard = {}
         self._taken_before, self._taken = self._taken, {}
         for time, serial, action, target in self._given:
-            if self._mote.clock.now - time < _REISSUE * ROUND:
+            if self._station.clock.now - time < _REISSUE * ROUND:
                 self._issue(serial, action, target)
 
     def _on_command(self, sender: bytes, message: bytes) -> None:
-        mote = self._mote
+        station = self._station
         _, epoch, issuer, serial, age, action, target = unpack(_FORMAT, message[:26])
-        if epoch != mote.epochs.current or action >= len(ACTIONS) or issuer == mote.address:
+        if epoch != self._epochs.current or action >= len(COMMANDS) or issuer == station.address:
             return
         # Every boot begins in NO_EPOCH, so a recording from there would be good for ever.
         if epoch == NO_EPOCH or not _is_new(self._heard, issuer, serial):
             return
-        if target != mote.id:
+        if target != station.id:
             self._pass_on(message[:26])
-        if mote.epochs.began_after(min(0, 2 * ROUND - age * 7 // 8)):
+        if self._epochs.began_after(min(0, 2 * ROUND - age * 7 // 8)):
             self._take(issuer, serial, action, target)
 
     def _take(self, issuer: bytes, serial: int, action: int, target: bytes) -> None:
-        mote = self._mote
-        lodging = mote.services.get("lodging")
-        if target != mote.id and not (lodging and lodging.keeps(target)):
+        if not self._answers_for(target):
             return
         if issuer in self._taken_before:  # the issuer may be saying it again for a new epoch
             self._taken[issuer] = self._taken_before.pop(issuer)
-        if not _is_new(self._taken, issuer, serial):
-            return
-        if target == mote.id:
-            carry_out(mote, action)
-            mote.service("relay").report(2 + action)
-        elif lodging:
-            lodging.leave_word(target, action)
+        if _is_new(self._taken, issuer, serial):
+            self._deliver(COMMANDS[action], target)
 
     def _pass_on(self, message: bytes) -> None:
         self._floods = self._floods[1 - _MAX_FLOODS :] + [(_REPEATS, message)]
         self._timer.within(0, ROUND // 2)
 
     def _flood(self) -> None:
-        if self._floods and not self._mote.crowded():
+        if self._floods and not self._station.crowded():
             left, message = self._floods.pop(0)
-            self._mote.send(EVERYONE, message)
+            self._station.send(EVERYONE, message)
             if left > 1:
                 self._floods.append((left - 1, message))
         if self._floods:

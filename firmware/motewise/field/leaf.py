@@ -9,28 +9,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator
 from struct import pack, unpack
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
-from motewise.field.commands import ACTIONS, carry_out
-from motewise.field.record import ALARM, MAX_HOPS, RECEIPT, RECORDS, ROUTINE, Recorder
-from motewise.field.visit import (
-    DEPOSIT,
-    DEPOSIT_FORMAT,
-    DEPOSIT_HEADER,
-    FETCH,
-    HELLO,
-    OFFER,
-    OFFER_FORMAT,
-    STORED,
-)
-from motewise.gossip.spread import MODEL, NO_STAMP
+from motewise.birch.tree import CFTree
+from motewise.field.record import ALARM, COMMANDS, CONFIRMING, MAX_HOPS, ROUTINE, Recorder
+from motewise.field.visit import DEPOSIT_FORMAT, DEPOSIT_HEADER, OFFER_FORMAT
+from motewise.gossip.spread import MODEL_HEADER
 from motewise.mixture.packing import component_bits
+from motewise.mixture.pool import Pool
+from motewise.site import NO_STAMP, Site
+from motewise.verdict import Judge
 from motewise.wire.frames import EVERYONE, MAX_MESSAGE
-
-if TYPE_CHECKING:
-    from motewise.mote import Mote
+from motewise.wire.kinds import DEPOSIT, FETCH, HELLO, MODEL, OFFER, RECEIPT, RECORDS, STORED
+from motewise.wire.station import Station
 
 # Yields (to, message, tries, test of a reply), and is sent the reply's sender and message.
 Request: TypeAlias = tuple[bytes, bytes, int, Callable[[bytes], bool]]
@@ -42,15 +35,27 @@ _SEARCHES = const(5)
 _FIRST_VISIT = const(40)  # rounds after boot, when the neighbours have an epoch
 _URGENT = const(16)  # rounds until an alarm is tried again, doubling to half an epoch
 _MAX_BACK_OFF = const(5)  # doublings, from an eighth of an epoch to four epochs
-_STATE = ">B4s4sIQQQQBBBHH"
+_STATE = ">4s4sIQQQQBBHH"
 
 
 class Leaf:
-    def __init__(self, mote: Mote) -> None:
+    def __init__(
+        self,
+        station: Station,
+        site: Site,
+        tree: CFTree,
+        pool: Pool,
+        judge: Callable[[], Judge],
+        obey: Callable[[str], object],
+    ) -> None:
         self.visiting = False
-        self._mote = mote
-        self._recorder = Recorder(mote)
-        self._lease = mote.epochs.period * 3 // 2
+        self._station = station
+        self._site = site
+        self._tree = tree
+        self._pool = pool
+        self._obey = obey
+        self._recorder = Recorder(station, judge)
+        self._lease = station.config.period * 3 // 2
         self._host = EVERYONE
         self._host_until = 0  # when the lease at our host has surely ended
         # And those at any other. An earlier life may have left one just before this boot.
@@ -59,35 +64,32 @@ class Leaf:
         self._why = ROUTINE
         self._summary = b""
         self._request: Request | None = None
-        mote.stand_down()
-        self._next = Timer(mote.clock, self._prepare)
-        self._retry = Timer(mote.clock, self._ask)
-        self._plan(min(_FIRST_VISIT * ROUND, mote.epochs.period))
-        for kind, size in (OFFER, 26), (STORED, 10), (RECEIPT, 5), (MODEL, 28):
-            mote.on(kind, size, self._on_reply)
-        mote.alarm_listeners.append(self._on_alarm)
+        self._next = Timer(station.clock, self._prepare)
+        self._retry = Timer(station.clock, self._ask)
+        self._plan(min(_FIRST_VISIT * ROUND, station.config.period))
+        for kind, size in (OFFER, 26), (STORED, 10), (RECEIPT, 5), (MODEL, MODEL_HEADER + 1):
+            station.listen(kind, size, self._on_reply)
 
     def _plan(self, delay: int) -> None:
         # Early by a random bit, so that leaves switched on together drift apart.
-        self._due = self._mote.clock.now + delay - self._mote.clock.rng.below(delay // 16)
-        self._next.after(self._due - self._mote.clock.now)
+        self._due = self._station.clock.now + delay - self._station.clock.rng.below(delay // 16)
+        self._next.after(self._due - self._station.clock.now)
 
-    def _on_alarm(self) -> None:
+    def on_alarm(self) -> None:
         self._why = ALARM
         if not self.visiting:
             self._next.after(0)
 
     def _prepare(self) -> None:
-        if not self._mote.jobs:
-            self._mote.jobs.append(self._summarise())
+        if not self._station.jobs:
+            self._station.jobs.append(self._summarise())
 
     def _summarise(self) -> Iterator[object]:
         """Pack the tree into one frame before the radio goes on."""
-        mote = self._mote
-        pool = mote.pool
+        pool = self._pool
         room = MAX_MESSAGE - DEPOSIT_HEADER
-        yield from pool.add_tree(mote.tree)
-        pool.rows.reduce(8 * (room - 1) // (14 + component_bits(mote.config.dims)))
+        yield from pool.add_tree(self._tree)
+        pool.rows.reduce(8 * (room - 1) // (14 + component_bits(pool.config.dims)))
         self._summary = b"".join(pool.take(room))
         self.visiting = True
         self._talk = self._visit()
@@ -109,24 +111,24 @@ class Leaf:
             self._advance(None)
         elif self._request:
             self._tries -= 1
-            self._mote.pacer.count_try()
-            self._mote.send(self._request[0], self._request[1])
-            self._retry.after(self._mote.clock.span(_REPLY_MS) + 1)
+            self._station.count_try()
+            self._station.send(self._request[0], self._request[1])
+            self._retry.after(self._station.clock.span(_REPLY_MS) + 1)
 
     def _on_reply(self, sender: bytes, message: bytes) -> None:
         request = self._request
         if request and request[0] in (sender, EVERYONE) and request[3](message):
-            self._mote.pacer.replies += 1
+            self._station.replies += 1
             self._advance((sender, message))
 
     def _finish(self, heard: bool) -> None:
         self.visiting = False
         self._request = None
         self._retry.cancel()
-        period = self._mote.epochs.period
+        period = self._station.config.period
         if heard:
             if self._failures:
-                self._mote.log("found", failed_visits=self._failures)
+                self._station.log("found", failed_visits=self._failures)
             self._failures = 0
             self._plan(period if self._why == ROUTINE else min(_URGENT * ROUND, period))
         else:
@@ -135,16 +137,15 @@ class Leaf:
             else:
                 self._plan(min(_URGENT * ROUND << self._failures, period // 2))
             self._failures = min(self._failures + 1, 255)
-            self._mote.log("alone", failed_visits=self._failures)
+            self._station.log("alone", failed_visits=self._failures)
 
     def _hello(self, to: bytes, tries: int) -> Request:
-        mote = self._mote
-        challenge = (mote.clock.uptime_ms & 0xFFFFFFFF).to_bytes(4, "big")
+        station = self._station
+        challenge = (station.clock.uptime_ms & 0xFFFFFFFF).to_bytes(4, "big")
         wanted = bytes((OFFER,)) + challenge
-        return to, bytes((HELLO,)) + challenge + mote.id, tries, lambda m: m[:5] == wanted
+        return to, bytes((HELLO,)) + challenge + station.id, tries, lambda m: m[:5] == wanted
 
     def _visit(self) -> Talk:
-        mote = self._mote
         offer = None
         if self._host != EVERYONE:
             offer = yield self._hello(self._host, _TRIES)
@@ -162,7 +163,7 @@ class Leaf:
             return False
         if not (yield from self._lodge(host, host_clock)):
             return False
-        if stamp not in (NO_STAMP, mote.spread.stamp):
+        if stamp not in (NO_STAMP, self._site.stamp):
             yield from self._fetch(host, stamp)
         if has_way:
             return (yield from self._report(host))
@@ -170,37 +171,37 @@ class Leaf:
         return True
 
     def _lodge(self, host: bytes, host_clock: int) -> Talk:
-        mote = self._mote
-        now = mote.clock.now
+        station = self._station
+        now = station.clock.now
         if host != self._host:
             self._others_until = max(self._others_until, self._host_until)
             self._host = host
         self._host_until = now + self._lease * 9 // 8  # clocks may be 6% off, either way
         delay = max(0, self._others_until - now) * 9 // 8
-        header = pack(DEPOSIT_FORMAT, DEPOSIT, host_clock, mote.id, delay, self._lease)
+        header = pack(DEPOSIT_FORMAT, DEPOSIT, host_clock, station.id, delay, self._lease)
         wanted = bytes((STORED,)) + header[1:9]
         stored = yield host, header + self._summary, _TRIES, lambda m: m[:9] == wanted
-        for action in range(len(ACTIONS)):
+        for action, command in enumerate(COMMANDS):
             if stored and stored[1][9] >> action & 1:
-                carry_out(mote, action)
-                self._why = 2 + action
+                self._obey(command)
+                self._why = CONFIRMING + action
         return bool(stored)
 
     def _fetch(self, host: bytes, stamp: bytes) -> Talk:
-        part = 0
-        parts = 1
+        pieces: list[bytes] = []
 
-        def is_part(message: bytes) -> bool:
-            return message[0] == MODEL and message[9:21] == stamp and message[25] == part
+        def is_next(message: bytes) -> bool:
+            return message[0] == MODEL and message[9:21] == stamp and message[25] == len(pieces)
 
-        while part < parts:
-            reply = yield host, bytes((FETCH, part)), _TRIES, is_part
+        while True:
+            reply = yield host, bytes((FETCH, len(pieces))), _TRIES, is_next
             if not reply:
                 return False
-            self._mote.spread.collect(reply[1])
-            parts = reply[1][26]
-            part += 1
-        return True
+            message = reply[1]
+            pieces.append(message[MODEL_HEADER:])
+            if len(pieces) >= message[26]:
+                self._site.install(stamp, b"".join(pieces), int.from_bytes(message[22:25], "big"))
+                return True
 
     def _report(self, host: bytes) -> Talk:
         why, self._why = self._why, ROUTINE
@@ -215,22 +216,22 @@ class Leaf:
 
     def suspend(self) -> bytes:
         """What must outlast a deep sleep. A stale copy is unsafe, so keep it out of flash."""
-        mote = self._mote
+        station = self._station
         return pack(
             _STATE,
-            *(1, self._host, self._recorder.boot, self._recorder.serial, mote.clock.uptime_ms),
+            *(self._host, self._recorder.boot, self._recorder.serial, station.clock.uptime_ms),
             *(self._due, self._host_until, self._others_until),
-            *(self._failures, self._why, mote.alarm, mote.pacer.tries, mote.pacer.replies),
+            *(self._failures, self._why, station.tries, station.replies),
         )
 
     def resume(self, state: bytes, slept_ms: int) -> None:
         """Carry on in a new Mote as if it had never stopped."""
-        mote = self._mote
+        station = self._station
         fields = unpack(_STATE, state)
-        self._host, self._recorder.boot, self._recorder.serial, uptime_ms = fields[1:5]
-        self._due, self._host_until, self._others_until = fields[5:8]
-        self._failures, self._why, mote.alarm, mote.pacer.tries, mote.pacer.replies = fields[8:]
-        mote.clock.uptime_ms = uptime_ms + slept_ms
-        mote.spread.made_ms += uptime_ms
-        mote.clock.advance(mote.clock.ticks_ms)
-        self._next.after(self._due - mote.clock.now)
+        self._host, self._recorder.boot, self._recorder.serial, uptime_ms = fields[:4]
+        self._due, self._host_until, self._others_until = fields[4:7]
+        self._failures, self._why, station.tries, station.replies = fields[7:]
+        station.clock.uptime_ms = uptime_ms + slept_ms
+        self._site.made_ms += uptime_ms
+        station.clock.advance(station.clock.ticks_ms)
+        self._next.after(self._due - station.clock.now)

@@ -1,18 +1,23 @@
-"""A mote's status record, as it travels to a host."""
+"""A mote's status record, as it travels to a host.
+
+records   kind, batch[2], then records, each after a byte of hops left
+receipt   kind, batch[2], the receiver's hops to a host, whether it is full
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from struct import calcsize, pack, unpack
 from typing import TYPE_CHECKING, Any
 
-from motewise.base.grid import GRID_TOP, MISSING
+from motewise.base.config import Config
+from motewise.base.grid import GRID_TOP
 from motewise.base.kernel import const
+from motewise.wire.station import Station
 
 if TYPE_CHECKING:
-    from motewise.mote import Mote
+    from motewise.verdict import Judge
 
-RECORDS = const(17)  # kind, batch[2], then records, each after a byte of hops left
-RECEIPT = const(18)  # kind, batch[2], the receiver's hops to a host
 MAX_HOPS = const(250)
 
 # id, boot, serial; why, class + 1, verdict, score, alarm, battery in mV, uptime in s, link in %,
@@ -23,10 +28,12 @@ KEY_BYTES = const(12)
 # Why a record is sent
 ROUTINE = const(0)
 ALARM = const(1)
-_REASONS = ("routine", "alarm", "identify", "relearn")  # the last two confirm a command
+CONFIRMING = const(2)  # plus the number of the command that was carried out
+COMMANDS = ("identify", "relearn")
+_REASONS = ("routine", "alarm") + COMMANDS
 
 
-def size(dims: int) -> int:
+def record_size(dims: int) -> int:
     return calcsize(_FORMAT) + 2 * dims
 
 
@@ -35,32 +42,31 @@ def is_routine(record: bytes) -> bool:
 
 
 class Recorder:
-    def __init__(self, mote: Mote) -> None:
-        self.boot = mote.address
+    def __init__(self, station: Station, judge: Callable[[], Judge]) -> None:
+        self.boot = station.address
         self.serial = 0
-        self._mote = mote
+        self._station = station
+        self._judge = judge
 
     def make(self, why: int, failed_visits: int = 0) -> bytes:
-        mote = self._mote
-        judge = mote.judge
+        station = self._station
+        judge = self._judge()
         self.serial += 1
-        link = 100 * mote.pacer.replies // mote.pacer.tries if mote.pacer.tries else 100
-        point = mote.point or [MISSING] * mote.config.dims
+        link = 100 * station.replies // station.tries if station.tries else 100
         head = pack(
             _FORMAT,
-            *(mote.id, self.boot, self.serial, why),
+            *(station.id, self.boot, self.serial, why),
             *(judge.class_id + 1 & 0xFFFF, judge.verdict, judge.score, judge.alarm),
-            *(min(mote.battery_mv, 0xFFFF), mote.clock.uptime_ms // 1000),
+            *(min(station.battery_mv, 0xFFFF), station.clock.uptime_ms // 1000),
             *(min(link, 100), min(failed_visits, 255)),
         )
-        return head + b"".join([axis.to_bytes(2, "big") for axis in point])
+        return head + b"".join([axis.to_bytes(2, "big") for axis in judge.point])
 
 
-def describe(record: bytes, mote: Mote) -> dict[str, Any]:
+def describe(record: bytes, config: Config) -> dict[str, Any]:
     """The fields of a `status` event."""
     from motewise.verdict import VERDICTS
 
-    config = mote.config
     at = calcsize(_FORMAT)
     name, boot, serial, why, class_id, verdict, score, alarm, battery, uptime, link, failed = (
         unpack(_FORMAT, record[:at])

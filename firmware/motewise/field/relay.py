@@ -2,13 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
-from motewise.field import record
-from motewise.field.record import ALARM, KEY_BYTES, MAX_HOPS, RECEIPT, RECORDS, ROUTINE, Recorder
+from motewise.field.record import (
+    ALARM,
+    COMMANDS,
+    CONFIRMING,
+    KEY_BYTES,
+    MAX_HOPS,
+    ROUTINE,
+    Recorder,
+    describe,
+    is_routine,
+    record_size,
+)
 from motewise.field.route import NO_WAY, Route
-from motewise.mote import Mote
+from motewise.gossip.epochs import Epochs
+from motewise.verdict import Judge
 from motewise.wire.frames import MAX_MESSAGE
+from motewise.wire.kinds import RECEIPT, RECORDS
+from motewise.wire.station import Station
 
 _MAX_QUEUE = const(24)  # past it, the last in line makes room for a record of our own
 _ROOM_FOR_ROUTINE = const(16)  # past these, neighbours keep their records and ask again
@@ -22,73 +37,75 @@ _REPEAT = const(20)  # rounds until an alarm is sent again, in case a mote died 
 
 
 class Relay:
-    def __init__(self, mote: Mote) -> None:
-        self.route = Route(mote, self._on_way)
-        self._mote = mote
-        self._recorder = Recorder(mote)
-        self._size = 1 + record.size(mote.config.dims)
+    def __init__(self, station: Station, epochs: Epochs, judge: Callable[[], Judge]) -> None:
+        self.route = Route(station, epochs, self._on_way)
+        self._station = station
+        self._recorder = Recorder(station, judge)
+        self._size = 1 + record_size(station.config.dims)
         self._queue: list[bytes] = []  # each a byte of hops left, then a record
         self._sent: list[bytes] = []
         self._seen: list[bytes] = []
         self._to = b""
         self._batch = self._misses = 0
         self._patience = _LEAST_TRIES
-        self._sending = Timer(mote.clock, self._send)
-        self._routine = Timer(mote.clock, self._report_routine)
-        self._repeat = Timer(mote.clock, lambda: self.report(ALARM))
-        mote.on(RECORDS, 3 + self._size, self._on_records)
-        mote.on(RECEIPT, 5, self._on_receipt)
-        mote.alarm_listeners.append(self._on_alarm)
+        self._sending = Timer(station.clock, self._send)
+        self._routine = Timer(station.clock, self._report_routine)
+        self._repeat = Timer(station.clock, lambda: self._report(ALARM))
+        station.listen(RECORDS, 3 + self._size, self._on_records)
+        station.listen(RECEIPT, 5, self._on_receipt)
 
-    def report(self, why: int) -> None:
+    def _report(self, why: int) -> None:
         if self.route.hops:  # an attached mote prints its own readings
             self._accept(bytes((MAX_HOPS,)) + self._recorder.make(why))
 
-    def _on_alarm(self) -> None:
-        self.report(ALARM)
+    def confirm(self, command: str) -> None:
+        self._report(CONFIRMING + COMMANDS.index(command))
+
+    def on_alarm(self) -> None:
+        self._report(ALARM)
         self._repeat.after(_REPEAT * ROUND)
 
     def _on_way(self) -> None:
-        self._routine.within(ROUND, min(10 * ROUND, self._mote.epochs.period // 4))
+        self._routine.within(ROUND, min(10 * ROUND, self._station.config.period // 4))
         self._sending.within(0)
 
     def _report_routine(self) -> None:
         if self.route.hops != NO_WAY:
-            self.report(ROUTINE)
-            self._routine.after(self._mote.epochs.period)
+            self._report(ROUTINE)
+            self._routine.after(self._station.config.period)
 
     def _accept(self, entry: bytes) -> None:
         queue = self._queue
-        urgent = not record.is_routine(entry[1:])
+        urgent = not is_routine(entry[1:])
         if len(queue) == _MAX_QUEUE:
             if not urgent:
                 return
             queue.pop()
-        at = sum([not record.is_routine(each[1:]) for each in queue]) if urgent else len(queue)
+        at = sum([not is_routine(each[1:]) for each in queue]) if urgent else len(queue)
         queue.insert(at, entry)
         if not self._misses:
             self._sending.within(0 if urgent else ROUND // 2)
 
     def _send(self) -> None:
-        mote = self._mote
+        station = self._station
         route = self.route
         if self._misses == self._patience:
             route.note(self._to, NO_WAY)
         if not route.hops:
             for entry in self._queue[:4]:  # no faster than the driver takes events
-                mote.log("status", **record.describe(entry[1:], mote))
+                station.log("status", **describe(entry[1:], station.config))
             del self._queue[:4]
             self._misses = 0
             if self._queue:
                 self._sending.after(ROUND // 20)
         elif not self._queue or route.hops == NO_WAY:
             self._misses = 0
-        elif mote.pacer.allows(self._sending):
+        elif station.may_ask(self._sending):
             if self._to != route.next_hop() or self._misses == self._patience:
                 self._to = route.next_hop()
                 self._misses = 0
             if not self._misses:
-                tries = _PATIENCE * mote.pacer.tries // (mote.pacer.replies + 1)
+                tries = _PATIENCE * station.tries // (station.replies + 1)
                 self._patience = min(max(tries, _LEAST_TRIES), _MOST_TRIES)
             batch = self._queue[: (MAX_MESSAGE - 3) // self._size]
             if batch != self._sent:
@@ -96,11 +113,11 @@ class Relay:
                 self._batch = self._batch + 1 & 0xFFFF
             self._misses += 1
             header = bytes((RECORDS,)) + self._batch.to_bytes(2, "big")
-            mote.send(self._to, header + b"".join(batch))
+            station.send(self._to, header + b"".join(batch))
 
     def _on_records(self, sender: bytes, message: bytes) -> None:
-        mote = self._mote
-        if not mote.epochs.ledger.may_answer():
+        station = self._station
+        if not station.may_answer():
             return
         flags = 0
         for at in range(3, len(message) - self._size + 1, self._size):
@@ -110,13 +127,13 @@ class Relay:
             key = message[at : at + 1 + KEY_BYTES] if self.route.hops else body[:KEY_BYTES]
             if key in self._seen or not left:
                 continue
-            room = _ROOM_FOR_ROUTINE if record.is_routine(body) else _ROOM_FOR_ALARMS
+            room = _ROOM_FOR_ROUTINE if is_routine(body) else _ROOM_FOR_ALARMS
             if self.route.hops != NO_WAY and len(self._queue) < room:
                 self._accept(bytes((left - 1,)) + body)
                 self._seen = self._seen[1 - _MAX_SEEN :] + [key]
             else:
                 flags = _FULL
-        mote.send(sender, bytes((RECEIPT,)) + message[1:3] + bytes((self.route.hops, flags)))
+        station.send(sender, bytes((RECEIPT,)) + message[1:3] + bytes((self.route.hops, flags)))
 
     def _on_receipt(self, sender: bytes, message: bytes) -> None:
         if (
@@ -125,7 +142,7 @@ class Relay:
             or int.from_bytes(message[1:3], "big") != self._batch
         ):
             return
-        self._mote.pacer.replies += 1
+        self._station.replies += 1
         self._misses = 0
         if not message[4]:
             self._queue = [entry for entry in self._queue if entry not in self._sent]

@@ -4,6 +4,8 @@ An advert is good only in the epoch that it names, and a way that no advert rene
 epoch is dropped. So with no host attached, the fleet falls silent about it.
 
 Adverts carry farther than links work both ways, so a neighbour becomes a way only by answering.
+
+    advert   kind, epoch[8], hops
 """
 
 from __future__ import annotations
@@ -13,13 +15,13 @@ from collections.abc import Callable
 from motewise.base.clock import Timer
 from motewise.base.kernel import const
 from motewise.field.record import MAX_HOPS
-from motewise.gossip.call import WATCHING, Answer, Call
-from motewise.gossip.epochs import PROBE_PATIENCE, PROBES
+from motewise.gossip.call import WATCHING, Answer
+from motewise.gossip.epochs import PROBE_PATIENCE, PROBES, Epochs
 from motewise.gossip.trickle import Trickle
-from motewise.mote import Mote
 from motewise.wire.frames import EVERYONE
+from motewise.wire.kinds import ADVERT
+from motewise.wire.station import Station
 
-_ADVERT = const(16)  # kind, epoch[8], hops
 NO_WAY = const(255)
 _HOST_SILENCE_MS = const(35000)  # a host speaks up every 10 s
 _MAX_WAYS = const(4)  # past it, the longest goes
@@ -27,27 +29,30 @@ _MAX_DETOUR = const(16)  # hops; ends the counting to infinity when the last hos
 
 
 class Route:
-    def __init__(self, mote: Mote, found: Callable[[], object]) -> None:
+    def __init__(self, station: Station, epochs: Epochs, found: Callable[[], object]) -> None:
         self.hops = NO_WAY
-        self._mote = mote
+        self._station = station
+        self._epochs = epochs
         self._found = found
         self._ways: list[tuple[int, bytes]] = []  # neighbours' hops and addresses, best first
         self._renewed = False
         self._fewest = NO_WAY
         self._hosted = False
-        self._trickle = Trickle(mote.clock, self._advertise)
-        self._host_gone = Timer(mote.clock, self._detach)
-        self._call = Call(mote, self._probed)
+        self._trickle = Trickle(station.clock, self._advertise)
+        self._host_gone = Timer(station.clock, self._detach)
+        self._call = epochs.new_call(self._probed)
         self._claimed = NO_WAY  # the hops of the neighbour being called
-        mote.epochs.calls.append(self._call)
-        mote.on(_ADVERT, 10, self._on_advert)
-        mote.epochs.listeners.append(self._on_epoch)
+        station.listen(ADVERT, 10, self._on_advert)
+        epochs.listeners.append(self._on_epoch)
+
+    def is_known(self) -> bool:
+        return self.hops != NO_WAY
 
     def next_hop(self) -> bytes:
         return self._ways[0][1]
 
     def attach(self) -> None:
-        self._host_gone.after(self._mote.clock.span(_HOST_SILENCE_MS))
+        self._host_gone.after(self._station.clock.span(_HOST_SILENCE_MS))
         self._hosted = self._renewed = True
         self._update()
 
@@ -86,13 +91,13 @@ class Route:
             self._trickle.reset()
 
     def _advertise(self) -> None:
-        if self._renewed and not self._mote.crowded():
-            message = bytes((_ADVERT,)) + self._mote.epochs.current + bytes((self.hops,))
-            self._mote.send(EVERYONE, message)
+        if self._renewed and not self._station.crowded():
+            message = bytes((ADVERT,)) + self._epochs.current + bytes((self.hops,))
+            self._station.send(EVERYONE, message)
 
     def _on_advert(self, sender: bytes, message: bytes) -> None:
         hops = message[9]
-        if message[1:9] != self._mote.epochs.current:
+        if message[1:9] != self._epochs.current:
             return
         if not self._renewed:
             if hops == NO_WAY:

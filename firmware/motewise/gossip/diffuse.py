@@ -9,20 +9,14 @@ no fair sample of it, so a mote neither gives nor reads out while one is part wa
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
-
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
-from motewise.gossip.call import JOINING, Call
+from motewise.gossip.call import JOINING, Answer
 from motewise.gossip.epochs import PROBE_PATIENCE, PROBES
-from motewise.gossip.handoff import ROOM, Courier
+from motewise.gossip.handoff import ROOM
+from motewise.gossip.schedule import Schedule
 from motewise.mixture.model import Model
 from motewise.wire.frames import OVERHEAD, sender
-
-if TYPE_CHECKING:
-    from motewise.gossip.call import Answer
-    from motewise.mote import Mote
 
 _MAX_PARTNERS = const(16)  # past it, a random one makes room
 _SLOW = const(24)  # tries for one transfer, after which a partner has to prove itself again
@@ -32,26 +26,20 @@ _FIRST_READ_OUT = const(16)  # rounds after joining
 _LEAST_TO_HALVE = const(4096)  # quanta: halving less, rounding moves the shares by a percent
 
 
-class Diffuse:
-    def __init__(self, mote: Mote) -> None:
-        self._mote = mote
+class Diffuse(Schedule):
+    def prepare(self) -> None:
         self._partners: list[bytes] = []
         self._proven: list[bytes] = []  # those that answered, and so keep an account for us
         self._named_by: Model | None = None
         self._arriving: dict[bytes, int] = {}  # at most one for each of the ledger's accounts
         self._recipient = b""  # waits for its half
         self._stale = False  # the model waits for a read-out
-        self._turn = Timer(mote.clock, self._exchange)
-        self._reading = Timer(mote.clock, self._read_out)
-        self._catch_up = Timer(mote.clock, self._use_pool)
-        self._call = Call(mote, self._probed)
-        self.courier = Courier(mote, self._delivered)
-        mote.epochs.calls.append(self._call)
-        mote.epochs.listeners.append(self._begin)
+        self._turn = Timer(self.station.clock, self._exchange)
+        self._reading = Timer(self.station.clock, self._plan_read_out)
+        self._catch_up = Timer(self.station.clock, self._use_pool)
 
-    def _begin(self) -> None:
-        mote = self._mote
-        parent = mote.epochs.parent
+    def begin(self) -> None:
+        parent = self.epochs.parent
         self.courier.reset()
         self._arriving.clear()
         self._recipient = b""
@@ -59,10 +47,10 @@ class Diffuse:
         self._proven = [parent] if parent else []
         self._partners = self._proven[:]
         # Names come from the last epoch's model, on which all agree, not from this one's drafts.
-        self._named_by = mote.model
+        self._named_by = self.site.model
         self._turn.after(ROUND, ROUND)
         # An old model serves until this epoch has had time to mix.
-        self._reading.after(mote.epochs.period // 2 if mote.model else _FIRST_READ_OUT * ROUND)
+        self._reading.after(self.epochs.period // 2 if self.site.model else _FIRST_READ_OUT * ROUND)
 
     def on_ask(self, neighbour: bytes, purpose: int) -> bool:
         self._meet(neighbour)
@@ -74,12 +62,12 @@ class Diffuse:
             self._arriving.pop(neighbour, None)
             self._catch_up.after(0)
         else:
-            self._arriving[neighbour] = self._mote.clock.now + _ARRIVAL * ROUND
+            self._arriving[neighbour] = self.station.clock.now + _ARRIVAL * ROUND
 
     def _meet(self, neighbour: bytes) -> None:
         if neighbour not in self._partners:
             if len(self._partners) == _MAX_PARTNERS:
-                self._part_with(self._partners[self._mote.clock.rng.below(_MAX_PARTNERS)])
+                self._part_with(self._partners[self.station.clock.rng.below(_MAX_PARTNERS)])
             self._partners.append(neighbour)
 
     def _part_with(self, neighbour: bytes) -> None:
@@ -88,23 +76,22 @@ class Diffuse:
                 table.remove(neighbour)
 
     def _exchange(self) -> None:
-        mote = self._mote
         self._turn.after(ROUND * 3 // 4, ROUND // 2)
         self._use_pool()
-        if self._call.open or self.courier.parts or self._recipient:
+        if self.call.open or self.courier.parts or self._recipient:
             return
         # An overheard address is not authenticated, but nothing goes to it before it answers.
-        if len(self._partners) < _MAX_PARTNERS and len(mote.last_frame) > OVERHEAD:
-            self._meet(sender(mote.last_frame))
+        if len(self._partners) < _MAX_PARTNERS and len(self.station.last_frame) > OVERHEAD:
+            self._meet(sender(self.station.last_frame))
         if self._partners:
-            partner = self._partners[mote.clock.rng.below(len(self._partners))]
+            partner = self._partners[self.station.clock.rng.below(len(self._partners))]
             if partner in self._proven:
                 self._give(partner)
             else:
-                self._call.begin(partner, mote.epochs.current, JOINING, PROBES, PROBE_PATIENCE)
+                self.call.begin(partner, self.epochs.current, JOINING, PROBES, PROBE_PATIENCE)
 
-    def _probed(self, answer: Answer | None) -> None:
-        partner = self._call.to
+    def on_answer(self, answer: Answer | None) -> None:
+        partner = self.call.to
         if not answer:
             self._part_with(partner)
         elif partner in self._partners:
@@ -121,33 +108,26 @@ class Diffuse:
         self._use_pool()
 
     def _use_pool(self) -> None:
-        mote = self._mote
-        if self._arriving and max(self._arriving.values()) > mote.clock.now:
+        if self._arriving and max(self._arriving.values()) > self.station.clock.now:
             return
-        if mote.epochs.ledger.busy():
+        if self.epochs.ledger.busy():
             return
-        if self._recipient and mote.pool.weight >= _LEAST_TO_HALVE:
-            self.courier.carry(self._recipient, mote.pool.take(ROOM, True), _PATIENCE)
+        if self._recipient and self.pool.weight >= _LEAST_TO_HALVE:
+            self.courier.carry(
+                self.epochs.current, self._recipient, self.pool.take(ROOM, True), _PATIENCE
+            )
         self._recipient = b""
         if self._stale:
             self._stale = False
-            mote.epochs.ledger.work(self._publish())
+            self.epochs.ledger.work(self.read_out(self._named_by))
 
-    def _delivered(self, arrived: bool) -> None:
+    def on_delivery(self, arrived: bool) -> None:
         if self.courier.tries > _SLOW:
             self._part_with(self.courier.to)
         if not arrived:
-            self._mote.epochs.suspect()
+            self.epochs.suspect()
 
-    def _read_out(self) -> None:
-        mote = self._mote
-        epochs = mote.epochs
-        self._reading.after(min(mote.clock.now - epochs.joined, epochs.period // 5))
+    def _plan_read_out(self) -> None:
+        epochs = self.epochs
+        self._reading.after(min(self.station.clock.now - epochs.joined, epochs.period // 5))
         self.refresh()
-
-    def _publish(self) -> Iterator[object]:
-        model = yield from self._mote.pool.read_out(self._named_by)
-        if model:
-            self._mote.spread.publish(model)
-        else:  # no mote has readings yet
-            self._mote.epochs.on_model()

@@ -1,7 +1,7 @@
 """Epochs: one count of the fleet after another, each with a tree that lasts as long as it does.
 
-An epoch is a number and its starter's address. The highest wins, and its starter is the sink. A
-mote joins through a neighbour that answers two asks, which becomes its parent.
+The highest epoch wins, and its starter is the sink. A mote joins through a neighbour that answers
+two asks, which becomes its parent.
 
 A mote adds its own weight only to an epoch that provably began after it booted. In an older one
 it may have been counted before, so it takes part as a weightless guest. That needs nothing from
@@ -13,27 +13,21 @@ The only repair is a new epoch. Each repair in a row must wait twice as long as 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from struct import pack, unpack
-from typing import TYPE_CHECKING
 
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
+from motewise.birch.tree import CFTree
 from motewise.gossip.call import (
-    ANSWER,
-    ANSWER_FORMAT,
-    ASK,
-    ASK_FORMAT,
-    CLOCK_MASK,
     JOINING,
+    Answer,
     Call,
 )
 from motewise.gossip.handoff import Ledger
+from motewise.mixture.pool import Pool
+from motewise.site import NO_EPOCH, Site, epoch_after, epoch_number
+from motewise.wire.kinds import ANSWER
+from motewise.wire.station import Station
 
-if TYPE_CHECKING:
-    from motewise.gossip.call import Answer
-    from motewise.mote import Mote
-
-NO_EPOCH = bytes(8)
 PROBES = const(2)  # one answer lets in too many links that work one way only
 PROBE_PATIENCE = const(4)
 
@@ -44,39 +38,49 @@ _FIRST_REPAIR = const(30)  # an epoch's least age at its repair, doubling with e
 _JITTER = const(2)  # times up to ten
 _COUNT = const(200)  # the least that an epoch may take to make its model
 _SPREAD = const(5)  # a model's start on the next epoch
-_LONGEST = 2000000  # so that ages and leases, up to twice this, fit 32 bits
 
 _MAX_REPAIRS = const(12)
 
 
 class Epochs:
-    def __init__(self, mote: Mote) -> None:
+    def __init__(self, station: Station, site: Site, tree: CFTree, pool: Pool) -> None:
         self.current = NO_EPOCH
-        self.floor = NO_EPOCH  # only higher epochs are joined
         self.parent: bytes | None = None
         self.depth = 0
         self.born = self.joined = 0
         self.listeners: list[Callable[[], object]] = []  # called on entering an epoch
         self.seeders: list[Callable[[], Iterator[object]]] = []  # add weight beside our own
-        self.ledger = Ledger(mote)
-        self.calls = [Call(mote, self._courted)]
-        self.period = min(mote.clock.span(mote.config.epoch_ms), _LONGEST * ROUND)
+        self.on_lag: Callable[[], object] = int  # we have failed to join a higher epoch
+        self.ledger = Ledger(station, pool)
+        self._calls = [Call(station, self._courted)]
+        self.period = station.config.period
         self.allowance = max(self.period, _COUNT * ROUND)  # the period, until there is a model
-        self._mote = mote
-        self._repairs = 0
+        self._station = station
+        self._site = site
+        self._tree = tree
+        self.repairs = 0
         self._broken = False
         self._spare: bytes | None = None  # a second way into the epoch being courted
-        self._next = Timer(mote.clock, self.start)
+        self._next = Timer(station.clock, self.start)
         self._next.after(_BOOT_WAIT * ROUND + self._jitter())
-        mote.on(ASK, 14, self._on_ask)
-        mote.on(ANSWER, 25, self._on_answer)
+        station.listen(ANSWER, 25, self._on_answer)
+
+    def new_call(self, done: Callable[[Answer | None], object]) -> Call:
+        """A call that gets its answers from here, and that a new epoch cancels."""
+        self._calls.append(Call(self._station, done))
+        return self._calls[-1]
+
+    def has_model(self) -> bool:
+        return self._site.stamp[:8] == self.current
 
     def rest(self) -> None:
         """Leave the next epoch to the sink, unless it is overdue."""
         self._next.after(self.allowance * 5 // 4, self.allowance // 4)
 
     def start(self) -> None:
-        self._start_after(self.floor, min(self._repairs + 1, _MAX_REPAIRS) if self._broken else 0)
+        self._start_after(
+            self._site.floor, min(self.repairs + 1, _MAX_REPAIRS) if self._broken else 0
+        )
 
     def began_after(self, moment: int) -> bool:
         """Whether this epoch surely began after `moment`, with every clock up to 6% off."""
@@ -84,7 +88,7 @@ class Epochs:
 
     def offer(self, sender: bytes, epoch: bytes, has_room: int) -> None:
         """A neighbour says that it is in `epoch`, which is above our floor."""
-        call = self.calls[0]
+        call = self._calls[0]
         if epoch[0] >= 0x40:  # numbers have 30 bits and never wrap
             return
         if not call.open or epoch > call.epoch:
@@ -100,12 +104,12 @@ class Epochs:
     def suspect(self) -> None:
         """Some weight will not reach this epoch's model."""
         self._broken = True
-        no_more_to_come = self.depth <= 1 or self._mote.spread.is_current()
+        no_more_to_come = self.depth <= 1 or self.has_model()
         self._repair(0 if no_more_to_come else _MODEL_WAIT * ROUND)
 
     def on_model(self) -> None:
         """This epoch has its result, so it need not outlast its period."""
-        left = self.joined + self.period - self._mote.clock.now
+        left = self.joined + self.period - self._station.clock.now
         if self.parent:
             slack = max(self.period // 4, _SPREAD * ROUND)
             self._next.within(max(left + slack, _FIRST_REPAIR * ROUND), slack)
@@ -115,27 +119,26 @@ class Epochs:
             self._repair(_SPREAD * ROUND)
 
     def _repair(self, delay: int) -> None:
-        allowed = self.born + (_FIRST_REPAIR * ROUND << self._repairs) - self._mote.clock.now
+        allowed = self.born + (_FIRST_REPAIR * ROUND << self.repairs) - self._station.clock.now
         self._next.within(max(delay, allowed) + self._jitter())
 
     def _jitter(self) -> int:
         """Up to 20 rounds, each earlier tenth half as likely, so that few of many go first."""
-        rng = self._mote.clock.rng
+        rng = self._station.clock.rng
         tenth = 9
         while tenth and rng.below(2):
             tenth -= 1
         return tenth * _JITTER * ROUND + rng.below(_JITTER * ROUND)
 
     def _start_after(self, epoch: bytes, repairs: int) -> None:
-        number = int.from_bytes(epoch[:4], "big") + 1
-        mote = self._mote
-        self._enter(number.to_bytes(4, "big") + mote.address, None, mote.clock.now, 0, repairs)
+        station = self._station
+        self._enter(epoch_after(epoch, station.address), None, station.clock.now, 0, repairs)
 
     def _courted(self, answer: Answer | None) -> None:
-        call = self.calls[0]
+        call = self._calls[0]
         if answer:
             born, depth, repairs, weight, _ = answer
-            if 0 < 2 * weight <= self._mote.spread.weight():
+            if 0 < 2 * weight <= self._site.weight:
                 # A small group that was cut off must not replace the site's model and its ids.
                 self._start_after(call.epoch, 0)
             else:
@@ -143,58 +146,41 @@ class Epochs:
         elif self._spare:
             self.offer(self._spare, call.epoch, True)
         else:
-            self._mote.spread.trickle.reset()  # show that we lag, so that others offer
+            self.on_lag()
 
     def _enter(
         self, epoch: bytes, parent: bytes | None, born: int, depth: int, repairs: int
     ) -> None:
-        mote = self._mote
-        self.current = self.floor = epoch
+        station = self._station
+        self.current = self._site.floor = epoch
         self.parent = parent
         self.depth = depth
         self.born = born
-        self.joined = mote.clock.now
-        self._repairs = min(repairs, _MAX_REPAIRS)
+        self.joined = station.clock.now
+        self.repairs = min(repairs, _MAX_REPAIRS)
         self._broken = False
-        for call in self.calls:
+        for call in self._calls:
             call.cancel()
         if parent:
             self.rest()
         else:
             self._next.after(self.allowance)
         guest = not self.began_after(0)
-        mote.roster.forget(mote.clock.uptime_ms - 2 * mote.config.epoch_ms)
-        mote.log("epoch", number=int.from_bytes(epoch[:4], "big"), depth=depth, guest=int(guest))
-        self.ledger.begin(epoch, self._seed(guest))
+        station.roster.forget(station.clock.uptime_ms - 2 * station.config.epoch_ms)
+        station.log("epoch", number=epoch_number(epoch), depth=depth, guest=int(guest))
+        self.ledger.begin(self._seed(guest))
         for listener in self.listeners:
             listener()
         if guest:
             self._broken = True  # ask to be counted, once this epoch has had its chance
-            self._repair((0 if mote.spread.is_current() else _MODEL_WAIT) * ROUND)
+            self._repair((0 if self.has_model() else _MODEL_WAIT) * ROUND)
 
     def _seed(self, guest: bool) -> Iterator[object]:
-        mote = self._mote
         if not guest:
-            yield from mote.pool.add_tree(mote.tree)
+            yield from self.ledger.pool.add_tree(self._tree)
         for seeder in self.seeders:
             yield from seeder()
 
-    def _on_ask(self, sender: bytes, message: bytes) -> None:
-        _, epoch, echo, purpose = unpack(ASK_FORMAT, message[:14])
-        mote = self._mote
-        if epoch != self.current or epoch == NO_EPOCH:
-            mote.spread.trickle.reset()
-        elif not self.ledger.may_answer():
-            pass
-        elif not self.ledger.admit(sender):
-            mote.spread.beacon()  # tells all who are asking that there is no room
-        else:
-            settled = mote.schedule.on_ask(sender, purpose)
-            age = min(mote.clock.now - self.born, CLOCK_MASK)
-            weight = mote.spread.heritage if mote.spread.is_current() else 0
-            fields = echo, age, self.depth, self._repairs, weight, settled
-            mote.send(sender, pack(ANSWER_FORMAT, ANSWER, epoch, *fields))
-
     def _on_answer(self, sender: bytes, message: bytes) -> None:
-        for call in self.calls:
+        for call in self._calls:
             call.on_answer(sender, message)

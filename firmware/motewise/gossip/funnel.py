@@ -7,17 +7,11 @@ has the model, since a parent that dies before that takes the weight with it.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
-
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
-from motewise.gossip.call import HOLDING, JOINING, WATCHING, Call
-from motewise.gossip.handoff import ROOM, Courier, account_of
-
-if TYPE_CHECKING:
-    from motewise.gossip.call import Answer
-    from motewise.mote import Mote
+from motewise.gossip.call import HOLDING, JOINING, WATCHING, Answer
+from motewise.gossip.handoff import ROOM, account_of
+from motewise.gossip.schedule import Schedule
 
 # In rounds
 _SETTLE = const(5)  # for children to show up
@@ -30,20 +24,15 @@ _STRAGGLERS = const(20)  # the sink's wait when it has less weight than the last
 _PATIENCE = const(80)  # unanswered tries before the parent counts as dead
 
 
-class Funnel:
-    def __init__(self, mote: Mote) -> None:
-        self._mote = mote
+class Funnel(Schedule):
+    def prepare(self) -> None:
         self._awaited: dict[int, int] = {}  # a child's account: the end of its lease
-        self._timer = Timer(mote.clock, self._work)
-        self._call = Call(mote, self._asked)
-        self.courier = Courier(mote, self._delivered)
-        mote.epochs.calls.append(self._call)
-        mote.epochs.listeners.append(self._begin)
+        self._timer = Timer(self.station.clock, self._work)
 
-    def _begin(self) -> None:
+    def begin(self) -> None:
         self._awaited.clear()
         self.courier.reset()
-        self._last_weight_at = self._mote.clock.now
+        self._last_weight_at = self.station.clock.now
         self._ask_at = 0
         self._published = 0
         self._watching = True
@@ -51,31 +40,29 @@ class Funnel:
         self._timer.after(_SETTLE * ROUND)
 
     def on_ask(self, child: bytes, purpose: int) -> bool:
-        """Note that a child is to be waited for; return whether it may stop watching us."""
-        mote = self._mote
-        if purpose != WATCHING and not mote.epochs.ledger.has_heard_from(child):
+        """Note that a child is to be waited for."""
+        if purpose != WATCHING and not self.epochs.ledger.has_heard_from(child):
             self._await(child, _JOINING_LEASE if purpose == JOINING else _HOLDING_LEASE)
-        if mote.epochs.parent:
-            return mote.spread.is_current() and not (mote.pool.weight or self.courier.parts)
-        return mote.pool.weight == self._published
+        if self.epochs.parent:
+            return self.epochs.has_model() and not (self.pool.weight or self.courier.parts)
+        return self.pool.weight == self._published
 
     def on_weight(self, child: bytes, whole: bool) -> None:
         if whole:
             self._awaited.pop(account_of(child), None)
         else:
             self._await(child, _JOINING_LEASE)
-        self._last_weight_at = self._mote.clock.now
+        self._last_weight_at = self.station.clock.now
         self._timer.within(ROUND // 10)
 
     def _await(self, child: bytes, lease: int) -> None:
         account = account_of(child)
-        until = self._mote.clock.now + lease * ROUND
+        until = self.station.clock.now + lease * ROUND
         self._awaited[account] = max(until, self._awaited.get(account, 0))
 
     def _work(self) -> None:
-        mote = self._mote
-        epochs = mote.epochs
-        now = mote.clock.now
+        epochs = self.epochs
+        now = self.station.clock.now
         if self._orphaned or self.courier.parts:
             return
         if epochs.ledger.busy() or now < epochs.joined + _SETTLE * ROUND:
@@ -88,64 +75,55 @@ class Funnel:
             self._publish_when_quiet(hold)
         elif hold > 0:
             self._ask_parent(HOLDING, hold)
-        elif mote.pool.weight:
-            self._call.cancel()
+        elif self.pool.weight:
+            self.call.cancel()
             self._watching = True
-            self.courier.carry(epochs.parent, mote.pool.take(ROOM), _PATIENCE)
+            self.courier.carry(epochs.current, epochs.parent, self.pool.take(ROOM), _PATIENCE)
         elif self._watching:
             self._ask_parent(WATCHING, _WATCHING_ASK * ROUND)
 
     def _ask_parent(self, purpose: int, longest_wait: int) -> None:
-        epochs = self._mote.epochs
-        wait = self._ask_at - self._mote.clock.now
-        if wait <= 0 and purpose == WATCHING and self._mote.pacer.back_off > ROUND:
+        epochs = self.epochs
+        wait = self._ask_at - self.station.clock.now
+        if wait <= 0 and purpose == WATCHING and self.station.back_off > ROUND:
             # In a crowd, leave the air to those with weight to move.
-            self._mote.pacer.back_off >>= 1
+            self.station.back_off >>= 1
             wait = longest_wait
-        elif wait <= 0 and not self._call.open:
+        elif wait <= 0 and not self.call.open:
             self._purpose = purpose
-            self._call.begin(epochs.parent, epochs.current, purpose, 1, _PATIENCE)  # type: ignore[arg-type]
+            self.call.begin(epochs.parent, epochs.current, purpose, 1, _PATIENCE)  # type: ignore[arg-type]
         self._timer.after(min(wait, longest_wait) if wait > 0 else longest_wait)
 
-    def _asked(self, answer: Answer | None) -> None:
+    def on_answer(self, answer: Answer | None) -> None:
         if answer is None:
-            self._delivered(False)
+            self.on_delivery(False)
             return
         holding = self._purpose == HOLDING
         self._watching = holding or not answer[4]
-        self._ask_at = self._mote.clock.now + (_HOLDING_ASK if holding else _WATCHING_ASK) * ROUND
+        self._ask_at = self.station.clock.now + (_HOLDING_ASK if holding else _WATCHING_ASK) * ROUND
         self._timer.after(0)
 
-    def _delivered(self, arrived: bool) -> None:
+    def on_delivery(self, arrived: bool) -> None:
         if arrived:
-            self._ask_at = self._mote.clock.now + _WATCHING_ASK * ROUND
+            self._ask_at = self.station.clock.now + _WATCHING_ASK * ROUND
             self._timer.after(0)
         else:
             self._orphaned = True
-            self._mote.log("orphaned")
-            self._mote.epochs.suspect()
+            self.station.log("orphaned")
+            self.epochs.suspect()
 
     def _publish_when_quiet(self, hold: int) -> None:
-        mote = self._mote
-        weight = mote.pool.weight
+        weight = self.pool.weight
         if weight and weight == self._published:
             return
-        expected = mote.spread.heritage
+        expected = self.site.heritage
         if weight < expected:
             quiet = _STRAGGLERS if 2 * weight > expected else 3 * _STRAGGLERS
         else:
             quiet = 1 if expected and not self._published else _SETTLE
-        wait = max(hold, self._last_weight_at + quiet * ROUND - mote.clock.now)
+        wait = max(hold, self._last_weight_at + quiet * ROUND - self.station.clock.now)
         if wait > 0:
             self._timer.after(wait)
         else:
             self._published = weight
-            mote.epochs.ledger.work(self._publish())
-
-    def _publish(self) -> Iterator[object]:
-        mote = self._mote
-        model = yield from mote.pool.read_out(mote.model)
-        if model:
-            mote.spread.publish(model)
-        else:  # no mote has readings yet
-            mote.epochs.on_model()
+            self.epochs.ledger.work(self.read_out(self.site.model))

@@ -6,27 +6,26 @@ So a frame that is duplicated, delayed or replayed is always known for one, and 
 
 A sender takes weight out of its pool, numbers the transfer, and repeats its parts until all are
 confirmed. That weight goes to that receiver or nowhere. Each part holds whole components.
+
+    data      kind, epoch[8], transfer[3], part, parts | _CONFIRM, components
+    receipt   kind, epoch[8], transfer[3], bitmap of merged parts
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 from motewise.base.clock import Timer
 from motewise.base.kernel import const
+from motewise.mixture.pool import Pool
+from motewise.wire.kinds import DATA, DATA_RECEIPT
+from motewise.wire.station import Station
 
-if TYPE_CHECKING:
-    from motewise.mote import Mote
-
-DATA = const(5)  # kind, epoch[8], transfer[3], part, parts | _CONFIRM, components
-_RECEIPT = const(6)  # kind, epoch[8], transfer[3], bitmap of merged parts
 DATA_HEADER = const(14)
 ROOM = const(204)
 _CONFIRM = const(0x80)
 _BURST = const(2)  # ESP-NOW's default buffer holds two frames
 _MAX_ACCOUNTS = const(256)  # past it, neighbours are told to ask another
-_MAX_ANSWERS = const(32)  # in about a quarter round, however much is replayed at us
 
 
 def account_of(address: bytes) -> int:
@@ -37,32 +36,28 @@ def account_of(address: bytes) -> int:
 class Ledger:
     """The receiving side, and the keeper of the pool while long work is using it."""
 
-    def __init__(self, mote: Mote) -> None:
-        self._mote = mote
-        self._epoch = b""
+    def __init__(self, station: Station, pool: Pool) -> None:
+        self.pool = pool
+        self._station = station
         self._accounts: dict[int, int] = {}  # merged parts << 24 | transfer
         self._job: Iterator[object] | None = None
         self._seeding: Iterator[object] | None = None  # senders try again once it is done
-        self._window = self._answers = 0
-        mote.on(DATA, DATA_HEADER + 1, self._on_data)
 
-    def begin(self, epoch: bytes, seeding: Iterator[object]) -> None:
-        mote = self._mote
+    def begin(self, seeding: Iterator[object]) -> None:
         if self.busy():
-            mote.jobs.remove(self._job)  # type: ignore[arg-type]
-        self._epoch = epoch
+            self._station.jobs.remove(self._job)  # type: ignore[arg-type]
         self._accounts.clear()
-        mote.pool.clear()
+        self.pool.clear()
         self.work(seeding)
         self._seeding = seeding
 
     def work(self, job: Iterator[object]) -> None:
         """Run a job that a new epoch cancels. A read-out has its own copy, so merging goes on."""
         self._job = job
-        self._mote.jobs.append(job)
+        self._station.jobs.append(job)
 
     def busy(self) -> bool:
-        return self._job in self._mote.jobs
+        return self._job in self._station.jobs
 
     def has_room(self) -> bool:
         return len(self._accounts) < _MAX_ACCOUNTS
@@ -76,19 +71,13 @@ class Ledger:
     def has_heard_from(self, sender: bytes) -> bool:
         return self._accounts[account_of(sender)] > 0
 
-    def may_answer(self) -> bool:
-        window = self._mote.clock.now >> 8
-        self._answers = self._answers + 1 if window == self._window else 1
-        self._window = window
-        return self._answers <= _MAX_ANSWERS
-
-    def _on_data(self, sender: bytes, message: bytes) -> None:
-        mote = self._mote
+    def take(
+        self, sender: bytes, message: bytes, merged_one: Callable[[bytes, bool], object]
+    ) -> None:
+        """Take a data message of this epoch. `merged_one` learns if the transfer is now whole."""
+        station = self._station
         account = account_of(sender)
-        if message[1:9] != self._epoch:
-            mote.spread.trickle.reset()
-            return
-        if account not in self._accounts or self._seeding in mote.jobs:
+        if account not in self._accounts or self._seeding in station.jobs:
             return
         transfer = int.from_bytes(message[9:12], "big")
         part = message[12]
@@ -98,35 +87,35 @@ class Ledger:
             return
         merged = state >> 24 if transfer == state & 0xFFFFFF else 0
         if not merged >> part & 1:
-            if not mote.pool.pour(message[DATA_HEADER:]):
+            if not self.pool.pour(message[DATA_HEADER:]):
                 return
             merged |= 1 << part
             self._accounts[account] = merged << 24 | transfer
-            mote.schedule.on_weight(sender, merged == (1 << parts) - 1)
-        if message[13] & _CONFIRM and self.may_answer():
+            merged_one(sender, merged == (1 << parts) - 1)
+        if message[13] & _CONFIRM and station.may_answer():
             bitmap = merged.to_bytes(16, "little").rstrip(b"\0")
-            mote.send(sender, bytes((_RECEIPT,)) + message[1:12] + bitmap)
+            station.send(sender, bytes((DATA_RECEIPT,)) + message[1:12] + bitmap)
 
 
 class Courier:
     """The sending side: one transfer at a time, then `done(whether it arrived)`."""
 
-    def __init__(self, mote: Mote, done: Callable[[bool], object]) -> None:
+    def __init__(self, station: Station, done: Callable[[bool], object]) -> None:
         self.parts: list[tuple[int, bytes]] = []  # not yet confirmed
         self.tries = 0
-        self._mote = mote
+        self._station = station
         self._done = done
         self._transfer = 0
-        self._timer = Timer(mote.clock, self._send)
-        mote.on(_RECEIPT, 13, self._on_receipt)
+        self._timer = Timer(station.clock, self._send)
+        station.listen(DATA_RECEIPT, 13, self._on_receipt)
 
     def reset(self) -> None:
         self._drop()
         self._transfer = 0
 
-    def carry(self, to: bytes, payloads: list[bytes], patience: int) -> None:
+    def carry(self, epoch: bytes, to: bytes, payloads: list[bytes], patience: int) -> None:
         self._transfer += 1
-        self.label = self._mote.epochs.current + self._transfer.to_bytes(3, "big")
+        self.label = epoch + self._transfer.to_bytes(3, "big")
         self.to = to
         self.parts = list(enumerate(payloads))
         self.tries = self._misses = 0
@@ -142,7 +131,7 @@ class Courier:
         if self._misses == self._patience:
             self._drop()
             self._done(False)
-        elif self._mote.pacer.allows(self._timer):
+        elif self._station.may_ask(self._timer):
             # After a miss, one frame is enough to learn from the receipt what arrived.
             burst = self.parts[-1:] if self._misses else self.parts[:_BURST]
             self._misses += 1
@@ -150,14 +139,14 @@ class Courier:
             for part, payload in burst:
                 parts = self._total | (_CONFIRM if part == burst[-1][0] else 0)
                 header = bytes((DATA,)) + self.label + bytes((part, parts))
-                self._mote.send(self.to, header + payload)
+                self._station.send(self.to, header + payload)
 
     def _on_receipt(self, sender: bytes, message: bytes) -> None:
         if not self.parts or sender != self.to or message[1:12] != self.label:
             return
         merged = int.from_bytes(message[12:], "little")
         left = [entry for entry in self.parts if not merged >> entry[0] & 1]
-        self._mote.pacer.replies += len(left) < len(self.parts)
+        self._station.replies += len(left) < len(self.parts)
         if not left:
             self._drop()
             self._done(True)

@@ -13,21 +13,23 @@ from __future__ import annotations
 from array import array
 from binascii import crc32
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from motewise.base.clock import ROUND, Timer
 from motewise.base.grid import GRID_TOP
 from motewise.base.kernel import const
+from motewise.birch.tree import CFTree
+from motewise.gossip.epochs import Epochs
 from motewise.mixture.pool import QUANTA
 from motewise.pens.peer import Peer
 from motewise.pens.settings import EPS_STEPS, Settings
 from motewise.pens.space import MAX_WEIGHT, NONE, Space
 from motewise.pens.topics import ASK, TOLD, words, zeros
-from motewise.wire.post import ACK, ACK_BYTES, DATA, Failure, Post
+from motewise.site import Site, epoch_number
+from motewise.wire.kinds import POST, POST_ACK
+from motewise.wire.post import ACK_BYTES, Failure, Post
 from motewise.wire.routes import TreeRoutes
-
-if TYPE_CHECKING:
-    from motewise.mote import Mote
+from motewise.wire.station import Station
 
 MAX_MOTES = const(256)
 _ENTRY_BITS = const(9)  # an id is its mote's number, and then its place among that mote's entries
@@ -46,14 +48,17 @@ _STRAGGLERS = const(40)  # ... and otherwise, as always under diffuse, whose mod
 class FleetPens:
     """`result` has the fields of the last `clusters` event, or is None."""
 
-    def __init__(self, mote: Mote) -> None:
+    def __init__(self, station: Station, site: Site, tree: CFTree, epochs: Epochs) -> None:
         self.result: dict[str, Any] | None = None
         self.peer: Peer | None = None
         self.post: Post | None = None
-        self._mote = mote
-        self._settings = settings = Settings(mote.config)
+        self._station = station
+        self._site = site
+        self._tree = tree
+        self._epochs = epochs
+        self._settings = settings = Settings(station.config)
         self._space = Space(
-            mote.config.dims,
+            station.config.dims,
             GRID_TOP + 1,
             EPS_STEPS * EPS_STEPS,
             settings.min_points,
@@ -63,47 +68,47 @@ class FleetPens:
         self._working = False
         self._unfinished = False
         self._began = 0
-        self._census = Timer(mote.clock, self._count)
-        self._sender = Timer(mote.clock, self._flush)
-        mote.on(DATA, ACK_BYTES, self._on_frame)
-        mote.on(ACK, ACK_BYTES, self._on_frame)
-        mote.epochs.listeners.append(self._begin)
+        self._census = Timer(station.clock, self._count)
+        self._sender = Timer(station.clock, self._flush)
+        station.listen(POST, ACK_BYTES, self._on_frame)
+        station.listen(POST_ACK, ACK_BYTES, self._on_frame)
+        epochs.listeners.append(self._begin)
 
     def _begin(self) -> None:
-        mote = self._mote
-        now = mote.clock.now
+        station = self._station
+        now = station.clock.now
         # At power-up epochs come and go before anything starts, and that is no news.
-        if self._unfinished and (self.peer or now - self._began > mote.epochs.period // 2):
+        if self._unfinished and (self.peer or now - self._began > station.config.period // 2):
             self._fail("the epoch ended before the run did")
         self._began = self._grown = now
-        self._epoch = int.from_bytes(mote.epochs.current[:4], "big")
+        self._epoch = epoch_number(self._epochs.current)
         self._unfinished = True
         self.peer = None
         # Motes with other settings get another tag, and so stay out of each other's runs.
         settings = self._settings
-        shared = mote.epochs.current + bytes(words(settings.min_points, *settings.eps))
+        shared = self._epochs.current + bytes(words(settings.min_points, *settings.eps))
         room = _ROOM_PER_POINT * settings.max_points
-        self.post = Post(crc32(shared).to_bytes(4, "big"), mote.send, _RETRY_MS, room)
-        self._routes = TreeRoutes(self.post, mote.epochs.parent, MAX_MOTES)
+        self.post = Post(crc32(shared).to_bytes(4, "big"), station.send, _RETRY_MS, room)
+        self._routes = TreeRoutes(self.post, self._epochs.parent, MAX_MOTES)
         self._census.after(_REPORT * ROUND, _REPORT * ROUND)
 
     def _fail(self, reason: object) -> None:
         self._unfinished = False
         self.peer = self.post = None
-        self._mote.log("clusters_failed", epoch=self._epoch, reason=str(reason))
+        self._station.log("clusters_failed", epoch=self._epoch, reason=str(reason))
 
     # Counting the motes
 
     def _count(self) -> None:
-        mote = self._mote
+        station = self._station
         routes = self._routes
         if not self.post or routes.total:
             return
-        if mote.epochs.parent:
+        if self._epochs.parent:
             routes.report()
         else:
-            all_in = mote.spread.is_current() and 0 < mote.spread.motes(QUANTA) <= routes.size
-            if mote.clock.now - self._grown < (_QUIET if all_in else _STRAGGLERS) * ROUND:
+            all_in = self._epochs.has_model() and 0 < self._site.weight // QUANTA <= routes.size
+            if station.clock.now - self._grown < (_QUIET if all_in else _STRAGGLERS) * ROUND:
                 self._census.after(ROUND)
                 return
             routes.hand_out(0, routes.size, routes.size)
@@ -121,7 +126,7 @@ class FleetPens:
             self._fail(failure)
             return
         if self._routes.size != size:
-            self._grown = self._mote.clock.now
+            self._grown = self._station.clock.now
             self._census.within(_REPORT * ROUND // 2, _REPORT * ROUND // 2)
         self._wake()
 
@@ -129,16 +134,16 @@ class FleetPens:
         self._flush_within(0)
         if self._routes.total and not self._working:
             self._working = True
-            self._mote.jobs.append(self._work())
+            self._station.jobs.append(self._work())
 
     def _flush_within(self, wait_ms: int) -> None:
-        clock = self._mote.clock
+        clock = self._station.clock
         self._sender.within(clock.span(wait_ms + _PACE_MS) + 1, clock.span(wait_ms // 2 + _PACE_MS))
 
     def _flush(self) -> None:
         if not self.post:
             return
-        now = self._mote.clock.uptime_ms
+        now = self._station.clock.uptime_ms
         try:
             due = self.post.flush(now, _BURST)
         except Failure as failure:
@@ -182,13 +187,15 @@ class FleetPens:
         self._on_ask(routes.number, points)
         self._untold = len(points) // self._space.width
         self._shares: dict[int, int] = {}  # a label: our weight in it
-        self.peer = Peer(self._space, post, routes.total, points, self._mote.clock.rng.below(32768))
+        self.peer = Peer(
+            self._space, post, routes.total, points, self._station.clock.rng.below(32768)
+        )
         self.peer.handlers[ASK] = self._on_ask
         self.peer.handlers[TOLD] = self._on_told
 
     def points(self, number: int) -> array[int]:
         """This mote's entries as rows to publish."""
-        tree = self._mote.tree
+        tree = self._tree
         dims = self._space.dims
         size = 1 + dims + dims * (dims + 1) // 2
         entries = zeros((tree.count + 1) * size)
@@ -239,4 +246,4 @@ class FleetPens:
             "cluster_pct": 100 * weight // total,
             "noise_pct": 100 * noise // total,
         }
-        self._mote.log("clusters", **self.result)
+        self._station.log("clusters", **self.result)

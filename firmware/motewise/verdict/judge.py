@@ -5,6 +5,7 @@ from __future__ import annotations
 from array import array
 
 from motewise.base.config import Config, _whole
+from motewise.base.grid import MISSING
 from motewise.base.kernel import const
 from motewise.birch.tree import CFTree
 from motewise.mixture.model import Model
@@ -69,6 +70,7 @@ class Judge:
         self._use(array("i", [0]))
         self.verdict = self.score = self.alarm = 0
         self.class_id = -1
+        self.point = array("i", [MISSING] * config.dims)
 
     def _use(self, site: array[int]) -> None:
         self._site = site
@@ -82,6 +84,7 @@ class Judge:
 
     def observe(self, point: array[int], ticks_ms: int) -> None:
         """Judge a reading, and then learn it if it should be."""
+        self.point = point
         least = SCORE_LIMIT if self._bounds and self._is_beyond_bounds(point) else 0
         task = decide(self._arrays, point, ticks_ms, least)
         self.verdict = self._state[_VERDICT]

@@ -16,6 +16,7 @@ from typing import Protocol
 
 from motewise.base.kernel import const
 from motewise.wire.fragments import FRAGMENT_HEADER, ROOM, Joiner, cut, destination, unbundle
+from motewise.wire.kinds import POST, POST_ACK
 
 
 class Routes(Protocol):
@@ -25,8 +26,6 @@ class Routes(Protocol):
     def on_note(self, address: bytes, note: bytes) -> None: ...
 
 
-DATA = const(32)
-ACK = const(33)
 DATA_HEADER = const(9)
 ACK_BYTES = const(10)
 NOTE = const(0)  # the topic of a message to a radio neighbour, which needs no number
@@ -100,11 +99,11 @@ class Post:
         return letter
 
     def receive(self, address: bytes, message: bytes) -> None:
-        """Take an unsealed DATA or ACK message from a neighbour."""
+        """Take an unsealed POST or POST_ACK message from a neighbour."""
         if message[1:5] != self._tag or len(message) < ACK_BYTES:
             return
         number = unpack_from("<I", message, 5)[0]
-        if message[0] == ACK:
+        if message[0] == POST_ACK:
             if address in self._channels:
                 self._on_ack(self._channels[address], number, message[9])
         else:
@@ -207,7 +206,9 @@ class Post:
         if not channel.waits_for:
             channel.allowed = channel.expected + _WINDOW
         credit = channel.allowed - channel.expected
-        self._transmit(channel.address, pack("<B4sIB", ACK, self._tag, channel.expected, credit))
+        self._transmit(
+            channel.address, pack("<B4sIB", POST_ACK, self._tag, channel.expected, credit)
+        )
         return 1
 
     def _emit(self, channel: _Channel, now: int, budget: int) -> int:
@@ -226,7 +227,7 @@ class Post:
             channel.unsent = end
         channel.never_sent = max(channel.never_sent, end)
         for number in range(start, end):
-            header = pack("<B4sI", DATA, self._tag, number)
+            header = pack("<B4sI", POST, self._tag, number)
             self._transmit(channel.address, header + channel.queue[number - first])
         if end > start or not channel.due:
             channel.due = now + (self._retry << (min(channel.tries, _SLOWEST) >> 1))

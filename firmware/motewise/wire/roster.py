@@ -22,6 +22,10 @@ class Roster:
         self._strangers.append(name)
         return True
 
+    def neighbours(self) -> list[str]:
+        """The ids of those heard in the last two or three epochs."""
+        return sorted([name.hex() for name in self.heard_ms])
+
     def forget(self, before_ms: int) -> None:
         """Make room, and let lasting strangers be named again."""
         self.heard_ms = {name: at for name, at in self.heard_ms.items() if at >= before_ms}

@@ -43,8 +43,8 @@ def largest_group(world: World, both_ways: bool) -> list[int]:
 
 def _classes(mote: Any) -> list[tuple[int, list[int]]]:
     """Each class's share in millionths, and its mean in 256ths of a step."""
-    total = mote.model.weight
-    return [(weight * 1000000 // total, mean) for _, weight, mean, _ in mote.model.classes()]
+    total = mote.site.model.weight
+    return [(weight * 1000000 // total, mean) for _, weight, mean, _ in mote.site.model.classes()]
 
 
 def gaps(motes: list[Any]) -> tuple[int, int]:
@@ -52,8 +52,8 @@ def gaps(motes: list[Any]) -> tuple[int, int]:
 
     Classes are matched by their nearest mean to those of the first mote, not by their ids.
     """
-    distinct = list({mote.model.data: mote for mote in motes if mote.model}.values())
-    if not all(mote.model for mote in motes):
+    distinct = list({mote.site.model.data: mote for mote in motes if mote.site.model}.values())
+    if not all(mote.site.model for mote in motes):
         return (1000000, 0) if distinct else (0, 0)
     anchors = [mean for _, mean in _classes(motes[0])]
     shares: list[list[int]] = [[] for _ in anchors]
@@ -92,21 +92,21 @@ class Agreement:
         self.joined = epochs.count(self.epoch)
         newest = max(stamps)
         self.best = self.motes[stamps.index(newest)]
-        self.holders = stamps.count(newest) if self.best.model else 0
+        self.holders = stamps.count(newest) if self.best.site.model else 0
 
     def coverage(self) -> tuple[int, int]:
         """How much of the group's weight is in the model, and how much there is."""
         audit = self._world.audit
         counting = [index for index in self._group if self._world.motes[index].tree.count]
         whole = len(counting) * QUANTA
-        if not self.best.model:
+        if not self.best.site.model:
             return 0, whole
         if self._world.config.schedule == "funnel":
-            covered = set(audit.covers.get(self.best.spread.stamp, ()))
+            covered = set(audit.covers.get(self.best.site.stamp, ()))
             return QUANTA * sum([index in covered for index in counting]), whole
         counted = audit.counted(self.epoch)
         missing = QUANTA * sum([index not in counted for index in counting])
-        held = sum([m.pool.weight for m in self.motes if m.epochs.current == self.epoch])
+        held = sum([m.pool.weight for m in self.motes if m.member.epochs.current == self.epoch])
         return min(whole - missing, held + audit.in_flight(self.epoch)), whole
 
     def is_complete(self) -> bool:

@@ -10,10 +10,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from motewise.gossip.epochs import NO_EPOCH
-from motewise.gossip.handoff import DATA, DATA_HEADER
+from motewise.gossip.handoff import DATA_HEADER
 from motewise.mixture.pool import QUANTA, payload_weight
 from motewise.mote import Mote
+from motewise.site import NO_EPOCH
+from motewise.wire.kinds import DATA
 
 if TYPE_CHECKING:
     from .world import World
@@ -51,16 +52,19 @@ class Audit:
         self._owners: list[list[int]] = [[] for _ in range(size)]
 
     def booted(self, index: int, mote: Mote) -> None:
-        self.epochs[index] = mote.epochs.current
+        self.epochs[index] = NO_EPOCH
         self._weights[index] = 0
-        self.stamps[index] = mote.spread.stamp
+        self.stamps[index] = mote.site.stamp
 
     def look(self, index: int, mote: Any, frame: bytes | None) -> None:
         """Call after each `step`, and each `receive` of `frame`."""
-        if mote.epochs.current is not self.epochs[index]:
-            self._entered(index, mote.epochs.current)
+        if not mote.member:  # a leaf's weight is followed from where it lodges
+            self.stamps[index] = mote.site.stamp
+            return
+        if mote.member.epochs.current is not self.epochs[index]:
+            self._entered(index, mote.member.epochs.current)
         change = mote.pool.weight - self._weights[index]
-        if change and not mote.leaf and not (change > 0 and frame is None and mote.jobs):
+        if change and not (change > 0 and frame is None and mote.station.jobs):
             self._weights[index] += change
             book = self._books[self.epochs[index]]
             if change < 0:
@@ -69,9 +73,9 @@ class Audit:
                 self._seeded(book, index, mote, change)
             else:
                 self._arrived(book, index, mote, frame, change)
-        if mote.spread.stamp is not self.stamps[index]:
-            self.stamps[index] = mote.spread.stamp
-            if self._follows and mote.spread.stamp[4:8] == mote.address:
+        if mote.site.stamp is not self.stamps[index]:
+            self.stamps[index] = mote.site.stamp
+            if self._follows and mote.site.stamp[4:8] == mote.station.address:
                 self._published(index, mote)
 
     def in_flight(self, epoch: bytes) -> int:
@@ -104,7 +108,7 @@ class Audit:
         self._prune_at = 2 * len(self._books) + 8
 
     def _seeded(self, book: _Book, index: int, mote: Any, weight: int) -> None:
-        lodging = mote.services.get("lodging")
+        lodging = mote.member.lodging
         owners = [int.from_bytes(leaf, "big") for leaf in lodging.counted] if lodging else []
         if weight > QUANTA * len(owners):
             owners.append(index)
@@ -117,16 +121,18 @@ class Audit:
         self._owners[index].extend(owners)
 
     def _left(self, book: _Book, index: int, mote: Any, weight: int) -> None:
-        courier = mote.schedule.courier
+        courier = mote.member.schedule.courier
         dims = mote.config.dims
         parts = {part: payload_weight(payload, dims) for part, payload in courier.parts}
         if sum(parts.values()) != weight:
             self._fail(index, f"lost {weight} quanta and sent {sum(parts.values())}")
-        book.transfers[mote.address + courier.label[8:]] = _Transfer(parts, self._owners[index])
+        book.transfers[mote.station.address + courier.label[8:]] = _Transfer(
+            parts, self._owners[index]
+        )
         self._owners[index] = []
 
     def _arrived(self, book: _Book, index: int, mote: Any, frame: bytes, weight: int) -> None:
-        message = mote.framer.unwrap(frame)
+        message = mote.station.framer.unwrap(frame)
         key = frame[11:15] + message[9:12]
         transfer = book.transfers.get(key)
         if message[0] != DATA or not transfer or message[12] not in transfer.parts:
@@ -145,8 +151,8 @@ class Audit:
         return None
 
     def _published(self, index: int, mote: Any) -> None:
-        stamp = mote.spread.stamp
-        if stamp[:8] == mote.epochs.current:
-            if mote.model.weight != self._weights[index]:
+        stamp = mote.site.stamp
+        if stamp[:8] == mote.member.epochs.current:
+            if mote.site.model.weight != self._weights[index]:
                 self._fail(index, "read out another weight than its pool holds")
             self.covers[stamp] = self._owners[index][:]

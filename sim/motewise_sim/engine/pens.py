@@ -19,7 +19,8 @@ from motewise.pens.space import Space
 from motewise.wire.ccm import Ccm
 from motewise.wire.fragments import TOPICS, topic_of, unbundle
 from motewise.wire.frames import Framer, sender
-from motewise.wire.post import DATA, DATA_HEADER, Failure, Post
+from motewise.wire.kinds import POST
+from motewise.wire.post import DATA_HEADER, Failure, Post
 from motewise.wire.routes import TreeRoutes
 
 from .air import CERTAIN
@@ -79,7 +80,7 @@ class _Node(Post):
     def _to_air(self, address: bytes, message: bytes) -> None:
         run = self.run
         index = int.from_bytes(address, "big")
-        if message[0] == DATA:
+        if message[0] == POST:
             fragments = unbundle(message, DATA_HEADER)
             phase = run.phase_of[topic_of(fragments[0])]
             for rider in fragments[1:]:  # the frame is the first's; the others pay their own bytes

@@ -66,21 +66,21 @@ class Playback(Scenario):
         world = self.world
         if name == "model" and world.now >= self._snapshot_due and index not in self.plan["loners"]:
             self._snapshot_due = world.now + self.plan["snapshot_ms"]
-            self._snapshots.append((self._fed, world.motes[index].model.data.hex()))
+            self._snapshots.append((self._fed, world.motes[index].site.model.data.hex()))
 
     def _last_epoch(self) -> dict[str, Any]:
         world = self.world
         for index in self.plan["loners"]:
             world.kill(index)
-        before = max([mote.epochs.floor[:4] if mote else b"" for mote in world.motes])
+        before = max([mote.site.floor[:4] if mote else b"" for mote in world.motes])
         reached: list[str] = []  # "epoch", and then "model"
 
         def on_event(index: int, name: str, fields: dict[str, Any]) -> None:
             mote = world.motes[index]
-            if name == "epoch" and not reached and mote.epochs.current[:4] > before:
+            if name == "epoch" and not reached and mote.member.epochs.current[:4] > before:
                 world.frames_sent = world.bytes_sent = world.frames_received = 0
                 reached.append(name)
-            elif name == "model" and mote.spread.stamp[:4] > before:
+            elif name == "model" and mote.site.stamp[:4] > before:
                 reached.append(name)
 
         world.on_event = on_event

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from motewise.base.config import Config
-from motewise.gossip.epochs import NO_EPOCH
+from motewise.site import NO_EPOCH
 
 from . import files
 from .agreement import MEAN_TOLERANCE, SHARE_TOLERANCE, Agreement, gaps, largest_group
@@ -58,10 +58,10 @@ class Scenario:
             world.now = SETTLED_MS
             for index in up:
                 mote = world.motes[index]
-                mote.clock.advance(world.ticks(index))
+                mote.station.clock.advance(world.ticks(index))
                 if not mote.leaf:
-                    mote.epochs.rest()
-                    mote.spread.trickle.rest()
+                    mote.member.epochs.rest()
+                    mote.member.spread.trickle.rest()
             world.motes[self.plan["starter"]].epochs.start()
             world.at(world.now + _FALLBACK_ROUNDS * self.config.round_ms, self._fall_back)
         self.began = self._powered_up = world.now
@@ -77,7 +77,7 @@ class Scenario:
             return
         group = largest_group(self.world, self.plan["both_ways"])
         awake = [index for index in group if not motes[index].leaf]
-        if awake and all(motes[index].epochs.current == NO_EPOCH for index in awake):
+        if awake and all(motes[index].member.epochs.current == NO_EPOCH for index in awake):
             motes[awake[0]].epochs.start()
             self.world.serve(awake[0])
 
@@ -109,7 +109,7 @@ class Scenario:
 
     def _read_out(self, group: list[int]) -> tuple[int, int]:
         for index in group:
-            self.world.motes[index].schedule.refresh()
+            self.world.motes[index].member.schedule.refresh()
             self.world.serve(index)
         return gaps([self.world.motes[index] for index in group])
 
@@ -180,8 +180,8 @@ class Scenario:
             "frames_received": world.frames_received,
             "coverage": state.coverage(),
             "share_gap": gaps(state.motes)[0],
-            "model": best.model.data.hex() if best.model else "",
-            "epoch": best.model_info()["epoch"],
+            "model": best.site.model.data.hex() if best.site.model else "",
+            "epoch": best.site.info()["epoch"],
             "group": self.group,
             "dead": [index for index in range(world.size) if not world.motes[index]],
             "radio_ms": [world.radio_ms[index] for index in self.plan["leaves"]],

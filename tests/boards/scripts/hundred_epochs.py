@@ -40,14 +40,14 @@ def main():
     rng = Rng(7)
     verdicts = [0] * 8
     number = scores = 0
-    while world.motes[0].model_info()["epoch"] < 100:
+    while world.motes[0].site.info()["epoch"] < 100:
         number += 1
         for mote in range(MOTES):
             judge = world.observe(mote, reading(rng, mote, number))
             verdicts[judge.verdict] += 1
             scores = (scores * 31 + judge.score + judge.class_id + judge.alarm) % 1000003
         world.run(number * INTERVAL_MS)
-    print(world.digest(), scores, world.motes[0].model_info()["motes"], *verdicts)
+    print(world.digest(), scores, world.motes[0].site.info()["motes"], *verdicts)
 
 
 main()

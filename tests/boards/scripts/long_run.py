@@ -87,7 +87,7 @@ def run(folders, readings):
                 time.now = later
         gc.collect()
         used = gc.mem_alloc()
-        info = nodes[0].mote.model_info()
+        info = nodes[0].mote.site.info()
         print(used, info["epoch"], info["motes"], time.wraps, file=sys.stderr)
 
 

@@ -56,7 +56,7 @@ def time_readings(mote, now):
         heap_unlock()
         now += 60000
         while mote.tree.busy:
-            mote.step(mote.clock.ticks_ms)
+            mote.step(mote.station.clock.ticks_ms)
     times = sorted(times)
     return {
         "median_us": times[READINGS // 2],
@@ -76,8 +76,8 @@ def measure(figures):
     places = {
         "step": (mote, "step"),
         "receive": (mote, "receive"),
-        "seal": (mote.framer, "wrap"),
-        "open": (mote.framer, "unwrap"),
+        "seal": (mote.station.framer, "wrap"),
+        "open": (mote.station.framer, "unwrap"),
         "task": (node, "run_task"),
         "turn": (node, "turn"),
     }
@@ -85,15 +85,15 @@ def measure(figures):
         mote.sense(read(), node.now())
     watches = {name: Stopwatch(*places[name]) for name in places}
     node.save()
-    while not mote.model or node.shown_model is not mote.model:
+    while not mote.site.model or node.shown_model is not mote.site.model:
         node.wait(node.turn())
     until = node.readings + 2  # for the other Pico to get the model
     while node.readings < until:
         node.wait(node.turn())
     figures["longest_us"] = {name: watches[name].longest for name in places}
     figures["epoch_us"] = {name: watches[name].total for name in places}
-    figures["motes"] = mote.model_info()["motes"]
-    figures["sink"] = mote.epochs.depth == 0
+    figures["motes"] = mote.site.info()["motes"]
+    figures["sink"] = mote.member.epochs.depth == 0
     watchdog.stop()
     figures["reading"] = time_readings(mote, node.now())
     for place in places.values():

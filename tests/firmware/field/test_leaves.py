@@ -15,7 +15,9 @@ def sleepy(size=12, shape="geometric", leaves=0.5, **options):
 
 
 def host_of(fleet, leaf):
-    return [mote and mote.address for mote in fleet.motes].index(fleet.motes[leaf].leaf._host)
+    return [mote and mote.station.address for mote in fleet.motes].index(
+        fleet.motes[leaf].leaf._host
+    )
 
 
 def test_leaves_count_in_every_epoch_with_the_radio_on_under_a_thousandth_of_the_time():
@@ -26,7 +28,7 @@ def test_leaves_count_in_every_epoch_with_the_radio_on_under_a_thousandth_of_the
         assert fleet.counts() == 30
     assert len(fleet.leaves) == 15
     for leaf in fleet.leaves:
-        assert fleet.motes[leaf].model_info()["motes"] == 30
+        assert fleet.motes[leaf].site.info()["motes"] == 30
         assert fleet.radio_ms[leaf] / fleet.now < 0.001
     assert not {index for _, index, _ in fleet.events("epoch")} & set(fleet.leaves)
     assert {int(f["from"], 16) for _, _, f in fleet.events("status")} >= set(fleet.leaves)
@@ -36,12 +38,12 @@ def test_a_leaf_moves_to_another_host_without_counting_at_both():
     fleet = sleepy(4, "complete", [3])
     for _ in range(4):
         host = host_of(fleet, 3)
-        deaf_to_leaf = fleet.motes[host]._handlers
+        deaf_to_leaf = fleet.motes[host].station._handlers
         hello = deaf_to_leaf[24]
         deaf_to_leaf[24] = (0, lambda sender, message: None)  # it still holds the old lease
         for _ in range(18):
             fleet.wait(HOUR / 6)
-            fleet.motes[0].epochs.start()
+            fleet.motes[0].member.epochs.start()
             fleet.serve(0)
         deaf_to_leaf[24] = hello
         fleet.wait(60)
@@ -107,13 +109,13 @@ def test_waking_from_deep_sleep_is_not_a_reboot():
         woken.leaf.resume(state, 300_000)
         fleet.serve(2)
         fleet.wait(1)
-        assert fleet.motes[0].model_info()["motes"] == 3
+        assert fleet.motes[0].site.info()["motes"] == 3
 
 
 def test_the_longest_epoch_in_the_shortest_rounds_fits_the_messages():
     fleet = Fleet(2, leaves=[1], round_ms=50, epoch_ms=48 * HOUR * 1000)
     fleet.wait(20)
-    assert fleet.motes[0].services["lodging"].keeps(fleet.motes[1].id)
+    assert fleet.motes[0].member.lodging.keeps(fleet.motes[1].station.id)
 
 
 def test_an_alarm_that_finds_no_one_is_soon_tried_again():
@@ -150,4 +152,4 @@ def test_a_recorded_visit_is_still_stale_when_32_bits_of_clock_have_gone_round()
     fleet.wait(2**32 * 50 / 1e6)
     for _, frame in frames:
         fleet.deliver(0, frame)
-    assert not fleet.motes[0].services["lodging"].keeps(b"\0\0\0\1")
+    assert not fleet.motes[0].member.lodging.keeps(b"\0\0\0\1")

@@ -5,7 +5,7 @@ from array import array
 import pytest
 
 from fleets import FEATURES, Fleet
-from motewise.field.record import RECORDS
+from motewise.wire.kinds import RECORDS
 from motewise_sim import topology
 
 FIELD_KINDS = range(16, 24)
@@ -33,13 +33,13 @@ def test_with_no_host_there_are_no_frames_for_it():
     raise_alarm(fleet, 4)
     fleet.wait(500)
     assert not [frame for _, frame in frames if frame[24] in FIELD_KINDS]
-    assert not any(mote.services for mote in fleet.motes)
+    assert not any(mote.member.relay or mote.member.commands for mote in fleet.motes)
 
 
 def test_one_host_hears_every_mote_once_an_epoch_until_it_goes():
     fleet = Fleet(16, "grid")
     fleet.wait(60)
-    fleet.motes[15].battery_mv = 3712
+    fleet.motes[15].station.battery_mv = 3712
     fleet.observe(15, array("i", [8192, 16384]))
     fleet.attach_host(0)
     fleet.wait(40)
@@ -85,8 +85,8 @@ def test_alarms_get_round_a_dead_mote_at_30_percent_loss(seed):
     fleet.wait(100)
     hops = fleet.network.hops_from(0)
     farthest = int(hops.argmax())
-    relay = fleet.motes[farthest].services["relay"].route.next_hop()
-    fleet.kill([mote.address for mote in fleet.motes].index(relay))
+    relay = fleet.motes[farthest].member.relay.route.next_hop()
+    fleet.kill([mote.station.address for mote in fleet.motes].index(relay))
     since = fleet.now
     raise_alarm(fleet, farthest)
     fleet.wait(60)
@@ -182,4 +182,4 @@ def test_a_host_that_is_heard_far_off_but_cannot_hear_back_is_not_taken_for_a_wa
     fleet.wait(500)
     assert heard_from(fleet) == set(range(1, 10))
     records = [(sender, frame[3:7]) for sender, frame in frames if frame[24] == RECORDS]
-    assert all(to == fleet.motes[sender - 1].address for sender, to in records)
+    assert all(to == fleet.motes[sender - 1].station.address for sender, to in records)

@@ -13,7 +13,7 @@ def settled(size=8, shape="ring", **options):
 
 
 def test_one_mote_alone_has_a_model():
-    assert settled(1).motes[0].model_info()["motes"] == 1
+    assert settled(1).motes[0].site.info()["motes"] == 1
 
 
 def test_the_model_follows_the_summaries_and_the_old_one_serves_meanwhile():
@@ -23,9 +23,9 @@ def test_the_model_follows_the_summaries_and_the_old_one_serves_meanwhile():
         fill(fleet.motes[index], zone=2)
     for _ in range(200):
         fleet.wait(1)
-        assert all(mote.model_info()["motes"] == 8 for mote in fleet.motes)
+        assert all(mote.site.info()["motes"] == 8 for mote in fleet.motes)
     shares = {
-        round(mean[0] / 256, -3): w / 8192 for _, w, mean, _ in fleet.motes[5].model.classes()
+        round(mean[0] / 256, -3): w / 8192 for _, w, mean, _ in fleet.motes[5].site.model.classes()
     }
     assert shares == {3000: 3, 7000: 3, 11000: 2}
 
@@ -33,13 +33,13 @@ def test_the_model_follows_the_summaries_and_the_old_one_serves_meanwhile():
 def test_a_model_shows_its_epoch_count_and_age():
     fleet = settled(fleet_size=8)
     fleet.serve(3)
-    before = fleet.motes[3].model_info()
+    before = fleet.motes[3].site.info()
     fleet.wait(30)
     fleet.serve(3)
-    after = fleet.motes[3].model_info()
+    after = fleet.motes[3].site.info()
     assert (after["epoch"], after["motes"], after["state"]) == (1, 8, "complete")
     assert after["age_s"] - before["age_s"] == 30
-    assert settled(fleet_size=9).motes[0].model_info()["state"] == "settled"
+    assert settled(fleet_size=9).motes[0].site.info()["state"] == "settled"
 
 
 def test_ids_last_from_epoch_to_epoch_and_through_a_change_of_sink():
@@ -58,7 +58,7 @@ def test_ids_last_from_epoch_to_epoch_and_through_a_change_of_sink():
 
 def test_a_new_class_gets_an_unused_id():
     fleet = settled(classes=3, size=9, shape="grid")
-    used = {id for id, *_ in fleet.motes[0].model.classes()}
+    used = {id for id, *_ in fleet.motes[0].site.model.classes()}
     for index in 0, 1, 2:
         fleet.motes[index].tree.clear()
         fill(fleet.motes[index], zone=3)
@@ -73,7 +73,7 @@ def test_a_reboot_is_not_counted_twice_and_is_counted_again(how):
     fleet.wait(420 - 90)
     while not fleet.motes[2].pool.weight:
         fleet.wait(1)
-    while fleet.motes[2].pool.weight or fleet.motes[2].schedule.courier.parts:
+    while fleet.motes[2].pool.weight or fleet.motes[2].member.schedule.courier.parts:
         fleet.wait(0.1)
     rebooted_at = fleet.now
     checkpoint = {"erased": None, "restored": fleet.motes[2].save()}.get(how, long_ago)
@@ -100,16 +100,20 @@ def test_a_sink_that_takes_long_over_its_read_out_goes_on_taking_weight():
     fleet.wait(35)
     fleet.move(2, 2)
     sink = fleet.motes[0]
-    sink.epochs.start()
+    sink.member.epochs.start()
     fleet.serve(0)
     fleet.wait(10)
     held = sink.pool.weight
-    sink.epochs.ledger.work(iter(lambda: None, 0))  # as on a board, where it lasts for seconds
+    sink.member.epochs.ledger.work(
+        iter(lambda: None, 0)
+    )  # as on a board, where it lasts for seconds
     payload = fleet.motes[2].pool
     payload.clear()
     for _ in payload.add_tree(fleet.motes[2].tree):
         pass
-    fleet.motes[1].schedule.courier.carry(sink.address, payload.take(204), 80)
+    fleet.motes[1].member.schedule.courier.carry(
+        sink.member.epochs.current, sink.station.address, payload.take(204), 80
+    )
     sink.receive(fleet.motes[1].outbox.pop(), fleet.ticks(0))
     assert sink.pool.weight == held + 8192
 
@@ -126,7 +130,7 @@ def test_repairs_slow_down_under_a_mote_that_keeps_rebooting():
     for _ in range(100):
         fleet.power_up(3)
         fleet.wait(30)
-    assert 2 <= fleet.motes[0].model_info()["epoch"] <= 9
+    assert 2 <= fleet.motes[0].site.info()["epoch"] <= 9
     fleet.wait(5400)
     assert fleet.counts() == 8
 
@@ -136,7 +140,7 @@ def test_a_mote_that_was_cut_off_does_not_impose_its_model_or_ids():
     ids = fleet.zone_ids()
     fleet.move(8, 2)
     for _ in range(12):  # alone, it numbers its epochs ahead of the fleet's
-        fleet.motes[8].epochs.start()
+        fleet.motes[8].member.epochs.start()
         fleet.serve(8)
         fleet.wait(70)
     healed_at = fleet.now
@@ -186,16 +190,16 @@ def test_a_checkpoint_for_other_ranges_or_cut_short_is_refused():
 def test_the_shortest_epochs_give_models(schedule):
     fleet = Fleet(3, epoch_ms=2000, schedule=schedule)
     fleet.wait(90)
-    assert all(mote.model for mote in fleet.motes)
+    assert all(mote.site.model for mote in fleet.motes)
 
 
 @pytest.mark.parametrize("victim", [0, 1])
 def test_short_epochs_keep_their_pace_and_notice_a_death(victim):
     fleet = Fleet(5, round_ms=200, epoch_ms=5000)
     fleet.wait(20)
-    first = fleet.motes[0].model_info()["epoch"]
+    first = fleet.motes[0].site.info()["epoch"]
     fleet.wait(50)
-    assert fleet.motes[0].model_info()["epoch"] == first + 10
+    assert fleet.motes[0].site.info()["epoch"] == first + 10
     fleet.kill((fleet.sink() + victim) % 5)
     fleet.wait(30)
     assert fleet.counts() == 4

@@ -14,7 +14,10 @@ from motewise.wire.frames import EVERYONE, Framer
 
 
 def state(fleet):
-    return [(m.epochs.current, m.pool.state(), m.model and m.model.data) for m in fleet.motes]
+    return [
+        (m.member.epochs.current, m.pool.state(), m.site.model and m.site.model.data)
+        for m in fleet.motes
+    ]
 
 
 @pytest.mark.parametrize("dims", range(1, 9))
@@ -25,7 +28,7 @@ def test_no_frame_is_longer_than_250_bytes(dims):
     fleet.attach_host(0)
     fleet.wait(700)
     assert fleet.counts() == 5
-    assert fleet.motes[4].model
+    assert fleet.motes[4].site.model
     assert 150 < max(len(frame) for _, frame in frames) <= 250
 
 
@@ -66,7 +69,7 @@ def test_recorded_frames_change_no_weight_model_or_epoch(after, schedule):
     fleet.on_frame = None
     for sender, frame in frames[-40:]:  # what was still on its way is no replay
         for index in range(4):
-            if fleet.motes[sender].address == frame[11:15] and after == "nothing":
+            if fleet.motes[sender].station.address == frame[11:15] and after == "nothing":
                 fleet.deliver(index, frame)
     before = state(fleet)
     for _, frame in frames + frames[::-1]:
@@ -74,7 +77,7 @@ def test_recorded_frames_change_no_weight_model_or_epoch(after, schedule):
             fleet.deliver(index, frame)
     assert state(fleet) == before
     fleet.wait(3)  # time for the asks that the recording provoked to go unanswered
-    assert [mote.epochs.current for mote in fleet.motes] == [epoch for epoch, _, _ in before]
+    assert [mote.member.epochs.current for mote in fleet.motes] == [epoch for epoch, _, _ in before]
 
 
 def test_a_flood_of_one_recorded_ask_is_answered_only_so_often():
@@ -101,17 +104,17 @@ def test_a_foreign_neighbour_is_ignored_counted_and_named(changes, reason):
     fleet = Fleet(4, seal=True)
     stranger = fleet.power_up(3, **{k: v for k, v in changes.items() if k == "features"})
     if "version" in changes:
-        stranger.framer._prefix = b"\x02" + stranger.framer._prefix[1:]
+        stranger.station.framer._prefix = b"\x02" + stranger.station.framer._prefix[1:]
     if "key" in changes:
-        stranger.framer._cipher = Ccm(changes["key"])
+        stranger.station.framer._cipher = Ccm(changes["key"])
     fleet.wait(100)
     for index in range(3):
-        assert fleet.motes[index].model_info()["motes"] == 3
-        assert fleet.motes[index].refused[reason] > 3
+        assert fleet.motes[index].site.info()["motes"] == 3
+        assert fleet.motes[index].station.roster.refused[reason] > 3
         named = [fields for _, i, fields in fleet.events("stranger") if i == index]
         assert named[0] == {"mote": "00000003", "reason": reason}
         assert len(named) <= 3
-        assert "00000003" not in fleet.motes[index].neighbours()
+        assert "00000003" not in fleet.motes[index].station.roster.neighbours()
 
 
 @pytest.mark.parametrize("changes", [{}, {"schedule": "diffuse"}, {"power": "battery"}])
@@ -136,7 +139,7 @@ def test_no_frame_raises_or_grows_memory(changes):
             boot, message = rng.choice(rng.choice(by_kind))
             damaged = bytearray(message)
             if rng.random() < 0.5 and len(damaged) > 9:
-                damaged[1:9] = mote.epochs.current
+                damaged[1:9] = mote.site.floor
             for _ in range(rng.choice([0, 1, 1, 3, 20])):
                 damaged[rng.randrange(len(damaged))] = rng.choice([0, 255, rng.randrange(256)])
             damaged = rng.choice(
@@ -149,7 +152,9 @@ def test_no_frame_raises_or_grows_memory(changes):
                 fleet.cipher,
             )
             ticks = ticks + rng.randrange(100) & 0x3FFFFFFF
-            mote.receive(framer.wrap(rng.choice([EVERYONE, mote.address]), bytes(damaged)), ticks)
+            mote.receive(
+                framer.wrap(rng.choice([EVERYONE, mote.station.address]), bytes(damaged)), ticks
+            )
             mote.receive(rng.randbytes(rng.randrange(300)), ticks)
             while not mote.step(ticks):
                 pass

@@ -12,7 +12,7 @@ from pens_checks import PensFleet, ring_and_centre
 def assert_central_dbscan_agrees(fleet, results):
     """On all the entries that these motes publish."""
     width = fleet.config.dims + 2
-    rows = {n: np.reshape(fleet.world.motes[n].pens.points(0), (-1, width)) for n in results}
+    rows = {n: np.reshape(fleet.world.motes[n].member.pens.points(0), (-1, width)) for n in results}
     every = np.concatenate(list(rows.values()))
     labels = DBSCAN(eps=4, min_samples=30).fit(every[:, :-2], sample_weight=every[:, -1]).labels_
     ends = np.cumsum([len(own) for own in rows.values()])
@@ -64,15 +64,15 @@ def test_every_epoch_has_a_run_and_leaves_nothing_behind():
     epochs = [fleet.results()[0]["epoch"] for _ in range(4)]
     assert np.diff(epochs).tolist() == [1, 1, 1]
     fleet.world.run(fleet.world.now + 5000)
-    assert [mote.pens.post.held for mote in fleet.world.motes] == [0] * 9
+    assert [mote.member.pens.post.held for mote in fleet.world.motes] == [0] * 9
 
 
 def test_a_death_fails_the_run_and_the_next_epoch_repeats_it():
     fleet = PensFleet(ring_and_centre(12)[0], "complete", epoch_ms=200_000)
     motes = fleet.world.motes
-    fleet.run_until(lambda: all(mote.pens.peer for mote in motes))
+    fleet.run_until(lambda: all(mote.member.pens.peer for mote in motes))
     epoch = fleet.logged("epoch")[0]["number"]
-    fleet.world.kill(next(n for n, mote in enumerate(motes) if mote.pens.peer.number == 7))
+    fleet.world.kill(next(n for n, mote in enumerate(motes) if mote.member.pens.peer.number == 7))
     results = fleet.results()
     assert len(fleet.logged("clusters_failed")) == 11
     assert {fields["epoch"] for _, name, fields in fleet.events if name == "clusters"} == {

@@ -223,9 +223,9 @@ def test_a_score_never_falls_with_distance():
     lone = Lone()
     readings = healthy(3)
     lone.feed(readings)
-    saved, scores = lone.mote.judge.save(), []
+    saved, scores = lone.mote.judge().save(), []
     for rise in np.geomspace(1, 300, 60):
-        lone.mote.judge.restore(saved)
+        lone.mote.judge().restore(saved)
         scores.append(lone.mote.sense(readings[-1] + [rise, 0], lone.ticks_ms + 300_000).score)
     assert scores == sorted(scores)
     assert scores[0] < SCORE_LIMIT < scores[30]
@@ -246,9 +246,9 @@ def test_a_judge_restored_at_every_reading_is_the_same_judge():
     features = [{"name": f.name, "low": f.low, "high": f.high} for f in house.features]
     awake, sleepy = Lone(features), Lone(features)
     for reading in house.values[0]:
-        saved = sleepy.mote.judge.save()
+        saved = sleepy.mote.judge().save()
         sleepy.mote._judge = None
-        assert sleepy.mote.judge.restore(saved)
+        assert sleepy.mote.judge().restore(saved)
         assert sleepy.feed([reading]).tolist() == awake.feed([reading]).tolist()
     assert sleepy.mote.tree.words == awake.mote.tree.words
     assert len(saved) < 600
@@ -257,9 +257,9 @@ def test_a_judge_restored_at_every_reading_is_the_same_judge():
 def test_a_checkpoint_of_another_kind_is_refused():
     lone = Lone()
     lone.feed(healthy(1))
-    judge = lone.mote.judge
+    judge = lone.mote.judge()
     saved = judge.save()
-    for other in b"", saved[:-4], b"\x09" + saved[1:], Lone(FEATURES[:1]).mote.judge.save():
+    for other in b"", saved[:-4], b"\x09" + saved[1:], Lone(FEATURES[:1]).mote.judge().save():
         assert not judge.restore(other)
     assert judge.save() == saved
 
@@ -267,9 +267,9 @@ def test_a_checkpoint_of_another_kind_is_refused():
 def test_forgetting_starts_again():
     lone = Lone()
     lone.feed(np.vstack([healthy(2), healthy(0.1) + [40, 0]]))
-    assert lone.mote.judge.alarm
-    lone.mote.judge.forget()
-    assert (lone.mote.judge.alarm, lone.mote.tree.weight) == (0, 0)
+    assert lone.mote.judge().alarm
+    lone.mote.judge().forget()
+    assert (lone.mote.judge().alarm, lone.mote.tree.weight) == (0, 0)
     assert lone.feed(healthy(2) + [40, 0]).tolist() == Lone().feed(healthy(2) + [40, 0]).tolist()
 
 

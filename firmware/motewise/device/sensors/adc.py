@@ -37,6 +37,6 @@ class Gauge:
     def fill(self, reading: Reading) -> Iterator[int]:
         yield from ()
         try:
-            self._mote.battery_mv = round(1000 * self._scale * volts(self._pin))
+            self._mote.station.battery_mv = round(1000 * self._scale * volts(self._pin))
         except OSError:  # Wi-Fi can be using an ESP32's second converter
-            self._mote.battery_mv = 0
+            self._mote.station.battery_mv = 0

@@ -1,0 +1,138 @@
+"""All that a service may touch of its mote: the clock, the air, the log and the jobs.
+
+A *service* is one part of the protocol. It is built with the station and its collaborators, and
+
+- `listen`s for the messages of a kind, and `send`s its own;
+- sets `Timer`s on the `clock`, and asks `may_ask` and `may_answer` before it loads the air;
+- appends generators to `jobs` for long work, of which each step of the mote does one piece;
+- `log`s events.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+from motewise.base.clock import Clock, Timer
+from motewise.base.config import Config
+from motewise.base.kernel import const
+from motewise.base.rng import Rng
+from motewise.wire.frames import EVERYONE, MALFORMED, Cipher, Framer, sender_id
+from motewise.wire.roster import MAX_NAMES, Roster
+
+# Takes the sender's address and the message. It may return False if it needs no step to follow.
+Handler: TypeAlias = Callable[[bytes, bytes], object]
+
+RETRY = const(125)  # plus up to twice as much, so four tries a round
+_MAX_BACK_OFF = const(9000)
+_MAX_OUTBOX = const(32)  # past it, frames are dropped as the air might drop them
+_MAX_EVENTS = const(32)  # past it, the oldest goes
+_MAX_ANSWERS = const(32)  # in about a quarter round, however much is replayed at us
+_CROWD = const(25)  # frames heard in 256 ms, from which requests wait
+
+
+class Station:
+    def __init__(
+        self, config: Config, mote_id: bytes, boot: bytes, cipher: Cipher, ticks_ms: int
+    ) -> None:
+        self.config = config
+        self.id = mote_id
+        self.framer = Framer(config.fingerprint, mote_id, boot, cipher)
+        self.address = self.framer.address
+        self.clock = Clock(ticks_ms, config.round_ms, Rng(int.from_bytes(boot[4:], "big")))
+        self.outbox: list[bytes] = []
+        self.events: list[tuple[str, dict[str, Any]]] = []
+        self.jobs: list[Iterator[object]] = []
+        self.roster = Roster()
+        self.last_frame = b""
+        self.battery_mv = 0
+        self.back_off = self.tries = self.replies = 0  # of our requests
+        self.on_new_kind: Callable[[int], object] | None = None  # may start a service to listen
+        self._handlers: dict[int, tuple[int, Handler]] = {}
+        self._window = self._heard = self._heard_before = 0
+        self._answer_window = self._answers = 0
+
+    def listen(self, kind: int, least_size: int, handler: Handler) -> None:
+        self._handlers[kind] = least_size, handler
+
+    def send(self, to: bytes, message: bytes) -> None:
+        if len(self.outbox) < _MAX_OUTBOX:
+            self.outbox.append(self.framer.wrap(to, message))
+
+    def log(self, event: str, **fields: object) -> None:
+        if len(self.events) == _MAX_EVENTS:
+            self.events.pop(0)
+        self.events.append((event, fields))
+
+    def receive(self, frame: bytes, ticks_ms: int) -> bool:
+        """Take any bytes from a link. If this returns False, the mote needs no step."""
+        window = ticks_ms >> 8
+        if window == self._window:
+            self._heard += 1
+        else:
+            self._heard_before = self._heard if window == self._window + 1 else 0
+            self._window = window
+            self._heard = 1
+        self.last_frame = frame
+        to = frame[3:7]
+        if to != EVERYONE and to != self.address:
+            return False  # most frames end here, before any decryption
+
+        message = self.framer.unwrap(frame)
+        if message is None:
+            return self._refuse(frame, self.framer.refusal)
+        sender = frame[11:15]
+        if message[0] not in self._handlers and self.on_new_kind:
+            self.on_new_kind(message[0])
+        entry = self._handlers.get(message[0])
+        if entry is None or sender == self.address:  # some links echo our own broadcasts
+            return False
+        if len(message) < entry[0]:
+            return self._refuse(frame, MALFORMED)
+        clock = self.clock
+        clock.advance(ticks_ms)
+        name = frame[7:11]
+        heard_ms = self.roster.heard_ms
+        if name in heard_ms or len(heard_ms) < MAX_NAMES:
+            heard_ms[name] = clock.uptime_ms
+        return entry[1](sender, message) is not False
+
+    def _refuse(self, frame: bytes, reason: str) -> bool:
+        name = sender_id(frame)
+        if not self.roster.refuse(name, reason):
+            return False
+        self.log("stranger", mote=name.hex(), reason=reason)
+        return True
+
+    # Sharing the air
+
+    def crowded(self) -> bool:
+        """Whether more than about 100 frames a second are on the air."""
+        age = (self.clock.ticks_ms >> 8) - self._window
+        if age == 0 and self._heard_before > _CROWD:
+            return True
+        return 0 <= age <= 1 and self._heard > _CROWD
+
+    def may_ask(self, timer: Timer) -> bool:
+        """Set the timer for a request's next try, and say whether one may go now."""
+        if self.crowded():
+            # The larger the crowd, the oftener it is found busy, and the longer each must wait.
+            self.back_off = min(2 * self.back_off + 4 * RETRY, _MAX_BACK_OFF)
+            timer.after(RETRY, self.back_off)
+            return False
+        self.back_off -= self.back_off >> 2
+        timer.after(RETRY, 2 * RETRY)
+        self.count_try()
+        return True
+
+    def count_try(self) -> None:
+        self.tries += 1
+        if self.tries == 64:  # so that old tries fade
+            self.tries = 32
+            self.replies >>= 1
+
+    def may_answer(self) -> bool:
+        window = self.clock.now >> 8
+        self._answers = self._answers + 1 if window == self._answer_window else 1
+        self._answer_window = window
+        return self._answers <= _MAX_ANSWERS
