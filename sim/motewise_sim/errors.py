@@ -1,5 +1,8 @@
 """Failures that users are told of in one line."""
 
+import math
+from numbers import Integral
+
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130  # exit statuses
 
 
@@ -9,3 +12,11 @@ class InputError(ValueError):
 
 class JobError(RuntimeError):
     """The input was sound and the job failed. Exit status 1."""
+
+
+def whole(name: str, value: object, low: int, high: float = math.inf) -> int:
+    """The value as an int, or an InputError that names it."""
+    if not isinstance(value, Integral) or not low <= int(value) <= high:
+        limit = "up" if high == math.inf else f"to {high:,}"
+        raise InputError(f"{name} must be a whole number from {low:,} {limit}, not {value!r}")
+    return int(value)

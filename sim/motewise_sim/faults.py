@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from motewise_sim.engine.air import CERTAIN
 from motewise_sim.errors import InputError
 from motewise_sim.topology import Network
 
-_CERTAIN = 32768
 _LIMITS = {"burst": 16.0, "drift": 0.05, "queue": 1000}
 
 
@@ -39,7 +39,7 @@ class Faults:
     def radio(self, start_ms: int = 0, seal: bool = False) -> dict[str, Any]:
         """The engine's settings, which are whole numbers."""
         chances = {
-            name: round(getattr(self, name) * _CERTAIN) for name in ("loss", "duplicate", "delay")
+            name: round(getattr(self, name) * CERTAIN) for name in ("loss", "duplicate", "delay")
         }
         return {
             **chances,

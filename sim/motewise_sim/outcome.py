@@ -1,7 +1,7 @@
 """What `simulate` and `replay` both report of an epoch."""
 
 import json
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from motewise_sim.errors import JobError
 
 @dataclass(frozen=True)
 class Outcome:
-    """These fields, and those of a subclass that are in its repr, are the keys of `--json`."""
+    """The fields that are in the repr, a subclass's too, are the keys of `--json`."""
 
     motes: int
     readings: int
@@ -34,6 +34,7 @@ class Outcome:
     epochs: int  # the final model's number
     radio_on: float | None  # the median share of time that a battery mote's radio is on
     dead: list[Any]
+    config: Config = field(repr=False)
 
     def summary(self) -> dict[str, Any]:
         """The result as plain data."""
@@ -56,6 +57,7 @@ def measured(raw: dict[str, Any], config: Config, motes: int) -> dict[str, Any]:
     covered, whole = raw["coverage"]
     radio_ms = raw["radio_ms"]
     return {
+        "config": config,
         "motes": motes,
         "features": config.names,
         "converged": raw["converged"],

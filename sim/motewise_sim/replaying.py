@@ -3,7 +3,6 @@
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from motewise_sim.engine.playback import NOT_JUDGED, RESULT_WORDS, Playback
 from motewise_sim.errors import InputError
 from motewise_sim.faults import Faults
 from motewise_sim.outcome import Outcome, classes_in, measured
-from motewise_sim.simulation import check_options, make_config, make_plan
+from motewise_sim.simulation import check_options, heap_mb, make_config, make_plan
 from motewise_sim.timetable import Log
 from motewise_sim.topology import Link, Network, Positions, to_words
 
@@ -48,7 +47,6 @@ class Replay(Outcome):
     alarms: NDArray[np.bool_] = field(repr=False)
     models: list[tuple[float, list[Class]]] = field(repr=False)  # samples of (seconds, classes)
     log: Log = field(repr=False)
-    config: Config = field(repr=False)
 
     @property
     def verdicts(self) -> NDArray[np.str_]:
@@ -102,13 +100,8 @@ def replay(
     )
     if len(log.names) > MAX_MOTES:
         raise InputError(f"a replay takes at most {MAX_MOTES:,} motes, not {len(log.names):,}")
-    chosen = {
-        "classes": k,
-        "model": model,
-        "schedule": schedule,
-        "mode": "gossip",
-        "power": "mains",
-    }
+    chosen: dict[str, Any] = {"classes": k, "model": model, "schedule": schedule}
+    chosen |= {"mode": "gossip", "power": "mains"}
     chosen |= _periods(settings or {}, epoch) | {"interval_ms": log.usual_interval_ms()}
     config = make_config(log.rows, features or log.columns, ranges, settings, **chosen)
     try:
@@ -134,7 +127,8 @@ def replay(
         "skips": to_words(times_table.skips),
     }
     if runtime == "micropython":
-        raw, words = play_on_unix_port(plan, tables)
+        heap = heap_mb(tables, RESULT_WORDS * len(order))
+        raw, words = unix_port.run_plan("playback", plan, tables, heap)
     else:
         playback = Playback(plan, tables)
         raw, words = playback.play(progress), playback.verdicts.tobytes()
@@ -170,7 +164,6 @@ def replay(
             for row, packed in raw["snapshots"]
         ],
         log=log,
-        config=config,
     )
 
 
@@ -217,11 +210,3 @@ def _plan(
         plan["max_rounds"], epochs * config.epoch_ms // config.round_ms - 1
     )
     return plan
-
-
-def play_on_unix_port(
-    plan: dict[str, Any], tables: dict[str, "array[int]"], interpreter: Path | None = None
-) -> tuple[dict[str, Any], bytes]:
-    words = sum(len(table) for table in tables.values()) + RESULT_WORDS * len(tables["owners"])
-    heap_mb = 32 + len(tables["rows"]) // 8 + words // 50_000
-    return unix_port.run_plan("playback", plan, tables, heap_mb, interpreter)

@@ -5,8 +5,6 @@ import time
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +16,7 @@ from motewise_sim import fire, unix_port
 from motewise_sim import topology as topologies
 from motewise_sim.classes import choose_ranges, to_grid
 from motewise_sim.engine.scenario import SETTLED_MS, Scenario
-from motewise_sim.errors import InputError
+from motewise_sim.errors import InputError, whole
 from motewise_sim.faults import Faults
 from motewise_sim.outcome import Outcome, measured
 from motewise_sim.topology import Link, Network, Positions, to_words
@@ -32,7 +30,6 @@ Progress = Callable[[int, float], object]  # the round, and how far along the ru
 @dataclass(frozen=True)
 class Simulation(Outcome):
     out_of_range: int  # how many of `skipped` were outside a range
-    config: Config = field(repr=False)
     names: list[Any] = field(repr=False)  # of the network's motes, in its order
     network: Network = field(repr=False)
     rows: NDArray[np.float64] = field(repr=False)  # the readings that were learned
@@ -80,7 +77,9 @@ def simulate(
     weather = Faults(**faults)
     check_options(seed, max_rounds, runtime, rule)
     if readings_by_mote is None:
-        names = list(range(_checked_size(fire.MOTES if motes is None else motes)))
+        size = fire.MOTES if motes is None else motes
+        topologies.check_size(size)
+        names = list(range(size))
         network, kept = topologies.connect(names, topology, links, positions, seed)
         burning = fire.readings(network.positions, seed)
         rows, features = burning.reshape(-1, len(fire.FEATURES)), fire.FEATURES
@@ -114,7 +113,7 @@ def simulate(
     tables["rows"] = to_words(np.searchsorted(owners, np.arange(network.size + 1)))
     seconds = {"prepare": time.perf_counter() - clock}
     if runtime == "micropython":
-        raw = run_on_unix_port(plan, tables)
+        raw = unix_port.run_plan("scenario", plan, tables, heap_mb(tables))[0]
     else:
         raw = _run(plan, tables, rule, progress, seconds)
 
@@ -128,7 +127,6 @@ def simulate(
         unreachable=left_out + [names[index] for index in sorted(cut_off)],
         out_of_range=int((~usable).sum()) - missing,
         dead=[names[index] for index in raw["dead"]],
-        config=config,
         names=names,
         network=network,
         rows=rows[learned],
@@ -138,14 +136,8 @@ def simulate(
     )
 
 
-def _checked_size(size: int) -> int:
-    topologies.check_size(size)
-    return size
-
-
 def check_options(seed: int, max_rounds: int | None, runtime: str, rule: Any) -> None:
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"the seed must be a whole number from 0 up, not {seed!r}")
+    whole("the seed", seed, 0)
     if max_rounds is not None and max_rounds < 1:
         raise InputError(f"max rounds must be 1 or more, not {max_rounds}")
     if runtime not in RUNTIMES:
@@ -281,9 +273,7 @@ def _run(
     return raw
 
 
-def run_on_unix_port(
-    plan: dict[str, Any], tables: dict[str, "array[int]"], interpreter: Path | None = None
-) -> dict[str, Any]:
-    motes = len(tables["rows"])
-    heap_mb = 32 + motes // 8 + sum(len(table) for table in tables.values()) // 50_000
-    return unix_port.run_plan("scenario", plan, tables, heap_mb, interpreter)[0]
+def heap_mb(tables: Mapping[str, "array[int]"], result_words: int = 0) -> int:
+    """Enough for the unix port to run a Scenario of those tables."""
+    words = sum(map(len, tables.values())) + result_words
+    return 32 + len(tables["rows"]) // 8 + words // 50_000

@@ -13,7 +13,7 @@ from motewise.pens.space import MAX_WEIGHT, NONE
 from motewise_host import boards
 from motewise_host.boards import bundle
 from motewise_sim import unix_port
-from motewise_sim.engine.pens import TABLES, Run
+from motewise_sim.engine.pens import Run
 from pens_checks import by_definition
 
 pytestmark = pytest.mark.boards
@@ -34,9 +34,7 @@ DIAGONAL = 8 * TOP**2  # just under 2**31
         (1, 1, MAX_WEIGHT, MAX_WEIGHT // 60),
     ],
 )
-def test_kernels_at_their_bounds(
-    micropython32, tmp_path, dims, eps_squared, min_points, weight, indexed
-):
+def test_kernels_at_their_bounds(micropython32, dims, eps_squared, min_points, weight, indexed):
     """Corners of the largest space, the largest weights and the highest ids."""
     corners = np.random.default_rng(dims).choice([0, 1, TOP - 1, TOP], (98, dims))
     points = np.array(sorted(np.r_[corners, [[0] * dims, [TOP] * dims]].tolist()))
@@ -44,19 +42,16 @@ def test_kernels_at_their_bounds(
     space = {"dims": dims, "side": TOP + 1, "eps_squared": eps_squared, "min_points": min_points}
     plan = {"space": space, "peers": 9, "leavers": 2, "indexed": indexed, "seed": 1, "seal": True}
     plan |= {"loss": 6000, "duplicate": 3000, "parents": list(range(-1, 8)), "deaths": []}
-    (tmp_path / "plan").write_text(json.dumps(plan))
-    (tmp_path / "rows").write_bytes(rows.tobytes())
-    code = "import sys, engine.pens; engine.pens.run_files(sys.argv[1])"
-    theirs = json.loads(unix_port.run(code, tmp_path, interpreter=micropython32))
+    tables = {"rows": array("i", rows.tobytes())}
+    theirs, their_words = unix_port.run_plan("pens", plan, tables, 64, micropython32)
 
-    ours = Run(plan, array("i", rows.tobytes())).run()
-    names = {}
-    for zone in ours["zones"]:
-        ids = zone["rows"][dims :: dims + 2]
-        held = zip(ids, zone["labels"], zone["levels"], strict=True)
-        names |= {point: label for point, label, level in held if level == len(zone["code"])}
-        zone |= {table: bytes(zone[table]).hex() for table in TABLES}
-    assert theirs == json.loads(json.dumps(ours))
+    run = Run(plan, tables)
+    ours = run.run()
+    assert (theirs, their_words) == (json.loads(json.dumps(ours)), run.words.tobytes())
+    depths = [len(zone["code"]) for zone in ours["zones"] for _ in range(zone["held"])]
+    levels, _, clusters, held = np.split(np.array(run.words), len(depths) * np.arange(1, 4))
+    own = levels == depths
+    names = dict(zip(held[dims :: dims + 2][own].tolist(), clusters[own].tolist(), strict=True))
     number = {name: n for n, name in enumerate(sorted(set(names.values())))} | {NONE: -1}
     labels = [number[names[point]] for point in sorted(names)]
     assert labels == by_definition(points, eps_squared, min_points, [weight] * 100)

@@ -95,7 +95,7 @@ def _fitted(sheet: Sheet, width: int, may_split: bool) -> list[Sheet]:
     """One table if it fits; else two, of readings and of health; else one with less in it."""
 
     def is_too_wide(sheet: Sheet) -> bool:
-        return sum(_widths(sheet)) + 2 * len(sheet.header) - 2 > width
+        return cell_len(terminal.aligned([sheet.header, *sheet.rows])[0]) > width
 
     if is_too_wide(sheet) and may_split:
         cut = sheet.header.index("Heard")
@@ -106,20 +106,6 @@ def _fitted(sheet: Sheet, width: int, may_split: bool) -> list[Sheet]:
     return [sheet]
 
 
-def _widths(sheet: Sheet) -> list[int]:
-    columns = zip(sheet.header, *sheet.rows, strict=True)
-    return [max(cell_len(terminal.harmless(cell)) for cell in column) for column in columns]
-
-
 def _table(sheet: Sheet, left: int) -> list[Text]:
-    """The first `left` columns are flush left."""
-    widths = _widths(sheet)
-
-    def aligned(row: list[str]) -> str:
-        cells = []
-        for column, cell in enumerate(map(terminal.harmless, row)):
-            pad = " " * (widths[column] - cell_len(cell))
-            cells.append(cell + pad if column < left else pad + cell)
-        return "  ".join(cells)
-
-    return [_line(aligned(sheet.header), "cyan"), *(_line(aligned(row)) for row in sheet.rows)]
+    header, *rows = terminal.aligned([sheet.header, *sheet.rows], left)
+    return [_line(header, "cyan"), *map(_line, rows)]

@@ -1,9 +1,9 @@
 """The look of every report's figures, and the parts that several of them draw."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import matplotlib
 import numpy as np
@@ -17,6 +17,9 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
 from motewise_host.text import terminal
+
+if TYPE_CHECKING:
+    from motewise_sim.classes import Class
 
 INK, FAINT, NO_CLASS = "#1f2933", "#d5dbe1", "#9aa5b1"
 # The first six stay apart under the common kinds of colour blindness.
@@ -91,16 +94,17 @@ def class_legend(figure: Figure, labels: dict[int, str]) -> None:
     figure.legend(dots, labels.values(), loc="outside lower center", ncols=min(len(dots), 6))
 
 
-def draw_ellipse(axes: Axes, mean: ArrayLike, covariance: ArrayLike, colour: str) -> None:
-    """The ellipse that holds 95% of a two-dimensional Gaussian, and its centre."""
-    x, y = np.asarray(mean)
-    variances, directions = np.linalg.eigh(np.asarray(covariance))
-    width, height = 2 * np.sqrt(-2 * np.log(0.05) * variances.clip(0))
-    angle = np.degrees(np.arctan2(directions[1, 0], directions[0, 0]))
-    axes.add_patch(
-        Ellipse((x, y), width, height, angle=angle, fill=False, ec=colour, lw=1.8, zorder=3)
-    )
-    axes.plot(x, y, "o", color=colour, markeredgecolor="white", markersize=7)
+def draw_ellipses(axes: Axes, classes: Iterable["Class"], x: int, y: int) -> None:
+    """On the plane of two features, each class's centre and the ellipse that holds 95% of it."""
+    for each in classes:
+        centre, colour = (each.mean[x], each.mean[y]), class_colour(each.id)
+        variances, directions = np.linalg.eigh(np.array(each.covariance)[np.ix_([x, y], [x, y])])
+        width, height = 2 * np.sqrt(-2 * np.log(0.05) * variances.clip(0))
+        angle = np.degrees(np.arctan2(directions[1, 0], directions[0, 0]))
+        axes.add_patch(
+            Ellipse(centre, width, height, angle=angle, fill=False, ec=colour, lw=1.8, zorder=3)
+        )
+        axes.plot(*centre, "o", color=colour, markeredgecolor="white", markersize=7)
 
 
 def draw_dots(axes: Axes, places: ArrayLike, class_ids: ArrayLike, **style: Any) -> None:

@@ -8,7 +8,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
 from motewise_host.log.overview import ALARM, NOTHING, SEVERITY, History, Overview
-from motewise_host.reports import figures, sim_text, timeline
+from motewise_host.reports import figures, sections, timeline
 from motewise_host.reports.page import Page, Swatch
 from motewise_host.text.dates import readable
 from motewise_host.text.terminal import harmless
@@ -123,8 +123,7 @@ def _add_model(page: Page, overview: Overview) -> None:
     page.section("Site model", text + f" {agreeing} of {shown} attached motes agree." * (shown > 1))
     dims = len(features)
     classes = [Class(**dict(each)) for each in model.classes if len(each.mean) == dims]
-    cells = sim_text.class_rows(classes, [FINEST_STEP] * dims)
-    rows = [[Swatch(each.id), *row[1:]] for each, row in zip(classes, cells, strict=True)]
+    rows = sections.swatched_rows(classes, [FINEST_STEP] * dims)
     page.table(["Class", "Share", *map(harmless, features)], rows)
 
     pairs = [(axis, (axis + 1) % dims) for axis in range(0, dims, 2)] if dims > 1 else []
@@ -141,10 +140,7 @@ def _add_model(page: Page, overview: Overview) -> None:
             axes = figure.add_subplot(down, across, panel + 1)
             xs, ys = overview.sample[:, [1 + x, 1 + y]].T
             axes.scatter(xs, ys, c=colours, s=9, alpha=0.45, linewidths=0, rasterized=True)
-            for each in classes:
-                covariance = np.array(each.covariance)[np.ix_([x, y], [x, y])]
-                mean = each.mean[x], each.mean[y]
-                figures.draw_ellipse(axes, mean, covariance, figures.class_colour(each.id))
+            figures.draw_ellipses(axes, classes, x, y)
             axes.set(xlabel=features[x], ylabel=features[y])
             axes.locator_params(nbins=6)
         figures.class_legend(figure, {c.id: f"class {c.id}, {c.share:.1%}" for c in classes})

@@ -1,15 +1,4 @@
-"""One self-contained HTML page, from facts, text, tables and figures. All text is escaped.
-
-    page = Page("Site model", "52 motes agreed after 31 rounds.")
-    page.facts({"Motes": "52", "Rounds": "31"})
-    page.section("Classes", "One sentence on how to read it.")
-    page.table(["Class", "Share"], [[Swatch(0), "95%"]])
-    with page.figure("What the picture shows, for those who cannot see it.") as figure:
-        figure.subplots().plot(x, y, color=class_colour(0))
-    page.write(path)
-
-Shared parts of figures are in `figures`.
-"""
+"""One self-contained HTML page, from facts, text, tables and figures. All text is escaped."""
 
 import base64
 import io
@@ -24,10 +13,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from motewise_host.reports import figures
-from motewise_host.reports.figures import class_colour
 from motewise_host.text import writing
-
-__all__ = ["Page", "Swatch", "class_colour"]
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("motewise_host.reports"),
@@ -47,7 +33,7 @@ class Swatch:
 
     @property
     def colour(self) -> str:
-        return class_colour(self.class_id)
+        return figures.class_colour(self.class_id)
 
 
 class Page:

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
-from motewise_host.reports import figures, replay_text, sim_text, timeline
-from motewise_host.reports.page import Page, Swatch
+from motewise_host.reports import figures, replay_text, sections, timeline
+from motewise_host.reports.page import Page
 from motewise_host.text import units, wording
 from motewise_sim.replaying import Replay
 
@@ -23,8 +23,7 @@ def replay_page(result: Replay, sources: Sequence[Path]) -> Page:
     found = replay_text.alarms(result)
     rows_by_mote = {mote: rows for mote, rows in result.rows_by_mote().items() if len(rows)}
     first, last = timeline.extent(result.log.seconds[np.concatenate(list(rows_by_mote.values()))])
-    title = sources[0].name + (f" and {len(sources) - 1:,} more" if sources[1:] else "")
-    page = Page(title, replay_text.headline(result, found))
+    page = Page(sections.title(sources), replay_text.headline(result, found))
     page.facts(
         {
             "Motes": f"{len(result.log.names):,}",
@@ -53,12 +52,7 @@ def replay_page(result: Replay, sources: Sequence[Path]) -> Page:
         ["Verdict", "Readings", "Share"],
         [[name, f"{count:,}", wording.percent(count / total)] for name, count in counts if count],
     )
-    page.section("Settings", f"The digest of the motes' final state is {result.digest}.")
-    config = result.config
-    settings = [["Model", config.model], ["Schedule", config.schedule], ["k", str(config.classes)]]
-    settings += [[name, str(value)] for name, value in config.settings.get("verdict", {}).items()]
-    spans = [[f"Range of {f['name']}", f"{f['low']:g} to {f['high']:g}"] for f in config.features]
-    page.table(["Setting", "Value"], settings + spans)
+    sections.add_settings(page, result, result.config.settings.get("verdict", {}))
     return page
 
 
@@ -93,9 +87,8 @@ def _add_classes(page: Page, result: Replay, first: float, last: float) -> None:
     page.section(
         "Classes", "The site's last model, and how each class's mean ± deviation and share moved."
     )
-    rows = sim_text.class_rows(result.classes, result.config.grid.steps)
-    cells = [[Swatch(each.id), *row[1:]] for each, row in zip(result.classes, rows, strict=True)]
-    page.table(["Class", "Share", *result.features], cells)
+    rows = sections.swatched_rows(result.classes, result.config.grid.steps)
+    page.table(["Class", "Share", *result.features], rows)
 
     models = [*result.models, (last, result.classes)]
     dims = len(result.features)

@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 
 from motewise.verdict import VERDICTS
-from motewise_host.reports import sim_text
+from motewise_host.reports import outcome_text
 from motewise_host.text import terminal, wording
 from motewise_host.text.units import span
 from motewise_host.text.wording import counted
@@ -106,24 +106,14 @@ def notes(result: Replay) -> list[str]:
     found = []
     counts = result.verdict_counts
     if counts["out_of_range"]:
-        features = result.config.features
-        spans = ", ".join(f"{f['name']} {f['low']:g} to {f['high']:g}" for f in features)
         rows = counted(counts["out_of_range"], "row")
-        found.append(f"{rows} fell outside the valid ranges ({spans}); --range sets them.")
+        found.append(f"{rows} fell outside {outcome_text.valid_ranges(result)}.")
     if result.not_judged:
         found.append(
             f"No mote judged {counted(result.not_judged, 'row')}, for want of a time, a mote that"
             " was up or a whole reading: they are `missing`, with score 0."
         )
-    if result.unreachable:
-        names = ", ".join(map(str, result.unreachable[:10]))
-        more = len(result.unreachable) - 10
-        found.append(
-            f"Judged alone, with no two-way link: mote {names}"
-            + (f" and {more:,} more." if more > 0 else ".")
-        )
-    if result.dead:
-        found.append(f"{counted(len(result.dead), 'mote')} crashed during the run.")
+    found += outcome_text.absences(result, "Judged alone, with no two-way link")
     if counts["learning"] and not any(counts[name] for name in ("normal", "changed", "rare")):
         found.append("The log ends before the motes have seen enough to judge it.")
     return found
@@ -142,6 +132,4 @@ def print_result(result: Replay) -> None:
             terminal.say(f"The {_MOST_SHOWN} longest alarms:")
         terminal.print_table(ALARM_HEADER, alarm_rows(result, found[:_MOST_SHOWN]), left=2)
     if result.classes:
-        terminal.say()
-        rows = sim_text.class_rows(result.classes, result.config.grid.steps)
-        terminal.print_table(["class", "share", *result.features], rows)
+        outcome_text.print_classes(result)

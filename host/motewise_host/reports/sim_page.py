@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 
-from motewise_host.reports import figures, sim_text
+from motewise_host.reports import figures, outcome_text, sections, sim_text
 from motewise_host.reports.figures import class_colour
-from motewise_host.reports.page import Page, Swatch
+from motewise_host.reports.page import Page
 from motewise_host.text import wording
 from motewise_sim.simulation import Simulation
 
@@ -22,9 +22,7 @@ MOST_NAMES = 80
 
 
 def sim_page(result: Simulation, sources: Sequence[Path]) -> Page:
-    title = "A field of motes, some near a fire"
-    if sources:
-        title = sources[0].name + (f" and {len(sources) - 1:,} more" if sources[1:] else "")
+    title = sections.title(sources) or "A field of motes, some near a fire"
     page = Page(title, sim_text.headline(result))
     page.facts(
         {
@@ -45,12 +43,7 @@ def sim_page(result: Simulation, sources: Sequence[Path]) -> Page:
         _add_classes(page, result, nearest)
         _add_network(page, result, nearest)
     _add_convergence(page, result)
-
-    page.section("Settings", f"The digest of the motes' final state is {result.digest}.")
-    config = result.config
-    settings = [["Model", config.model], ["Schedule", config.schedule], ["k", str(config.classes)]]
-    spans = [[f"Range of {f['name']}", f"{f['low']:g} to {f['high']:g}"] for f in config.features]
-    page.table(["Setting", "Value"], settings + spans)
+    sections.add_settings(page, result, {})
     return page
 
 
@@ -76,14 +69,9 @@ def _legend(figure: Figure, result: Simulation, others: dict[int, str] | None = 
 
 def _add_classes(page: Page, result: Simulation, nearest: NDArray[np.intp]) -> None:
     page.section("Classes", "Mean ± standard deviation. Every mote weighs one in a class's share.")
-    rows = sim_text.class_rows(result.classes, result.config.grid.steps)
-    page.table(
-        ["Class", "Share", *result.features],
-        [
-            *([Swatch(each.id), *row[1:]] for each, row in zip(result.classes, rows, strict=True)),
-            ["Robust mean", "", *sim_text.robust_mean(result)],
-        ],
-    )
+    rows = sections.swatched_rows(result.classes, result.config.grid.steps)
+    rows.append(["Robust mean", "", *outcome_text.robust_mean(result)])
+    page.table(["Class", "Share", *result.features], rows)
     if len(result.features) == 1:
         description = f"Histogram of {result.features[0]}, with each class's bell curve."
         with page.figure(description, (9, 4.5)) as figure:
@@ -109,10 +97,7 @@ def _add_classes(page: Page, result: Simulation, nearest: NDArray[np.intp]) -> N
             axes = figure.add_subplot(down, across, panel + 1)
             size = float(np.clip(20_000 / len(shown) / across, 2, 30)) ** 0.5
             figures.draw_dots(axes, result.rows[shown][:, [x, y]], ids, ms=size, mew=0, alpha=0.45)
-            for each in result.classes:
-                covariance = np.array(each.covariance)[np.ix_([x, y], [x, y])]
-                mean = each.mean[x], each.mean[y]
-                figures.draw_ellipse(axes, mean, covariance, class_colour(each.id))
+            figures.draw_ellipses(axes, result.classes, x, y)
             axes.set(xlabel=result.features[x], ylabel=result.features[y])
             axes.locator_params(nbins=8 // across + 2)
         _legend(figure, result)

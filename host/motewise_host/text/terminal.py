@@ -36,18 +36,22 @@ def say(text: object = "") -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], left: int = 0) -> None:
-    """Aligned columns on stdout, never cut short. The first `left` columns are flush left."""
+    for line in aligned([header, *rows], left):
+        say(line.rstrip())
+
+
+def aligned(rows: Iterable[Sequence[object]], left: int = 0) -> list[str]:
+    """Harmless lines of one width, never cut short. The first `left` columns are flush left."""
     from rich.cells import cell_len
 
-    lines = [[harmless(cell) for cell in row] for row in (header, *rows)]
+    lines = [[harmless(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        pads = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
-        cells = [
-            cell + pad if column < left else pad + cell
-            for column, (cell, pad) in enumerate(zip(line, pads, strict=True))
-        ]
-        say("  ".join(cells).rstrip())
+
+    def padded(column: int, cell: str) -> str:
+        pad = " " * (widths[column] - cell_len(cell))
+        return cell + pad if column < left else pad + cell
+
+    return ["  ".join(padded(*each) for each in enumerate(line)) for line in lines]
 
 
 def print_json(result: object) -> None:

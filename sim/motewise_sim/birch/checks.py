@@ -14,7 +14,7 @@ from motewise.base._cpython_kernels import Kernel
 from motewise.birch import nodes
 from motewise_sim.birch.float_tree import Shape
 from motewise_sim.birch.grid import LARGEST, Floats
-from motewise_sim.errors import InputError
+from motewise_sim.errors import InputError, whole
 
 MAX_COLUMNS = 4096
 MAX_CLUSTERS = 10_000
@@ -68,12 +68,6 @@ def table(x: Any) -> Floats:
             f"X has {value} in row {row}, column {column}; values must lie within ±{LARGEST:g}"
         )
     return rows
-
-
-def whole(name: str, value: Any, low: int, high: int) -> int:
-    if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
-        raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}")
-    return int(value)
 
 
 def number(name: str, value: Any, low: float, high: float = math.inf) -> float:

@@ -16,7 +16,7 @@ from motewise_sim.birch.clustering import Clustering
 from motewise_sim.birch.conventions import Clusterer, column_names
 from motewise_sim.birch.float_tree import Shape, Summary
 from motewise_sim.birch.grid import LARGEST, Floats
-from motewise_sim.errors import InputError
+from motewise_sim.errors import InputError, whole
 
 STATE_VERSION = 1
 _QUEUE_CELLS = 1 << 14
@@ -135,7 +135,7 @@ class Birch(Clusterer):
         rows = checks.table(X)
         if not len(rows):
             raise InputError("X has no rows")
-        passes = checks.whole("refine", self.refine, 0, 1000)
+        passes = whole("refine", self.refine, 0, 1000)
         fit = self._start(rows.shape[1])
         placed = fit.summary.learn(rows)
         fit.clustering = self._cluster(fit.snapshot())
@@ -263,9 +263,7 @@ class Birch(Clusterer):
     def _phase_3(self) -> tuple[int | None, bool, float]:
         clusters, radii = self.n_clusters, self.outlier_radii
         return (
-            None
-            if clusters is None
-            else checks.whole("n_clusters", clusters, 1, checks.MAX_CLUSTERS),
+            None if clusters is None else whole("n_clusters", clusters, 1, checks.MAX_CLUSTERS),
             checks.choice("method", self.method, ("kmeans", "ward")) == "kmeans",
             0 if radii is None else checks.number("outlier_radii", radii, 1, 1000),
         )

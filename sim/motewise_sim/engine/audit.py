@@ -8,16 +8,14 @@ funnel schedule it also follows whose weight is where, and so knows whom each mo
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 from motewise.gossip.handoff import DATA_HEADER
 from motewise.mixture.pool import QUANTA, payload_weight
 from motewise.mote import Mote
 from motewise.site import NO_EPOCH
 from motewise.wire.kinds import DATA
-
-if TYPE_CHECKING:
-    from .world import World
 
 
 class Violation(AssertionError):
@@ -39,11 +37,11 @@ class _Book:
 
 
 class Audit:
-    def __init__(self, world: World) -> None:
-        size = world.size
+    def __init__(self, size: int, schedule: str, seed: int, now: Callable[[], int]) -> None:
         self.covers: dict[bytes, list[int]] = {}  # a model's stamp: the motes it counts
-        self._world = world
-        self._follows = world.config.schedule == "funnel"
+        self._seed = seed
+        self._now = now
+        self._follows = schedule == "funnel"
         self._books = {NO_EPOCH: _Book()}
         self._prune_at = 8
         self.epochs = [b""] * size
@@ -86,8 +84,7 @@ class Audit:
         return self._books[epoch].counted
 
     def _fail(self, index: int, fault: str) -> None:
-        world = self._world
-        raise Violation(f"mote {index} at {world.now} ms: {fault}; replay with seed {world.seed}")
+        raise Violation(f"mote {index} at {self._now()} ms: {fault}; replay with seed {self._seed}")
 
     def _entered(self, index: int, epoch: bytes) -> None:
         if epoch < self.epochs[index]:

@@ -23,6 +23,7 @@ from motewise.wire.kinds import POST
 from motewise.wire.post import DATA_HEADER, Failure, Post
 from motewise.wire.routes import TreeRoutes
 
+from . import files
 from .air import CERTAIN
 from .world import Unsealed
 
@@ -102,15 +103,19 @@ class _Node(Post):
 
 class Run:
     """`plan` has space (its arguments), peers, leavers, indexed, seed, loss, duplicate, seal,
-    parents, and deaths as (tick, node). The rows are dealt to the peers in equal blocks."""
+    parents, and deaths as (tick, node). The `rows` of `tables` are dealt out in equal blocks.
 
-    def __init__(self, plan: dict[str, Any], rows: array[int]) -> None:
+    Afterwards, `words` has every zone's levels, then their parents, their labels and their rows.
+    """
+
+    def __init__(self, plan: dict[str, Any], tables: dict[str, array[int]]) -> None:
         self.plan = plan
         self.space = Space(**plan["space"])
         self.rng = Rng(plan["seed"])
         self.loss = plan["loss"]
         self.duplicate = plan["duplicate"]
         self.now = 0
+        self.words = array("i")
         self.air: list[tuple[int, bytes]] = []  # what lands at the next tick; b"" only wakes
         self.messages = [0] * len(PHASES)
         self.frames = [0] * len(PHASES)
@@ -118,7 +123,7 @@ class Run:
         self.assembly: list[tuple[int, int, int]] = []  # from, to, bytes
         self.phase_of = [_PHASE_OF.get(topic, _JOIN) for topic in range(TOPICS)]
         self._later: dict[int, list[tuple[int, bytes]]] = {}
-        self._rows = rows
+        self._rows = tables["rows"]
 
         count = plan["peers"]
         key = sha256(str(plan["seed"]).encode()).digest()[:16]
@@ -208,6 +213,7 @@ class Run:
     def _result(self) -> dict[str, Any]:
         plan = self.plan
         staying = plan["peers"] - plan["leavers"]
+        found: list[Any] = [None] * staying
         zones: list[Any] = [None] * staying
         for node in self.nodes:
             peer = node.peer
@@ -216,18 +222,18 @@ class Run:
             if not (node.alive and peer and peer.done):
                 dead = [str(index) for index, node in enumerate(self.nodes) if not node.alive]
                 return {"failure": "the run did not finish; these peers died: " + ", ".join(dead)}
-            found = peer.clustering
+            found[peer.number] = peer.clustering
             zones[peer.number] = {
                 "code": peer.overlay.zone.code(),
                 "box": list(peer.overlay.zone.box),
                 "neighbours": [entry[0] for entry in peer.overlay.neighbours],
                 "frames": node.frames,
                 "clusters": peer.clusters,
-                "rows": found.rows,
-                "levels": found.levels,
-                "parents": found.parents,
-                "labels": found.labels,
+                "held": len(peer.clustering.levels),
             }
+        for name in "levels", "parents", "labels", "rows":
+            for clustering in found:
+                self.words.extend(getattr(clustering, name))
         return {
             "zones": zones,
             "messages": self.messages,
@@ -238,16 +244,6 @@ class Run:
         }
 
 
-TABLES = ("rows", "levels", "parents", "labels")
-
-
 def run_files(folder: str) -> None:
-    """The unix port's entry: the plan and rows come from files, and the result is printed."""
-    import json
-
-    with open(f"{folder}/plan") as plan, open(f"{folder}/rows", "rb") as rows:
-        result = Run(json.load(plan), array("i", rows.read())).run()
-    for zone in result.get("zones", ()):
-        for name in TABLES:
-            zone[name] = bytes(zone[name]).hex()
-    print(json.dumps(result))
+    run = Run(*files.load(folder))
+    files.store(folder, run.run(), run.words)

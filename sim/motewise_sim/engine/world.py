@@ -55,7 +55,7 @@ class World:
         self.air = Air(spans, links, radio, Rng(self._entropy("air")).state)
         self.size = size = self.air.size
         self.cipher = Ccm(self._hash("key")[:16]) if radio.get("seal") else Unsealed()
-        self.audit = Audit(self)
+        self.audit = Audit(size, config.schedule, seed, lambda: self.now)
         self.motes: list[Any] = [None] * size  # None while a mote is down
         self.now = 0
         self.frames_sent = self.bytes_sent = self.frames_received = 0

@@ -1,20 +1,18 @@
 """Deals a table to the peers, runs them, and gathers their labels."""
 
-import json
 import numbers
-import tempfile
 from array import array
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from motewise.pens.space import MAX_WEIGHT, NONE
+from motewise_sim import unix_port
 from motewise_sim.engine.air import CERTAIN
-from motewise_sim.engine.pens import PHASES, TABLES, Run
-from motewise_sim.errors import InputError, JobError
+from motewise_sim.engine.pens import PHASES, Run
+from motewise_sim.errors import InputError, JobError, whole
 from motewise_sim.peers.lattice import Lattice, place
 from motewise_sim.peers.result import AssemblyMessage, PeerZone, PensResult
 
@@ -57,23 +55,23 @@ def pens(
     """
     values = _table(x)
     eps = _number("eps", eps, 1e-100, 1e100)
-    min_points = _whole("min_points", min_points, 1, MAX_WEIGHT)
-    peers = _whole("peers", peers, 1, MAX_PEERS)
-    seed = _whole("seed", seed, 0, 2**63)
+    min_points = whole("min_points", min_points, 1, MAX_WEIGHT)
+    peers = whole("peers", peers, 1, MAX_PEERS)
+    seed = whole("seed", seed, 0, 2**63)
     _choose("boundary", boundary, "query", "index")
     _choose("runtime", runtime, "cpython", "micropython")
     plan: dict[str, Any] = {
         "peers": peers,
-        "leavers": _whole("leave", leave, 0, min(peers - 1, MAX_LEAVE_NEWS // peers)),
+        "leavers": whole("leave", leave, 0, min(peers - 1, MAX_LEAVE_NEWS // peers)),
         "indexed": boundary == "index",
         "seed": seed,
         "loss": round(_number("loss", loss, 0, MAX_LOSS) * CERTAIN),
         "duplicate": round(_number("duplicate", duplicate, 0, 1) * CERTAIN),
         "seal": seal,
-        "deaths": [(tick, _whole("a dying peer", peer, 0, peers - 1)) for tick, peer in deaths],
+        "deaths": [(tick, whole("a dying peer", peer, 0, peers - 1)) for tick, peer in deaths],
         "parents": _radio_tree(topology, peers, seed),
     }
-    capacity = NONE if max_points is None else _whole("max_points", max_points, 1, MAX_POINTS)
+    capacity = NONE if max_points is None else whole("max_points", max_points, 1, MAX_POINTS)
     counts = _weights(weights, len(values))
 
     lattice = place(values, eps)
@@ -83,13 +81,16 @@ def pens(
         rows = rows[np.random.default_rng(seed).permutation(len(rows))]
     limits = {"min_points": min_points, "capacity": capacity, "stride": _STRIDE}
     plan["space"] = lattice.space(peers) | limits
+    tables = {"rows": array("i", rows.tobytes())}
     if runtime == "cpython":
-        outcome = Run(plan, array("i", rows.tobytes())).run(progress)
+        run = Run(plan, tables)
+        outcome, words = run.run(progress), run.words.tobytes()
     else:
-        outcome = _on_micropython(plan, rows)
+        heap_mb = 256 + 100 * rows.nbytes // 2**20 + peers // 8
+        outcome, words = unix_port.run_plan("pens", plan, tables, heap_mb)
     if "failure" in outcome:
         raise JobError(f"{outcome['failure']} (seed {seed})")
-    return _gather(outcome, lattice, rows.shape, point_of)
+    return _gather(outcome, words, lattice, rows.shape, point_of)
 
 
 def _table(x: ArrayLike) -> NDArray[np.float64]:
@@ -116,12 +117,6 @@ def _number(name: str, value: Any, low: float, high: float) -> float:
     if not isinstance(value, numbers.Real) or not low <= float(value) <= high:
         raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
     return float(value)
-
-
-def _whole(name: str, value: Any, low: int, high: int) -> int:
-    if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
-        raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
-    return int(value)
 
 
 def _choose(name: str, value: str, *choices: str) -> None:
@@ -189,28 +184,18 @@ def _check_copies(lattice: Lattice, point_of: NDArray[np.intp], peers: int) -> N
         )
 
 
-def _on_micropython(plan: dict[str, Any], rows: NDArray[np.int32]) -> dict[str, Any]:
-    from motewise_sim import unix_port
-
-    heap = f"{256 + 100 * rows.nbytes // 2**20 + plan['peers'] // 8}M"
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "plan").write_text(json.dumps(plan))
-        Path(folder, "rows").write_bytes(rows.tobytes())
-        code = "import sys, engine.pens; engine.pens.run_files(sys.argv[1])"
-        outcome = json.loads(unix_port.run(code, folder, heap=heap))
-    for zone in outcome.get("zones", ()):
-        zone.update({name: bytes.fromhex(zone[name]) for name in TABLES})
-    return outcome
-
-
 def _gather(
-    outcome: dict[str, Any], lattice: Lattice, shape: tuple[int, ...], point_of: NDArray[np.intp]
+    outcome: dict[str, Any],
+    words: bytes,
+    lattice: Lattice,
+    shape: tuple[int, ...],
+    point_of: NDArray[np.intp],
 ) -> PensResult:
     zones = outcome["zones"]
-    rows, levels, parents, labels = (
-        np.frombuffer(b"".join(zone[name] for zone in zones), np.int32) for name in TABLES
-    )
-    held = [memoryview(zone["levels"]).nbytes // 4 for zone in zones]
+    held = [zone["held"] for zone in zones]
+    table = np.frombuffer(words, np.int32)
+    levels, parents, labels = table[: 3 * sum(held)].reshape(3, -1)
+    rows = table[3 * sum(held) :]
     holder = np.repeat(np.arange(len(zones)), held)
     own = levels == np.array([len(zone["code"]) for zone in zones])[holder]
     ids = rows.reshape(-1, shape[1])[own, -2]
