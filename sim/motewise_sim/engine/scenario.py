@@ -62,7 +62,7 @@ class Scenario:
                 if not mote.leaf:
                     mote.member.epochs.rest()
                     mote.member.spread.trickle.rest()
-            world.motes[self.plan["starter"]].epochs.start()
+            world.motes[self.plan["starter"]].member.epochs.start()
             world.at(world.now + _FALLBACK_ROUNDS * self.config.round_ms, self._fall_back)
         self.began = self._powered_up = world.now
         for index in up:
@@ -78,7 +78,7 @@ class Scenario:
         group = largest_group(self.world, self.plan["both_ways"])
         awake = [index for index in group if not motes[index].leaf]
         if awake and all(motes[index].member.epochs.current == NO_EPOCH for index in awake):
-            motes[awake[0]].epochs.start()
+            motes[awake[0]].member.epochs.start()
             self.world.serve(awake[0])
 
     def _boot(self, index: int, checkpoint: bytes = b"") -> None:
