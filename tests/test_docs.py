@@ -86,8 +86,8 @@ def test_the_tutorial_ends_in_an_alarm(tmp_path):
     edit(desk / "fleet.toml", stand_ins | hurried | {"verdict": {"learning_readings": 30_000}})
 
     def agree():
-        shared = "SELECT 1 FROM models WHERE motes = 2 GROUP BY digest HAVING count(DISTINCT mote) = 2"
-        wait_for(lambda: query(desk / "fleet.db", shared))
+        shared = "SELECT count(DISTINCT mote) FROM models WHERE motes = 2 GROUP BY digest"
+        wait_for(lambda: (2,) in query(desk / "fleet.db", shared))
 
     def hold_a_sensor():
         (boards.files(1) / "held").touch()
@@ -167,7 +167,9 @@ def test_the_readme_links_to_every_page():
 
 
 # A page may leave out the package's own folder.
-SOURCE_ROOTS = [ROOT / top for top in ("", "firmware/motewise", "sim/motewise_sim", "host/motewise_host")]
+SOURCE_ROOTS = [
+    ROOT / top for top in ("", "firmware/motewise", "sim/motewise_sim", "host/motewise_host")
+]
 USERS_PATHS = {"main.py", "my_sensor.py", "boards/board3/"}
 SOURCE_PATH = re.compile(r"[` ]([\w/]+\.py|[\w/]+/(?=`)|(?:boards|sweeps)/[\w/]+\.(?:toml|js))[` ]")
 

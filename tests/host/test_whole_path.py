@@ -2,14 +2,14 @@
 
 import csv
 import json
-import os
 import site
 import subprocess
 import sys
 from pathlib import Path
 
+from manual import DOCS, Terminal, blocks
 from support import ROOT
-from virtual_fleet import query, running, virtual_boards, wait_for
+from virtual_fleet import query, running, wait_for
 
 NAMES = {f"mote-{number}" for number in range(1, 5)}
 
@@ -32,32 +32,23 @@ def install_wheel(folder):
     # A path in a .pth file is added as it is: the editable install that it holds is not followed.
     (packages,) = folder.glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
-    return folder / "bin/motewise"
+    return folder / "bin"
 
 
 def test_an_installed_wheel_takes_four_blank_boards_to_a_report(tmp_path):
-    program = install_wheel(tmp_path / "environment")
-    outside = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    home = tmp_path / "site"
-
-    def motewise(*arguments, cwd=home):
-        done = subprocess.run(
-            [program, *arguments], cwd=cwd, env=outside, capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    where = [program.with_name("python"), "-c", "import motewise; print(motewise.__file__)"]
-    assert subprocess.check_output(where, cwd=tmp_path, env=outside, text=True).startswith(
+    terminal = Terminal(tmp_path, programs=install_wheel(tmp_path / "environment"))
+    assert terminal.type("python -c 'import motewise; print(motewise.__file__)'").startswith(
         str(tmp_path)
     )
-    motewise("init", "site", "--board", "unix", cwd=tmp_path)
-    with virtual_boards(home / "boards", 4, program=program, env=outside):
-        motewise("flash", "--port", "boards/tty*")
-        motewise("monitor", "--port", "boards/tty*", "--duration", "40s")
-    motewise("export", "fleet.db", "--out", "readings.csv")
-    motewise("report", "fleet.db", "--out", "report.html")
+    init, virtual, flash, monitor, export = blocks(DOCS / "how-to/virtual-fleet.md", "sh")
+    init.check(terminal.type(init.code))
+    with terminal.background(virtual.code, ready="Ctrl-C") as printed:
+        virtual.check(printed)
+        flash.check(terminal.type(flash.code))
+        monitor.check(terminal.watch(monitor.code))
+        export.check(terminal.type(export.code))
 
+    home = terminal.folder
     rows = readings(home / "readings.csv")
     assert {row["mote"] for row in rows if row["class"] and row["verdict"] == "normal"} == NAMES
     shared = "SELECT 1 FROM models WHERE motes = 4 GROUP BY digest HAVING count(DISTINCT mote) = 4"

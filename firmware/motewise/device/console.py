@@ -1,4 +1,4 @@
-"""The serial lines of docs/firmware.md: an event's name, a space and a JSON object."""
+"""The serial lines of docs/reference/firmware.md: an event's name, a space and a JSON object."""
 
 from __future__ import annotations
 

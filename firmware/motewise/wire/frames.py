@@ -1,4 +1,4 @@
-"""The envelope around every message. docs/protocol.md has the messages themselves.
+"""The envelope around every message. docs/internals/protocol.md has the messages.
 
     0        1            3    7        11           20        24          -8
     version  fingerprint  to   mote id  boot value   counter   message     tag

@@ -27,7 +27,7 @@ entries = {entries}             # the size of each mote's summary of its own rea
 
 {periods}
 
-# A reading outside its range is out_of_range. Each range is cut into 16,384 steps.
+# A reading outside its range is out_of_range. Each range is cut into 16,383 steps.
 # Add alarm_below or alarm_above to a feature for a fixed limit, such as frost.
 [features]
 {features}

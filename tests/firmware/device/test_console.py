@@ -1,15 +1,12 @@
 """What a board says and obeys, and what it makes of its config."""
 
 import json
-import re
 
 import numpy as np
 import pytest
 
 from fakes.world import agree, settings
-from support import ROOT
-
-DOCS = (ROOT / "docs/firmware.md").read_text()
+from manual import DOCS, blocks
 
 
 def test_the_model_is_printed_in_the_users_units(world):
@@ -56,7 +53,7 @@ def test_an_alarm_drives_its_pin(world):
 
 
 def test_the_manuals_main_py_runs_and_is_ten_lines_at_most(world):
-    main = re.search(r"```python\n(.*?)```", DOCS, re.S)[1]
+    main = blocks(DOCS / "how-to/own-sensor.md", "python")[0].code
     assert len(main.splitlines()) <= 10
     board = world.add(settings(), platform="esp32", main=main)
     board.user_modules["my_sensor"] = type("M", (), {"celsius": lambda: 21, "percent": lambda: 40})
@@ -66,7 +63,7 @@ def test_the_manuals_main_py_runs_and_is_ten_lines_at_most(world):
 
 
 def test_the_manuals_config_runs(world):
-    board = world.add(json.loads(re.search(r"```json\n(.*?)```", DOCS, re.S)[1]))
+    board = world.add(json.loads(blocks(DOCS / "reference/firmware.md", "json")[0].code))
     world.run(2)
     assert board.last("boot")["name"] == "north-bench" and board.last("link")["state"] == "up"
 

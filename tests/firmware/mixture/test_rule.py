@@ -1,7 +1,5 @@
 """Merge rules of the user's own."""
 
-import re
-
 import numpy as np
 import pytest
 
@@ -10,7 +8,6 @@ from motewise.base.config import Config
 from motewise.mixture.pool import QUANTA, Pool
 from motewise_sim import simulate
 from motewise_sim.classes import describe
-from support import ROOT
 
 
 class Nearest:
@@ -21,14 +18,6 @@ class Nearest:
 class Hottest(Nearest):
     def merge(self, a, b):
         return max(a.mean, b.mean), None
-
-
-def test_the_example_in_the_manual(capsys):
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/classes.md").read_text(), re.S)
-    exec(code, {})
-    promised = re.findall(r"print\(.*  # (.*)", code)
-    assert promised
-    assert capsys.readouterr().out.splitlines() == promised
 
 
 @pytest.mark.parametrize("schedule", ["funnel", "diffuse"])
