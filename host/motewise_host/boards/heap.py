@@ -8,17 +8,18 @@ from pathlib import Path
 import motewise
 from motewise_host.boards import Setup, bundle
 from motewise_sim.errors import InputError
+from motewise_sim.porting import port
 
 LOADED_PER_FILE_BYTE = 1.4  # names and function objects come on top of a file's bytes
 MACHINE_CODE_SHARE = 0.7  # of a module with kernels; an ESP32 keeps that outside the heap
 SMALL_OBJECTS_BYTES = 6000
 ACCURACY = 0.1
 
-_ALWAYS = (
+ALWAYS = (
     *("mote", "verdict/judge", "wire/ccm"),
     *("device/supervisor", "device/node", "device/sampler", "device/checkpoint", "device/host"),
 )
-_BY_POWER = {
+BY_POWER = {
     "mains": ("field/relay", "field/commands"),
     "battery": ("field/leaf", "device/battery"),
 }
@@ -58,8 +59,9 @@ def estimate(setup: Setup) -> Estimate:
     state = tree + pool + max(tree, pool) + SMALL_OBJECTS_BYTES
 
     settings, device = setup.settings, setup.settings["device"]
-    roots = [*_ALWAYS, *_BY_POWER[config.power]]
+    roots = [*ALWAYS, *BY_POWER[config.power]]
     gossip = ["gossip/spread", f"gossip/{config.schedule}"]
+    gossip += ["member"] if config.power == "mains" else []
     roots += ["alone"] if config.mode == "alone" else gossip
     roots += [
         f"device/{kind}/{item['kind']}" for kind in ("links", "sensors") for item in device[kind]
@@ -93,9 +95,9 @@ def _code_bytes(roots: tuple[str, ...], arch: str, machine_code_is_apart: bool) 
 
 def _imports(module: str) -> list[str]:
     """What it may import as it loads. Names that are not modules do no harm."""
-    source = (Path(motewise.__file__).parent / f"{module}.py").read_text(encoding="utf-8")
+    source = port((Path(motewise.__file__).parent / f"{module}.py").read_text(encoding="utf-8"))
     found = []
-    for package, names in re.findall(r"^from motewise\.([\w.]+) import (.+)", source, re.MULTILINE):
+    for package, names in re.findall(r"^from motewise\.([\w.]+) import ([\w, ]+)", source, re.M):
         path = package.replace(".", "/")
         found += [path, *(f"{path}/{name}" for name in re.findall(r"\w+", names))]
     return found

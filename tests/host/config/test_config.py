@@ -12,6 +12,7 @@ from motewise.birch.tree import CFTree
 from motewise_host import boards
 from motewise_host.boards import heap
 from motewise_host.config import fleet_file, hardware, key
+from motewise_sim import porting
 
 BASE = 'board = "esp32"\n{top}\n[features]\ntemperature = {{ low = -40, high = 85 }}\n{rest}\n'
 
@@ -204,3 +205,9 @@ def test_the_estimate_of_a_trees_size_is_near_the_real_one(dims, entries):
     assert heap.tree_bytes(dims, entries) == pytest.approx(
         4 * len(CFTree(dims, entries).words), rel=0.15
     )
+
+
+def test_the_modules_that_the_estimate_starts_from_are_in_the_firmware():
+    """One that is renamed would be left out of the sum in silence."""
+    roots = [*heap.ALWAYS, *heap.BY_POWER["mains"], *heap.BY_POWER["battery"]]
+    assert {f"motewise/{root}.py" for root in roots} <= set(porting.sources())
