@@ -9,8 +9,9 @@ from binascii import crc32
 from motewise.base.config import Config
 from motewise.base.rng import Rng
 from motewise.mixture.summary import Summary
-from motewise.verdict import Judge
-from motewise.verdict.gaussians import nearest, site_table
+from motewise.verdict.classes import site_table
+from motewise.verdict.gaussians import nearest
+from motewise.verdict.judge import Judge
 
 if sys.implementation.name != "micropython":
     with open(__file__) as file:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from motewise.field.commands import Commands
     from motewise.field.lodging import Lodging
     from motewise.field.relay import Relay
-    from motewise.verdict import Judge
+    from motewise.verdict.judge import Judge
 
 
 class Member:

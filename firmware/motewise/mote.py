@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from motewise.alone import Alone
     from motewise.field.leaf import Leaf
     from motewise.member import Member
-    from motewise.verdict import Judge
+    from motewise.verdict.judge import Judge
 
 _SAVE_VERSION = const(1)
 
@@ -85,7 +85,7 @@ class Mote:
 
     def judge(self) -> Judge:
         if self._judge is None:  # a simulated mote that only gossips never needs one
-            from motewise.verdict import Judge
+            from motewise.verdict.judge import Judge
 
             self._judge = Judge(self.config, self.tree)
             if self.site.model:
@@ -100,8 +100,7 @@ class Mote:
 
     def observe(self, point: array[int], ticks_ms: int) -> Judge:
         judge = self._judge or self.judge()
-        judge.observe(point, ticks_ms)
-        if judge.alarm != self.alarm:
+        if judge.observe(point, ticks_ms) != self.alarm:
             self.alarm = judge.alarm
             self.urgent = True
         return judge

@@ -71,7 +71,8 @@ def constants(module: str) -> dict[str, int]:
         match node:
             case ast.ImportFrom(module=str(other), names=names):
                 theirs = constants(other)
-                values |= {n.asname or n.name: theirs[n.name] for n in names if n.name in theirs}
+                named = {n.asname or n.name: theirs[n.name] for n in names if n.name in theirs}
+                values |= theirs if names[0].name == "*" else named
             case ast.Assign([ast.Name(name)], ast.Call(ast.Name("const"), [value])):
                 values[name] = eval(ast.unparse(value), {}, values)
     return values
@@ -86,7 +87,8 @@ def _is_a_type(node: ast.stmt) -> bool:
 
 def _port_import(node: ast.ImportFrom, needed: set[str]) -> str:
     values = constants(node.module or "")
-    used = [name for name in node.names if (name.asname or name.name) in needed - {"TYPE_CHECKING"}]
+    names = [ast.alias(name) for name in values] if node.names[0].name == "*" else node.names
+    used = [name for name in names if (name.asname or name.name) in needed - {"TYPE_CHECKING"}]
     kept = [name for name in used if name.name not in values]
     statements = [ast.unparse(ast.ImportFrom(node.module, kept, node.level))] if kept else []
     statements += [

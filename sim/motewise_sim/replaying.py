@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from motewise.base.config import MAX_EPOCH_MS, Config
 from motewise.base.grid import GRID_TOP
-from motewise.verdict import HALF_LIFE_HOURS, VERDICTS, Judge
+from motewise.verdict.judge import HALF_LIFE_HOURS, VERDICTS, Judge
 from motewise_sim import timetable, unix_port
 from motewise_sim import topology as topologies
 from motewise_sim.classes import Class, to_grid

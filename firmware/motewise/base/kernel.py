@@ -7,7 +7,7 @@ A kernel is a function under `@micropython.viper` that works on integers and fla
   within 2**29 of zero as `((word + 0x20000000) & 0x3FFFFFFF) - 0x20000000`.
 - A kernel calls another through Python objects: pass arrays as `object` and cast them with
   `ptr32()`, wrap the result in `int()`, and keep both below 2**30, from where ints allocate.
-- A `const` may be imported by name: the build defines it again in each file that does so.
+- A `const` may be imported, by name or by `*`: the build defines it again where it is used.
 
 A `@routine` is integer code that runs too seldom to deserve viper's bulk. It stays bytecode on a
 board, where it indexes arrays directly, and numba compiles it so that kernels can call it.

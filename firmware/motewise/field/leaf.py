@@ -20,7 +20,7 @@ from motewise.gossip.spread import MODEL_HEADER
 from motewise.mixture.packing import component_bits
 from motewise.mixture.pool import Pool
 from motewise.site import NO_STAMP, Site
-from motewise.verdict import Judge
+from motewise.verdict.judge import Judge
 from motewise.wire.frames import EVERYONE, MAX_MESSAGE
 from motewise.wire.kinds import DEPOSIT, FETCH, HELLO, MODEL, OFFER, RECEIPT, RECORDS, STORED
 from motewise.wire.station import Station

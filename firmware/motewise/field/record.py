@@ -16,7 +16,7 @@ from motewise.base.kernel import const
 from motewise.wire.station import Station
 
 if TYPE_CHECKING:
-    from motewise.verdict import Judge
+    from motewise.verdict.judge import Judge
 
 MAX_HOPS = const(250)
 
@@ -65,7 +65,7 @@ class Recorder:
 
 def describe(record: bytes, config: Config) -> dict[str, Any]:
     """The fields of a `status` event."""
-    from motewise.verdict import VERDICTS
+    from motewise.verdict.judge import VERDICTS
 
     at = calcsize(_FORMAT)
     name, boot, serial, why, class_id, verdict, score, alarm, battery, uptime, link, failed = (

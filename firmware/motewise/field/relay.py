@@ -20,7 +20,7 @@ from motewise.field.record import (
 )
 from motewise.field.route import NO_WAY, Route
 from motewise.gossip.epochs import Epochs
-from motewise.verdict import Judge
+from motewise.verdict.judge import Judge
 from motewise.wire.frames import MAX_MESSAGE
 from motewise.wire.kinds import RECEIPT, RECORDS
 from motewise.wire.station import Station

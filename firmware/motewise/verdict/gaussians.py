@@ -16,15 +16,15 @@ from __future__ import annotations
 
 from array import array
 
+from motewise.base.config import MAX_FEATURES
 from motewise.base.kernel import const, micropython, ptr32
-from motewise.mixture.fixed import log2, root
-from motewise.mixture.model import Model
+from motewise.mixture.fixed import root
 
-_BIAS = const(0x20000000)
-_ONE = const(0x4000)
+BIAS = const(0x20000000)
+UNIT = const(0x4000)
 _FARTHEST = const(0xFFFFF)  # 4,096 deviations, times 256
-_SITE_FLOOR = const(16)  # a thousandth of the range
-_SMALL_SHARE = const(25)  # a tenth
+LEAST_FLOOR = const(16)  # a thousandth of the range
+LABEL = const(MAX_FEATURES)  # in the work space, after a word for each axis
 
 
 @micropython.viper
@@ -44,7 +44,7 @@ def blend(row: ptr32, point: ptr32, dims: int, parts: int, dither: int) -> int:
         j = 0
         while j <= i:  # one gap from the old mean and one from the new, as in Welford's update
             product = gap * (point[j] - ((row[means + j] + 128) >> 8))
-            row[cell] += (product + _BIAS - row[cell] + dither) // parts
+            row[cell] += (product + BIAS - row[cell] + dither) // parts
             cell += 1
             j += 1
         i += 1
@@ -59,25 +59,25 @@ def fit(row: ptr32, dims: int) -> int:
     i = 0
     while i < dims:
         first = cell
-        variance = row[cell + i - cells] - _BIAS
+        variance = row[cell + i - cells] - BIAS
         variance += (variance >> 5) + row[dims + i] * row[dims + i]
         row[i] = scale = (int(root(variance >> 2)) >> 13) + 2
         above = factor  # walks the lines of the factor so far, and then this one
         j = 0
         while j <= i:
-            value = row[cell - cells] - _BIAS if j < i else variance
+            value = row[cell - cells] - BIAS if j < i else variance
             # The correlation times 2**28, divided in two steps so that it fits.
             value = ((value // scale << 14) + (value % scale << 14) // scale) // row[j] << 14
             left = first
             while left < cell:
-                value -= (row[left] - _ONE) * (row[above] - _ONE)
+                value -= (row[left] - UNIT) * (row[above] - UNIT)
                 left += 1
                 above += 1
             if j < i:
-                value //= row[above] - _ONE
+                value //= row[above] - UNIT
             else:  # the widening leaves any true covariance more than this least pivot
                 value = int(root(value)) >> 14 if value > 0x400000 else 0x800
-            row[cell] = value + _ONE
+            row[cell] = value + UNIT
             above += 1
             cell += 1
             j += 1
@@ -89,8 +89,8 @@ def fit(row: ptr32, dims: int) -> int:
 def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, limit: int) -> int:
     """The deviations, times 256, from `point` to the table's nearest Gaussian; -1 if none.
 
-    `work` has 9 words. The last gets the label of the likeliest class that is nearer than `limit`
-    (below 2**15), or 0. The label stays odd only if no large class is near as well: a small
+    work[LABEL] gets the label of the likeliest class that is nearer than `limit` (below 2**15),
+    or 0. The label stays odd only if no large class is near as well: a small
     class within a large one is a slice of the same cloud, and not rare.
 
     The scaled gaps are shifted down together to 10 bits, so a distance has the same relative
@@ -98,13 +98,13 @@ def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, limit: int) -> i
     squares stays below 2**29.
     """
     least = _FARTHEST if table[0] else -1
-    best = _BIAS
+    best = BIAS
     label = large = cell = 0
     while table[cell]:
         i = j = 0
         while i < dims:
             gap = (((point[i] << 8) - table[cell + dims + dims]) << 6) // table[cell]
-            work[i] = gap + _BIAS
+            work[i] = gap + BIAS
             j |= gap ^ (gap >> 30)
             cell += 1
             i += 1
@@ -114,20 +114,20 @@ def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, limit: int) -> i
         cell += dims * (dims + 5) >> 1
         total = i = 0
         while i < dims:
-            gap = ((work[i] - _BIAS + (1 << shift >> 1)) >> shift) << 14
+            gap = ((work[i] - BIAS + (1 << shift >> 1)) >> shift) << 14
             j = 0
             while j < i:
-                gap -= (table[cell] - _ONE) * (work[j] - _BIAS)
+                gap -= (table[cell] - UNIT) * (work[j] - BIAS)
                 cell += 1
                 j += 1
-            j = table[cell] - _ONE
+            j = table[cell] - UNIT
             gap = (gap + (j >> 1)) // j
-            work[i] = gap + _BIAS
+            work[i] = gap + BIAS
             total += gap * gap
             cell += 1
             i += 1
         gap = 0  # the root, bit by bit: calling fixed.root would take a Pico longer than all this
-        j = _ONE
+        j = UNIT
         while j:
             if (gap + j) * (gap + j) <= total:
                 gap += j
@@ -143,53 +143,11 @@ def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, limit: int) -> i
                 best = gap
                 label = table[cell + 2]
         cell += 3
-    work[8] = label - (label & large & 1)
+    work[LABEL] = label - (label & large & 1)
     return least
 
 
 def new_table(dims: int) -> array[int]:
     """Of one Gaussian."""
     cells = dims * (dims + 1) // 2
-    return array("i", [_SITE_FLOOR] * 3 * dims + [_BIAS] * 2 * cells + [0] * 4)
-
-
-def site_table(model: Model, dims: int) -> array[int]:
-    table = array("i")
-    classes = model.classes()
-    # Among many classes of a like size, none is small.
-    small = min(_SMALL_SHARE, max([each[1] for each in classes]) * 128 // model.weight)
-    for class_id, weight, mean, covariance in classes:
-        row = new_table(dims)[:-1]
-        moments = array("i", mean + [value + _BIAS for value in covariance])
-        row[2 * dims : 2 * dims + len(moments)] = moments
-        fit(row, dims)
-        bits = _BIAS - log2(weight)
-        for axis in range(dims):
-            bits += log2(row[axis] * (row[2 * dims + len(moments) + axis * (axis + 3) // 2] - _ONE))
-        row[-3] = bits // 185  # 2 ln(volume / weight) * 256, the rest of the log-likelihood
-        row[-2] = weight * 256 // model.weight
-        row[-1] = 2 * (class_id + 1) + (row[-2] < small)
-        table.extend(row)
-    table.append(0)
-    return table
-
-
-def usual(table: array[int], dims: int, axis: int, reading: int) -> int:
-    """The nearest class's mean on one axis; or `reading`, if a class is near or few classes vary.
-
-    Classes that do not vary on that axis are left out: a stuck sensor may have made them.
-    """
-    stride = dims * (dims + 4) + 3
-    varied = 0
-    found = _BIAS
-    row = 0
-    while table[row]:
-        if table[row + axis] > _SITE_FLOOR + 2:
-            varied += table[row + stride - 2]
-            mean = table[row + 2 * dims + axis] >> 8
-            if abs(mean - reading) < 6 * table[row + axis]:
-                return reading
-            if abs(mean - reading) < abs(found - reading):
-                found = mean
-        row += stride
-    return found if varied > 112 else reading
+    return array("i", [LEAST_FLOOR] * 3 * dims + [BIAS] * 2 * cells + [0] * 4)

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from motewise.verdict import VERDICTS
+from motewise.verdict.judge import VERDICTS
 from motewise_host.reports import outcome_text
 from motewise_host.text import terminal, wording
 from motewise_host.text.units import span

@@ -19,7 +19,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from motewise.verdict import VERDICTS
+from motewise.verdict.judge import VERDICTS
 from motewise_host.reports import figures
 
 ALARM = "#f6c9bb"

@@ -16,7 +16,7 @@ from motewise.base.clock import TICKS_MASK
 from motewise.base.config import Config
 from motewise.base.rng import Rng
 from motewise.mote import Mote
-from motewise.verdict import Judge
+from motewise.verdict.judge import Judge
 from motewise.wire.ccm import TAG_BYTES, Ccm
 
 from .air import CERTAIN, DRAIN_MS, Air

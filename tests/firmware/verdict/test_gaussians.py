@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from motewise.verdict.gaussians import blend, fit, nearest, new_table, site_table
+from motewise.verdict.classes import site_table
+from motewise.verdict.gaussians import blend, fit, nearest, new_table
 
 FLOOR = 16
 

@@ -7,7 +7,7 @@ import judging
 from motewise.base.config import Config
 from motewise.birch.tree import CFTree
 from motewise.mote import Mote
-from motewise.verdict import SCORE_LIMIT, VERDICTS, Judge
+from motewise.verdict.judge import SCORE_LIMIT, VERDICTS, Judge
 from motewise_sim import unix_port
 from motewise_sim.engine.world import Unsealed
 from motewise_sim.greenhouse import Greenhouse

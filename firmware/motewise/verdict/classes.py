@@ -1,0 +1,79 @@
+"""The site's classes, as a table of Gaussians (gaussians.py)."""
+
+from __future__ import annotations
+
+from array import array
+
+from motewise.base.kernel import const, micropython, ptr32
+from motewise.mixture.fixed import log2
+from motewise.mixture.model import Model
+from motewise.verdict.gaussians import BIAS, LABEL, LEAST_FLOOR, UNIT, fit, nearest, new_table
+from motewise.verdict.layout import *
+
+_SMALL_SHARE = const(25)  # a tenth
+
+
+@micropython.viper
+def place(state: ptr32, site: object, work: object, point: object, own_score: int) -> int:
+    """Set the verdict and the score. Returns whether the reading is unusual for the mote."""
+    unusual = int(own_score >= (SCORE_CLEAR if state[ALARM] else SCORE_LIMIT))
+    score = int(nearest(site, work, point, state[AXES], state[REACH])) * SCORE_LIMIT // state[REACH]
+    label = ptr32(work)[LABEL]
+    if score < 0:  # there is no model
+        verdict = IS_NOVEL if unusual else IS_NORMAL
+    elif not label:
+        verdict = IS_NOVEL
+    elif unusual:
+        verdict = IS_CHANGED
+    else:
+        verdict = IS_RARE if label & 1 else IS_NORMAL
+    if own_score > score:
+        score = own_score
+    if score < SCORE_TOP:
+        state[SCORE] = score
+    if state[LEARNED] < state[ENOUGH] and score < SCORE_GROSS:
+        verdict = IS_LEARNING
+    state[VERDICT] = verdict
+    return unusual
+
+
+def site_table(model: Model, dims: int) -> array[int]:
+    table = array("i")
+    classes = model.classes()
+    # Among many classes of a like size, none is small.
+    small = min(_SMALL_SHARE, max([each[1] for each in classes]) * 128 // model.weight)
+    for class_id, weight, mean, covariance in classes:
+        row = new_table(dims)[:-1]
+        moments = array("i", mean + [value + BIAS for value in covariance])
+        row[2 * dims : 2 * dims + len(moments)] = moments
+        fit(row, dims)
+        bits = BIAS - log2(weight)
+        for axis in range(dims):
+            bits += log2(row[axis] * (row[2 * dims + len(moments) + axis * (axis + 3) // 2] - UNIT))
+        row[-3] = bits // 185  # 2 ln(volume / weight) * 256, the rest of the log-likelihood
+        row[-2] = weight * 256 // model.weight
+        row[-1] = 2 * (class_id + 1) + (row[-2] < small)
+        table.extend(row)
+    table.append(0)
+    return table
+
+
+def usual(table: array[int], dims: int, axis: int, reading: int) -> int:
+    """The nearest class's mean on one axis; or `reading`, if a class is near or few classes vary.
+
+    Classes that do not vary on that axis are left out: a stuck sensor may have made them.
+    """
+    stride = dims * (dims + 4) + 3
+    varied = 0
+    found = BIAS
+    row = 0
+    while table[row]:
+        if table[row + axis] > LEAST_FLOOR + 2:
+            varied += table[row + stride - 2]
+            mean = table[row + 2 * dims + axis] >> 8
+            if abs(mean - reading) < 6 * table[row + axis]:
+                return reading
+            if abs(mean - reading) < abs(found - reading):
+                found = mean
+        row += stride
+    return found if varied > 112 else reading
