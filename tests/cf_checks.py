@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from motewise.base.arithmetic import BIAS
 from motewise.birch import feature, nodes
 
 
@@ -33,7 +34,7 @@ def sums_of_row(w, row, moments):
         shift = sum(
             n * centre[i] * centre[j] + centre[i] * rest[j] + centre[j] * rest[i] for i, j in pairs
         )
-        sums.append((w[at] - feature.BIAS) * n + w[at + 1] + shift)
+        sums.append((w[at] - BIAS) * n + w[at + 1] + shift)
     return sums
 
 

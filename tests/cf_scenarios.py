@@ -3,12 +3,12 @@
 import json
 from array import array
 
+from motewise.base.arithmetic import mul_div
 from motewise.base.rng import Rng
 from motewise.birch import feature, nodes
 from motewise.birch.clusters import Clusters
 from motewise.birch.outliers import OutlierTree
 from motewise.birch.tree import CFTree
-from motewise.birch.wide import mul_div
 
 TOP = 16383
 BIG = (1 << 30) - 1

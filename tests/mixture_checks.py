@@ -3,14 +3,15 @@
 from array import array
 from binascii import crc32
 
+from motewise.base.arithmetic import ONE, halved, log2, ratio, root, times
 from motewise.base.config import Config
 from motewise.base.rng import Rng
 from motewise.birch import nodes
 from motewise.birch.tree import CFTree
-from motewise.mixture import fixed
 from motewise.mixture.model import Model
 from motewise.mixture.packing import MAX_WEIGHT, component_bits
 from motewise.mixture.pool import Pool, payload_weight
+from motewise.mixture.rule import RuledPool
 from motewise.mixture.summary import Summary
 
 ROOM = 204
@@ -40,7 +41,7 @@ def tree_of(points, dims):
 
 
 def pool_of(config, points, weight=8192, rule=None):
-    pool = Pool(config, rule)
+    pool = RuledPool(config, rule) if rule else Pool(config)
     finish(pool.add_tree(tree_of(points, config.dims), weight))
     return pool
 
@@ -91,11 +92,11 @@ def arithmetic():
     edges = [(1 << bits) + nudge for bits in range(1, 30) for nudge in (-1, 0, 1)] + [MAX_WEIGHT]
     results = []
     for a in edges:
-        results += [fixed.log2(a), fixed.halved(a), fixed.root(min(a, fixed.ONE - 1))]
+        results += [log2(a), halved(a), root(min(a, ONE - 1))]
         for b in edges:
-            results += [fixed.ratio(a, b), fixed.ratio(-a, b)]
+            results += [ratio(a, b), ratio(-a, b)]
             if a * b < 1 << 58:
-                results += [fixed.times(a, b), fixed.times(-a, b), fixed.times(-a, -b)]
+                results += [times(a, b), times(-a, b), times(-a, -b)]
     return crc32(repr(results).encode())
 
 

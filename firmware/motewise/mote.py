@@ -16,7 +16,7 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from motewise.base.config import Config
 from motewise.base.kernel import const
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from motewise.alone import Alone
     from motewise.field.leaf import Leaf
     from motewise.member import Member
+    from motewise.mixture.rule import Rule
     from motewise.verdict.judge import Judge
 
 _SAVE_VERSION = const(1)
@@ -45,7 +46,7 @@ class Mote:
         boot: bytes,
         cipher: Cipher,
         ticks_ms: int,
-        rule: Any = None,
+        rule: Rule | None = None,
     ) -> None:
         self.config = config
         self.station = station = Station(config, mote_id, boot, cipher, ticks_ms)
@@ -57,7 +58,13 @@ class Mote:
         # PENS takes entries for points, so they must be round and small.
         pens = config.mode == "pens"
         self.tree = tree = CFTree(config.dims, config.entries) if pens else Summary(config)
-        self.pool = pool = Pool(config, rule)
+        if rule is None:
+            pool = Pool(config)
+        else:
+            from motewise.mixture.rule import RuledPool
+
+            pool = RuledPool(config, rule)
+        self.pool = pool
         self.alarm = 0
         self.urgent = False  # the alarm has changed, and the next step will tell
         self._judge: Judge | None = None

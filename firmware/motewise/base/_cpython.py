@@ -1,7 +1,6 @@
 """CPython's stand-ins for viper. Files named _cpython*.py never go onto a board."""
 
 from collections.abc import Callable
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numba
@@ -25,10 +24,6 @@ class micropython:
 
 
 routine = micropython.viper
-
-
-def on_demand(module: str, name: str) -> Callable[..., int]:
-    return getattr(import_module(module), name)
 
 
 if TYPE_CHECKING:

@@ -20,7 +20,6 @@ if TYPE_CHECKING or sys.implementation.name != "micropython":
     from motewise.base._cpython import (
         const,
         micropython,
-        on_demand,
         ptr8,
         ptr16,
         ptr32,
@@ -39,15 +38,10 @@ else:
 
     unrolled = routine
 
-    def on_demand(module: str, name: str) -> object:
-        """Stands for a function of a module that is not imported until the first call."""
-        return lambda *arguments: getattr(__import__(module, None, None, (name,)), name)(*arguments)
-
 
 __all__ = (
     "const",
     "micropython",
-    "on_demand",
     "ptr8",
     "ptr16",
     "ptr32",

@@ -12,9 +12,11 @@ from __future__ import annotations
 
 from array import array
 
+from motewise.base.arithmetic import mul_div
 from motewise.base.kernel import const, routine, unrolled
 from motewise.birch import feature
-from motewise.birch.wide import mul_div
+from motewise.birch.additivity import add
+from motewise.birch.distances import gap, spread
 
 # The header goes on from feature.py's words.
 ROW_WORDS = const(5)
@@ -44,13 +46,13 @@ def turn(w: array[int]) -> None:
         if w[row]:
             feature.copy(w, centre, row, w[feature.MOMENTS])
             total += w[row]
-            pooled += mul_div(feature.spread(w, row) - pooled, w[row], total)
+            pooled += mul_div(spread(w, row) - pooled, w[row], total)
         feature.make_point(w, row)
         w[row] = 0
     far = w[feature.FAR]
     for label in range(w[COUNT]):
         centre = w[CENTRES] + label * size
-        radius = max(feature.spread(w, centre), pooled) + w[feature.DIMS]  # centres are rounded
+        radius = max(spread(w, centre), pooled) + w[feature.DIMS]  # centres are rounded
         w[w[REACHES] + label] = far
         if w[RADII] and w[centre] >= _EVIDENCE and radius < far // (w[RADII] // 16 + 1):
             w[w[REACHES] + label] = mul_div(radius, w[RADII], 16)
@@ -63,7 +65,7 @@ def list_neighbours(w: array[int], first: int, end: int) -> None:
         start = stop = w[NEIGHBOURS] + 2 * w[LISTED] * label
         full = start + 2 * w[LISTED]
         for other in range(w[COUNT]):
-            quarter = feature.gap(w, w[CENTRES] + label * size, w[CENTRES] + other * size) >> 2
+            quarter = gap(w, w[CENTRES] + label * size, w[CENTRES] + other * size) >> 2
             if other == label or (stop == full and quarter >= w[full - 2]):
                 continue
             stop = min(stop + 2, full)
@@ -83,13 +85,13 @@ def _closest(w: array[int], row: int, best: int) -> int:
     centres = w[CENTRES]
     size = w[ROW_WORDS]
     listed = 2 * w[LISTED]
-    least = anchor = feature.gap(w, row, centres + best * size)
+    least = anchor = gap(w, row, centres + best * size)
     at = w[NEIGHBOURS] + listed * best
     end = at + listed
     while at < end and w[at] <= anchor:
         label = w[at + 1]
         at += 2
-        apart = feature.gap(w, row, centres + label * size)
+        apart = gap(w, row, centres + label * size)
         if apart < least or (apart == least and label < best):
             least = apart
             best = label
@@ -99,7 +101,7 @@ def _closest(w: array[int], row: int, best: int) -> int:
                 end = at + listed
     if at == end and w[LISTED] < w[COUNT] - 1:
         for label in range(w[COUNT]):
-            apart = feature.gap(w, row, centres + label * size)
+            apart = gap(w, row, centres + label * size)
             if apart < least or (apart == least and label < best):
                 least = apart
                 best = label
@@ -138,5 +140,5 @@ def assign(
         if label != OUTLIER:
             guess = label
             if summing:
-                feature.add(w, w[SUMS] + label * w[ROW_WORDS], row, w[feature.MOMENTS])
+                add(w, w[SUMS] + label * w[ROW_WORDS], row, w[feature.MOMENTS])
     return changed

@@ -15,18 +15,23 @@ from __future__ import annotations
 
 from array import array
 
-from motewise.base.kernel import const, micropython, on_demand, routine
+from motewise.base.kernel import const, micropython, routine
 from motewise.base.kernel import word_pointer as ptr32
-from motewise.birch.feature import add, closest, copy, gap, joint_spread, make_point, set_centre
+from motewise.birch.additivity import add
+from motewise.birch.distances import D2, D3, closest, closest_by, distance, gap, joint_spread
+from motewise.birch.feature import (
+    CENTRE,
+    DIMS,
+    FAR,
+    GRID_BITS,
+    MOMENTS,
+    SCRATCH,
+    copy,
+    make_point,
+    set_centre,
+)
 
-# The header goes on from feature.py's words, which are repeated here for `const` to fold them.
-_DIMS = const(0)
-_MOMENTS = const(1)
-_FAR = const(2)
-_SCRATCH = const(3)
-_CENTRE = const(2)
-_GRID_BITS = const(4)
-# Settings
+# The header goes on from feature.py's words, with the settings
 NODE_MOMENTS = const(5)
 CHILDREN = const(6)  # from a node to its list of children
 ENTRY_WORDS = const(7)
@@ -39,7 +44,7 @@ MAX_WEIGHT = const(14)
 DISTANCE = const(15)
 ON_DIAMETER = const(16)
 REFINE = const(17)
-# State
+# and the state.
 THRESHOLD = const(18)  # squared
 COUNT = const(19)
 WEIGHT = const(20)
@@ -59,24 +64,21 @@ SIZE = const(1)
 
 SAMPLE = const(24)  # pairs that `rank` always has room for
 
-_distance = on_demand("motewise.birch.distances", "distance")
-_closest_by = on_demand("motewise.birch.distances", "closest_by")
-
 
 def plan(
-    dims: int, entries: int, branching: int, leaf_size: int, distance: int, refine: bool, wide: bool
+    dims: int, entries: int, branching: int, leaf_size: int, metric: int, refine: bool, wide: bool
 ) -> list[int]:
     """The settings of a header, and after them the length of the whole array."""
     header = [0] * (THRESHOLD + 1)
     most = max(branching, leaf_size)
-    header[_DIMS] = dims
-    header[_MOMENTS] = moments = 1 if wide else dims * (dims + 1) // 2
-    header[_FAR] = (1 << (61 if wide else 29)) - 1
-    header[_SCRATCH] = _HEADER_WORDS
-    header[_GRID_BITS] = 30 if wide else 14
-    header[NODE_MOMENTS] = moments if distance in (2, 3) else 0
-    header[CHILDREN] = _CENTRE + 2 * (dims + header[NODE_MOMENTS])
-    header[ENTRY_WORDS] = _CENTRE + 2 * (dims + moments)
+    header[DIMS] = dims
+    header[MOMENTS] = moments = 1 if wide else dims * (dims + 1) // 2
+    header[FAR] = (1 << (61 if wide else 29)) - 1
+    header[SCRATCH] = _HEADER_WORDS
+    header[GRID_BITS] = 30 if wide else 14
+    header[NODE_MOMENTS] = moments if metric in (D2, D3) else 0
+    header[CHILDREN] = CENTRE + 2 * (dims + header[NODE_MOMENTS])
+    header[ENTRY_WORDS] = CENTRE + 2 * (dims + moments)
     header[NODE_WORDS] = IS_LEAF + header[CHILDREN] + most + 1
     header[PROBE] = _HEADER_WORDS + max(dims, 2 * SAMPLE, (6 if refine else 2) * most + 2)
     header[NODES] = header[PROBE] + (entries + 2) * header[ENTRY_WORDS]
@@ -84,7 +86,7 @@ def plan(
     header[BRANCHING + 1] = leaf_size
     header[MAX_ENTRIES] = entries
     header[MAX_WEIGHT] = (1 << 31) - 1 if wide else 1 << 29
-    header[DISTANCE] = distance
+    header[DISTANCE] = metric
     header[REFINE] = refine
     count = level = max(1, (entries + 1) // _least_size(leaf_size))
     while level > 1:
@@ -113,10 +115,10 @@ def joint_size(words: object, a: int, b: int) -> int:
     w = ptr32(words)
     apart = int(gap(words, a, b))
     if w[ON_DIAMETER]:
-        size = int(_distance(words, 3, a, b))
+        size = int(distance(words, D3, a, b))
     else:
         size = int(joint_spread(words, a, b, apart))
-        if apart < w[_FAR]:
+        if apart < w[FAR]:
             apart = apart + 3 >> 2
     return size if size > apart else apart
 
@@ -128,7 +130,7 @@ def insert(words: object, row: int, threshold: int) -> int:
     node = w[ROOT]
     while w[node - SIZE]:
         if w[DISTANCE]:
-            child = int(_closest_by(words, w[DISTANCE], node + w[CHILDREN], w[node - SIZE], row))
+            child = int(closest_by(words, w[DISTANCE], node + w[CHILDREN], w[node - SIZE], row))
         else:
             child = int(closest(words, node + w[CHILDREN], w[node - SIZE], row))
         at_leaf = w[node - IS_LEAF]
@@ -136,7 +138,7 @@ def insert(words: object, row: int, threshold: int) -> int:
         if at_leaf:
             if int(joint_size(words, child, row)) > threshold:
                 break
-            moments = w[_MOMENTS]
+            moments = w[MOMENTS]
         add(words, child, row, moments)
         if at_leaf:
             return child
@@ -172,7 +174,7 @@ def open_entry(w: array[int], leaf: int, row: int) -> int:
     while w[entry]:
         entry += w[ENTRY_WORDS]
     w[VACANT] = entry
-    copy(w, entry, row, w[_MOMENTS])
+    copy(w, entry, row, w[MOMENTS])
     w[COUNT] += 1
     attach(w, leaf, entry)
     review(w)
@@ -226,8 +228,8 @@ def _least_size(most: int) -> int:
 @routine
 def rank(w: array[int], count: int, key: int, value: int) -> None:
     """Add to the `count` pairs (key, value) in the scratch words, which are sorted by key."""
-    at = w[_SCRATCH] + 2 * count
-    while at > w[_SCRATCH] and w[at - 2] > key:
+    at = w[SCRATCH] + 2 * count
+    while at > w[SCRATCH] and w[at - 2] > key:
         w[at] = w[at - 2]
         w[at + 1] = w[at - 1]
         at -= 2
@@ -259,7 +261,7 @@ def deal(w: array[int], first: int, count: int, left: int, right: int) -> None:
     for i in range(count):
         row = w[first + i]
         lean = gap(w, row, west) - gap(w, row, east)
-        rank(w, i, lean + w[_FAR], row)
+        rank(w, i, lean + w[FAR], row)
         if lean < 0:
             cut += 1
     most = w[BRANCHING + w[left - IS_LEAF]]
@@ -267,7 +269,7 @@ def deal(w: array[int], first: int, count: int, left: int, right: int) -> None:
     cut = min(max(cut, least), count - least)
     w[left - SIZE] = w[right - SIZE] = 0
     for i in range(count):
-        attach(w, left if i < cut else right, w[w[_SCRATCH] + 2 * i + 1])
+        attach(w, left if i < cut else right, w[w[SCRATCH] + 2 * i + 1])
     sum_up(w, left)
     sum_up(w, right)
 

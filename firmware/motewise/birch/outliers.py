@@ -11,7 +11,6 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Iterator
-from typing import Any
 
 from motewise.base.kernel import const, routine
 from motewise.birch import feature, nodes
@@ -97,8 +96,8 @@ def _work(
 ) -> None:
     """Learn `count` points, noting the entry of each if there is room; then take up to `steps`."""
     index = 0
-    while index < count or (steps and w[nodes.BUSY] | aside[_RETRY]):
-        if w[nodes.BUSY] | aside[_RETRY]:
+    while index < count or (steps and (w[nodes.BUSY] or aside[_RETRY])):
+        if w[nodes.BUSY] or aside[_RETRY]:
             _step(w, aside)
             if index == count:
                 steps -= 1
@@ -115,10 +114,10 @@ class OutlierTree(CFTree):
     `count`, `weight`, `export` and `nearest` leave those out. Its state is `words` and `aside`.
     """
 
-    def __init__(self, dims: int, max_entries: int, aside: int = 0, **settings: Any) -> None:
+    def __init__(self, dims: int, max_entries: int, aside: int = 0, **settings: int) -> None:
         self.aside = array("i")
         self._nothing = array("i")
-        super().__init__(dims, max_entries, **settings)
+        super().__init__(dims, max_entries, **settings)  # type: ignore[arg-type]
         self.aside = feature.blank(_ROWS + aside * self.words[nodes.ENTRY_WORDS], self.wide)
 
     def clear(self) -> None:

@@ -1,8 +1,9 @@
 """Asking a tree about a point without changing it."""
 
+from motewise.base.arithmetic import BIAS
 from motewise.base.kernel import micropython
 from motewise.base.kernel import word_pointer as ptr32
-from motewise.birch.feature import BIAS, CENTRE, DIMS, FAR
+from motewise.birch.feature import CENTRE, DIMS, FAR
 from motewise.birch.nodes import ENTRY_WORDS, NODES, PROBE
 
 
@@ -11,20 +12,19 @@ def nearest(words: object, coordinates: object, result: object) -> int:
     """See CFTree.nearest. Unlike a descent, a scan is exact and needs no nodes."""
     w = ptr32(words)
     point = ptr32(coordinates)
-    dims = w[int(DIMS)]
-    far = w[int(FAR)]
-    size = w[int(ENTRY_WORDS)]
-    end = w[int(NODES)]
-    centre = int(CENTRE)
+    dims = w[DIMS]
+    far = w[FAR]
+    size = w[ENTRY_WORDS]
+    end = w[NODES]
     best = 0
     least = far << 2 | 3
-    entry = w[int(PROBE)] + size
+    entry = w[PROBE] + size
     while entry < end:
         if w[entry]:
             total = 0
             axis = 0
             while axis < dims and total < least:
-                step = w[entry + centre + axis] - point[axis]
+                step = w[entry + CENTRE + axis] - point[axis]
                 total += step * step
                 axis += 1
             if total < least:
@@ -37,7 +37,7 @@ def nearest(words: object, coordinates: object, result: object) -> int:
     out[0] = w[best]
     axis = 0
     while axis < dims:
-        out[1 + axis] = w[best + centre + axis]
-        out[1 + dims + axis] = w[best + centre + 2 * dims + axis * (axis + 3)] - int(BIAS)
+        out[1 + axis] = w[best + CENTRE + axis]
+        out[1 + dims + axis] = w[best + CENTRE + 2 * dims + axis * (axis + 3)] - BIAS
         axis += 1
     return least if least < far else far

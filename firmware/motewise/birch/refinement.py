@@ -5,7 +5,8 @@ from __future__ import annotations
 from array import array
 
 from motewise.base.kernel import routine
-from motewise.birch.feature import FAR, SCRATCH, gap
+from motewise.birch.distances import gap
+from motewise.birch.feature import FAR, SCRATCH
 from motewise.birch.nodes import (
     BRANCHING,
     CHILDREN,

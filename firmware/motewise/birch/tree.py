@@ -9,12 +9,9 @@ from __future__ import annotations
 
 from array import array
 
-from motewise.base.kernel import on_demand, routine
-from motewise.birch import feature, nodes
-from motewise.birch.wide import mul_div
-
-_refine = on_demand("motewise.birch.refinement", "refine")
-_nearest = on_demand("motewise.birch.query", "nearest")
+from motewise.base.arithmetic import mul_div
+from motewise.base.kernel import routine
+from motewise.birch import feature, nodes, refinement
 
 
 @routine
@@ -78,7 +75,7 @@ def step(w: array[int]) -> None:
     if node:
         sibling = nodes.split(w, node)
         if w[nodes.REFINE] and not w[nodes.CROWDED]:
-            _refine(w, node, sibling)
+            refinement.refine(w, node, sibling)
     elif entry:
         if w[entry]:
             _put_back(w, entry)
@@ -202,7 +199,9 @@ class CFTree:
         Writes that entry to `out`: weight, then mean per axis, then variance per axis, in grid
         steps. It changes nothing, and is right while the tree is busy.
         """
-        return _nearest(self.words, point, out)
+        from motewise.birch.query import nearest
+
+        return nearest(self.words, point, out)
 
     def export(self, out: array[int]) -> int:
         """Write `count` rows as `feature.describe` does, and return `count`.

@@ -12,9 +12,11 @@ from __future__ import annotations
 
 from array import array
 
+from motewise.base.arithmetic import mul_div
 from motewise.base.kernel import const, routine, unrolled
 from motewise.birch import feature
-from motewise.birch.wide import mul_div
+from motewise.birch.additivity import add
+from motewise.birch.distances import gap, spread
 
 # The table begins with these.
 LIVE = const(0)
@@ -72,10 +74,10 @@ def drop_strays(w: array[int], table: array[int], bulk: int, radii: int) -> None
     w[bulk] = 0
     for at in range(RECORDS, end, RECORD_WORDS):
         if w[table[at]] > table[_STRAY_WEIGHT]:
-            feature.add(w, bulk, table[at], w[feature.MOMENTS])
+            add(w, bulk, table[at], w[feature.MOMENTS])
     for at in range(RECORDS, end, RECORD_WORDS):
         row = table[at]
-        far = mul_div(feature.gap(w, row, bulk), 16, radii) > feature.spread(w, bulk)
+        far = mul_div(gap(w, row, bulk), 16, radii) > spread(w, bulk)
         if far and w[row] <= table[_STRAY_WEIGHT]:
             w[row] = 0
 
@@ -93,7 +95,7 @@ def _search(w: array[int], table: array[int], record: int) -> None:
     best = 0
     for at in range(RECORDS, RECORDS + table[LIVE] * RECORD_WORDS, RECORD_WORDS):
         other = table[at]
-        apart = feature.gap(w, row, other)
+        apart = gap(w, row, other)
         if apart < (near if w[other] > light else limit) and other != row:
             each = mul_div(apart, w[other], weight + w[other])
             if each < least:
@@ -136,7 +138,7 @@ def advance(w: array[int], table: array[int], steps: int) -> bool:
         solid = int(w[row] > stray) + int(w[partner] > stray)
         if solid == 2 and table[_SOLID] == wanted:
             return False
-        feature.add(w, partner, row, w[feature.MOMENTS])
+        add(w, partner, row, w[feature.MOMENTS])
         w[row] = 0
         table[_SOLID] += int(w[partner] > stray) - solid
         table[LIVE] -= 1

@@ -89,7 +89,7 @@ class Leaf:
         pool = self._pool
         room = MAX_MESSAGE - DEPOSIT_HEADER
         yield from pool.add_tree(self._tree)
-        pool.rows.reduce(8 * (room - 1) // (14 + component_bits(pool.config.dims)))
+        pool.reduce(8 * (room - 1) // (14 + component_bits(pool.config.dims)))
         self._summary = b"".join(pool.take(room))
         self.visiting = True
         self._talk = self._visit()

@@ -2,19 +2,20 @@
 
 classes | former classes | next unused id          1, 1 and 2 bytes
 each class's id                                    2 bytes
-each former class's outline (naming.py)            2 + 4 * dims bytes
+each former class's outline (readout/naming.py)    2 + 4 * dims bytes
 the classes as components (packing.py)
 """
 
 from __future__ import annotations
 
-from struct import pack, unpack_from
+from struct import unpack_from
 from typing import TypeAlias
 
+from motewise.base.arithmetic import BIAS
 from motewise.base.config import Config
-from motewise.mixture.moments import BIAS
+from motewise.mixture.moments import NOTES, SCRATCH
 from motewise.mixture.packing import component_bits, packed_count, unpack_factor, weigh
-from motewise.mixture.rows import Rows
+from motewise.mixture.rows import table
 
 Class: TypeAlias = tuple[int, int, list[int], list[int]]
 Outline: TypeAlias = tuple[int, ...]
@@ -40,16 +41,6 @@ class Model:
             ids += [outline[0] for outline in model.former()]
         return model if model.weight and len(set(ids)) == len(ids) else None
 
-    @staticmethod
-    def build(
-        dims: int, ids: list[int], packed: bytes, former: list[Outline], next_id: int
-    ) -> Model:
-        numbers = [next_id] + ids
-        for outline in former:
-            numbers += outline
-        head = pack(">BB%dH" % len(numbers), len(ids), len(former), *numbers)
-        return Model(head + packed, dims)
-
     @property
     def next_id(self) -> int:
         return self.data[2] << 8 | self.data[3]
@@ -71,12 +62,12 @@ class Model:
     def factors(self) -> list[Class]:
         """As `classes`, with each covariance's exact Cholesky factor, in 1/32768 grid steps."""
         dims, packed = self.dims, self.packed
-        rows = Rows(1, False, [0] * dims)
+        words = table(0, False, [0] * dims)
         found = []
         at = 8
         for class_id in self.ids:
-            at = unpack_factor(packed, at, rows.words, rows.first)
-            row = list(rows.words[rows.first : rows.first + rows.stride - 3])
+            at = unpack_factor(packed, at, words, SCRATCH)
+            row = list(words[SCRATCH:-NOTES])
             found.append((class_id, row[0], row[1 : 1 + dims], [x - BIAS for x in row[1 + dims :]]))
         return sorted(found)
 

@@ -6,21 +6,21 @@
 A row is named by the index of its first word. A mean is in 1/256 grid steps. A covariance is in
 quarter steps squared, at most LIMIT in size, and includes the floor. Its Cholesky factor takes
 the same places and is in 1/32768 steps, so `times` of two entries is a covariance again. Both
-are stored plus BIAS, since ptr32 does not extend signs. No sum here reaches 2**31.
+are stored plus BIAS. No sum here reaches 2**31.
 """
 
+from motewise.base.arithmetic import BIAS, log2, ratio, root, times
 from motewise.base.kernel import const, micropython
 from motewise.base.kernel import word_pointer as ptr32
-from motewise.mixture.fixed import log2, ratio, root, times
+from motewise.birch.feature import DIMS
 
-DIMS = const(0)
 STRIDE = const(1)
 GAUSSIAN = const(2)
 FLOORS = const(3)
 INDEFINITE = const(11)
 SCRATCH = const(12)
 
-BIAS = const(1 << 29)
+NOTES = const(3)
 LIMIT = const((1 << 28) - 1)
 
 

@@ -14,21 +14,15 @@ from __future__ import annotations
 
 from array import array
 
+from motewise.base.arithmetic import BIAS, bit_length
+from motewise.base.grid import GRID_TOP
 from motewise.base.kernel import const, micropython, ptr8, routine
-from motewise.mixture.fixed import bit_length
-from motewise.mixture.moments import (
-    BIAS,
-    DIMS,
-    INDEFINITE,
-    LIMIT,
-    SCRATCH,
-    STRIDE,
-    factor,
-    less_dot,
-)
+from motewise.birch.feature import DIMS
+from motewise.mixture.moments import INDEFINITE, LIMIT, NOTES, SCRATCH, STRIDE, factor, less_dot
+from motewise.mixture.rows import COST
 
 MAX_WEIGHT = const((1 << 30) - 1)
-_MEAN_TOP = const(16383 * 16)
+_MEAN_TOP = const(GRID_TOP * 16)
 _LEAST_SHIFT = const(2)
 
 
@@ -94,18 +88,23 @@ def _mend(w: array[int], row: int) -> None:
             correlated = False  # a constant axis is not to blame, and stays exact
             for j in range(dims):
                 word = row + 1 + dims + (max(i, j) * (max(i, j) + 1) >> 1) + min(i, j)
-                correlated |= j != i and w[word] != BIAS
+                if j != i and w[word] != BIAS:
+                    correlated = True
             if correlated:
                 word = row + 1 + dims + (i * (i + 3) >> 1)
                 w[word] = min(w[word] + (1 << attempt), BIAS + LIMIT)
 
 
-@routine
-def pack(w: array[int], row: int, end: int, halve: int, packed: bytearray) -> int:
-    """Move the rows' weight, or half of it, into zeroed bytes that begin with the width.
+def pack(w: array[int], row: int, end: int, width: int, half: bool) -> bytes:
+    """Move the rows' weight, or half of it, into a payload whose weights have `width` bits."""
+    packed = bytearray(2 + (end - row) // w[STRIDE] * (width + component_bits(w[DIMS])) // 8)
+    packed[0] = width
+    return bytes(packed[: _pack(w, row, end, int(half), packed)])
 
-    Return how many bytes are used.
-    """
+
+@routine
+def _pack(w: array[int], row: int, end: int, halve: int, packed: bytearray) -> int:
+    """Return how many bytes are used."""
     dims = w[DIMS]
     at = 8
     while row < end:
@@ -159,9 +158,9 @@ def unpack(packed: bytes, count: int, w: array[int], row: int) -> int:
     for _ in range(count):
         at = unpack_factor(packed, at, w, row)
         row += w[STRIDE]
-        w[row - 1] = 0
+        w[row - COST] = 0
         # The factor times its transpose, in place: backwards, no entry is needed once replaced.
-        word = line = row - 3
+        word = line = row - NOTES
         for i in range(w[DIMS], 0, -1):
             above = line
             line -= i

@@ -9,17 +9,16 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Generator
-from typing import Any
 
+from motewise.base.arithmetic import bit_length
 from motewise.base.config import Config
 from motewise.base.kernel import const
+from motewise.birch.feature import blank
 from motewise.birch.tree import CFTree
-from motewise.mixture.fixed import bit_length
 from motewise.mixture.model import Model
-from motewise.mixture.naming import name_classes
+from motewise.mixture.moments import NOTES, SCRATCH, STRIDE
 from motewise.mixture.packing import MAX_WEIGHT, component_bits, pack, packed_count, unpack, weigh
-from motewise.mixture.rows import Rows, admit, variance_floors
-from motewise.mixture.search import Search
+from motewise.mixture.rows import admit, apportion, reduce, table, variance_floors
 
 QUANTA = const(1 << 13)  # one mote's weight
 _PAYLOAD_BITS = const(8 * 203)
@@ -45,83 +44,72 @@ def _batch(dims: int) -> int:
     return _PAYLOAD_BITS // (component_bits(dims) + 14)
 
 
-def _apportion(rows: array[int], stop: int, stride: int, weight: int) -> None:
-    """Scale the rows' weights to exactly `weight`, with a quantum for each while they last."""
-    starts = range(0, stop, stride)
-    total = sum(rows[row] for row in starts)
-    seen = given = 0
-    after = len(starts)
-    for row in starts:
-        seen += rows[row]
-        after -= 1
-        due = min((seen * weight + total // 2) // total, weight - after)
-        rows[row] = min(max(due - given, 1), weight - given)
-        given += rows[row]
-
-
 class Pool:
-    def __init__(self, config: Config, rule: Any = None) -> None:
-        """`rule` is a merge rule of the user's own (see rule.py); by default, config.model's."""
-        self.config = config
-        self.weight = 0
-        dims = config.dims
-        self.capacity = carried(dims, config.classes)
-        room = self.capacity + _batch(dims)
-        if rule is None:
-            self.rows = Rows(room, config.model == "gaussian", variance_floors(config))
-        else:
-            from motewise.mixture.rule import RuledRows
+    """Its components are the rows of `words` from `first` to `end`."""
 
-            self.rows = RuledRows(rule, config.grid, room, variance_floors(config))
-        self.rule = rule
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.capacity = carried(config.dims, config.classes)
+        room = self.capacity + _batch(config.dims)
+        self.words = table(room, config.model == "gaussian", variance_floors(config))
+        self.stride = self.words[STRIDE]
+        self.first = SCRATCH + self.stride
+        self.clear()
+
+    @property
+    def count(self) -> int:
+        return (self.end - self.first) // self.stride
 
     def clear(self) -> None:
-        self.rows.end = self.rows.first
+        self.end = self.first
         self.weight = 0
 
     def state(self) -> bytes:
-        return bytes(self.rows.words[self.rows.first : self.rows.end])
+        return bytes(self.words[self.first : self.end])
+
+    def reduce(self, count: int) -> None:
+        """Merge the cheapest pairs until at most `count` components are left."""
+        self.end = reduce(self.words, self.first, self.end, self.first + count * self.stride)
 
     def add_tree(self, tree: CFTree, weight: int = QUANTA) -> Generator[None, None, None]:
         """Add the tree's leaf entries, with exactly `weight` in all."""
         if not 0 <= weight <= MAX_WEIGHT - self.weight:
             raise ValueError("a pool cannot take a weight of %d" % weight)
-        rows = self.rows
-        stride = rows.stride - 3
-        entries = array("i", bytes(4 * stride * tree.count))
+        stride = self.stride - NOTES
+        entries = blank(stride * tree.count, False)
         stop = stride * tree.export(entries) if tree.count else 0
-        _apportion(entries, stop, stride, weight)
-        span = stride * _batch(rows.dims)
+        apportion(entries, stop, stride, weight)
+        span = stride * _batch(self.config.dims)
         for start in range(0, stop, span):
             if start:
                 yield
             end = min(start + span, stop)
-            rows.reduce(self.capacity)
-            rows.end = admit(rows.words, rows.end, entries, start, end)
+            self.reduce(self.capacity)
+            self.end = admit(self.words, self.end, entries, start, end)
             self.weight += sum(entries[row] for row in range(start, end, stride))
-            rows.reduce(self.capacity)
+            self.reduce(self.capacity)
 
     def pour(self, payload: bytes) -> bool:
         """Merge a payload's components. False, and nothing changes, if it is malformed."""
-        rows = self.rows
-        weight = payload_weight(payload, rows.dims)
-        if not 0 < weight <= MAX_WEIGHT - self.weight or len(rows) > self.capacity:
+        dims = self.config.dims
+        weight = payload_weight(payload, dims)
+        if not 0 < weight <= MAX_WEIGHT - self.weight or self.count > self.capacity:
             return False
-        rows.end = unpack(bytes(payload), packed_count(payload, rows.dims), rows.words, rows.end)
+        self.end = unpack(bytes(payload), packed_count(payload, dims), self.words, self.end)
         self.weight += weight
-        rows.reduce(self.capacity)
+        self.reduce(self.capacity)
         return True
 
     def take(self, room: int, half: bool = False) -> list[bytes]:
         """Remove all weight, or half of each component's, as payloads of at most `room` bytes."""
-        rows, dims = self.rows, self.rows.dims
+        dims = self.config.dims
         width = bit_length(self.weight >> half)
-        span = rows.stride * min(8 * (room - 1) // (width + component_bits(dims)), _batch(dims))
+        span = self.stride * min(8 * (room - 1) // (width + component_bits(dims)), _batch(dims))
         if span <= 0:
             raise ValueError("%d bytes have no room for a component" % room)
         payloads = []
-        for row in range(rows.first, rows.end, span):
-            payload = _packed(rows.words, row, min(row + span, rows.end), width, half, room)
+        for row in range(self.first, self.end, span):
+            payload = pack(self.words, row, min(row + span, self.end), width, half)
             if len(payload) > 1:
                 payloads.append(payload)
                 self.weight -= payload_weight(payload, dims)
@@ -134,27 +122,23 @@ class Pool:
 
         It works on a copy made at the first step, so the pool may go on changing.
         """
-        config, rows, weight = self.config, self.rows, self.weight
+        from motewise.mixture.readout.naming import name_classes
+
+        weight = self.weight
         if not weight:
             return None
-        if self.rule is None:
-            search = Search(rows, weight, config.classes, config.model == "gaussian")
-            # Under diffuse each mote reads out for itself: a pull towards its own past would
-            # keep it from agreeing with the others.
-            classes = yield from search.run(previous if config.schedule == "funnel" else None)
-        else:
-            classes = yield from rows.classify(config.classes)  # type: ignore[attr-defined]
+        classes = yield from self.classify(previous)
         yield
-        _apportion(classes, len(classes), rows.stride, weight)
-        count, width = len(classes) // rows.stride, bit_length(weight)
-        room = 2 + count * (width + component_bits(rows.dims)) // 8
-        words = rows.words[: rows.first] + classes
-        packed = _packed(words, rows.first, len(words), width, False, room)
-        count = packed_count(packed, rows.dims)
-        return (yield from name_classes(packed, count, rows.dims, previous))
+        apportion(classes, len(classes), self.stride, weight)
+        words = self.words[: self.first] + classes
+        packed = pack(words, self.first, len(words), bit_length(weight), False)
+        return (yield from name_classes(packed, self.config.dims, previous))
 
+    def classify(self, previous: Model | None) -> Generator[None, None, array[int]]:
+        """The rows of at most k classes, whose weights are in any unit."""
+        from motewise.mixture.readout.search import Search
 
-def _packed(words: array[int], row: int, end: int, width: int, half: bool, room: int) -> bytes:
-    buffer = bytearray(room)
-    buffer[0] = width
-    return bytes(buffer[: pack(words, row, end, int(half), buffer)])
+        search = Search(self.words, self.end, self.weight, self.config.classes)
+        # Under diffuse each mote reads out for itself: a pull towards its own past would keep it
+        # from agreeing with the others.
+        return search.run(previous if self.config.schedule == "funnel" else None)

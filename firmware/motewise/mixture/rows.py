@@ -13,15 +13,16 @@ from __future__ import annotations
 
 from array import array
 
+from motewise.base.arithmetic import BIAS, log2, times
 from motewise.base.config import Config
+from motewise.base.grid import GRID_TOP
 from motewise.base.kernel import const, routine
-from motewise.mixture.fixed import log2, times
+from motewise.birch.feature import DIMS, blank
 from motewise.mixture.moments import (
-    BIAS,
-    DIMS,
     FLOORS,
     GAUSSIAN,
     LIMIT,
+    NOTES,
     SCRATCH,
     STRIDE,
     distance,
@@ -34,10 +35,10 @@ from motewise.mixture.moments import (
 # The notes, counted back from the row's end.
 SIZE = const(3)
 _PARTNER = const(2)  # 0 when that row has changed
-_COST = const(1)  # 0 in a new row, and _UNKNOWN once it has its size
+COST = const(1)  # 0 in a new row, and _UNKNOWN once it has its size
 _UNKNOWN = const(1)
 _NEVER = const((1 << 30) - 1)
-_SHORTLIST = const(3)
+SHORTLIST = const(3)  # of the nearest rows, among which a partner is chosen
 
 
 def variance_floors(config: Config) -> list[int]:
@@ -45,27 +46,34 @@ def variance_floors(config: Config) -> list[int]:
     floors = []
     for feature, step in zip(config.features, config.grid.steps):
         resolution = feature.get("resolution") or 0
-        if not isinstance(resolution, (int, float)) or not 0 <= resolution <= 16384 * step:
+        if not isinstance(resolution, (int, float)) or not 0 <= resolution <= (GRID_TOP + 1) * step:
             raise ValueError("the resolution of %s must lie within its range" % feature["name"])
         # Round ratios stay clear of the rounding edge, where float32 could differ.
-        floors.append(min(max(1, int(resolution / step + 0.43)), 16383) ** 2)
+        floors.append(min(max(1, int(resolution / step + 0.43)), GRID_TOP) ** 2)
     return floors
 
 
-class Rows:
-    def __init__(self, room: int, gaussian: bool, floors: list[int]) -> None:
-        self.dims = dims = len(floors)
-        self.stride = stride = 4 + dims * (dims + 3) // 2
-        self.first = self.end = SCRATCH + stride
-        self.words = array("i", bytes(4 * (self.first + room * stride)))
-        self.words[: FLOORS + dims] = array("i", [dims, stride, int(gaussian)] + floors)
+def table(room: int, gaussian: bool, floors: list[int]) -> array[int]:
+    """An empty one, with room for so many rows after the scratch row."""
+    dims = len(floors)
+    stride = 1 + dims * (dims + 3) // 2 + NOTES
+    words = blank(SCRATCH + (1 + room) * stride, False)
+    words[: FLOORS + dims] = array("i", [dims, stride, int(gaussian)] + floors)
+    return words
 
-    def __len__(self) -> int:
-        return (self.end - self.first) // self.stride
 
-    def reduce(self, count: int) -> None:
-        """Merge the cheapest pairs until at most `count` rows are left."""
-        self.end = reduce(self.words, self.first, self.end, self.first + count * self.stride)
+def apportion(rows: array[int], stop: int, stride: int, weight: int) -> None:
+    """Scale the rows' weights to exactly `weight`, with a quantum for each while they last."""
+    starts = range(0, stop, stride)
+    total = sum(rows[row] for row in starts)
+    seen = given = 0
+    after = len(starts)
+    for row in starts:
+        seen += rows[row]
+        after -= 1
+        due = min((seen * weight + total // 2) // total, weight - after)
+        rows[row] = min(max(due - given, 1), weight - given)
+        given += rows[row]
 
 
 @routine
@@ -84,7 +92,7 @@ def admit(w: array[int], row: int, entries: array[int], at: int, stop: int) -> i
         at += word
         if w[row]:
             row += w[STRIDE]
-            w[row - _COST] = 0
+            w[row - COST] = 0
     return row
 
 
@@ -111,16 +119,16 @@ def merge_cost(w: array[int], row: int, other: int) -> int:
 def _choose_partner(w: array[int], row: int, first: int, end: int) -> None:
     notes = row + w[STRIDE]
     w[notes - _PARTNER] = row
-    w[notes - _COST] = _NEVER
+    w[notes - COST] = _NEVER
     key = 0
-    for _ in range(_SHORTLIST):
+    for _ in range(SHORTLIST):
         key = next_nearest(w, row, first, end, key)
         if not key:
             break
         other = key & 0x3FFF
         cost = merge_cost(w, row, other)
-        if cost < w[notes - _COST]:
-            w[notes - _COST] = cost
+        if cost < w[notes - COST]:
+            w[notes - COST] = cost
             w[notes - _PARTNER] = other
 
 
@@ -129,20 +137,20 @@ def reduce(w: array[int], first: int, end: int, goal: int) -> int:
     """Merge the cheapest pairs of these rows until they end by `goal`. Return their end."""
     stride = w[STRIDE]
     while first < end:
-        notes = lowest(w, first + stride - _COST, end) + _COST
+        notes = lowest(w, first + stride - COST, end) + COST
         row = notes - stride
         other = w[notes - _PARTNER]
-        if not w[notes - _COST]:
+        if not w[notes - COST]:
             w[notes - SIZE] = factor(w, SCRATCH, row)
             w[notes - _PARTNER] = 0
-            w[notes - _COST] = _UNKNOWN
-        elif end <= goal and w[notes - _COST] > _UNKNOWN:
+            w[notes - COST] = _UNKNOWN
+        elif end <= goal and w[notes - COST] > _UNKNOWN:
             break
         elif not other:
             _choose_partner(w, row, first, end)
         else:
             merge(w, row, row, other, w[other])
-            w[notes - _COST] = 0
+            w[notes - COST] = 0
             end -= stride
             copy(w, other, end)
             at = first + stride - _PARTNER

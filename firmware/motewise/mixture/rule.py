@@ -10,12 +10,15 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Generator, Sequence
-from typing import Any
+from typing import Protocol
 
-from motewise.base.grid import GRID_TOP, Grid
-from motewise.mixture.moments import BIAS, LIMIT, merge
-from motewise.mixture.pool import QUANTA
-from motewise.mixture.rows import Rows, copy
+from motewise.base.arithmetic import BIAS
+from motewise.base.config import Config
+from motewise.base.grid import GRID_TOP
+from motewise.mixture.model import Model
+from motewise.mixture.moments import FLOORS, LIMIT, merge
+from motewise.mixture.pool import QUANTA, Pool
+from motewise.mixture.rows import copy
 
 _GONE = float("inf")
 
@@ -29,29 +32,31 @@ class Component:
         self.covariance = covariance
 
 
-class RuledRows(Rows):
-    def __init__(self, rule: Any, grid: Grid, room: int, floors: list[int]) -> None:
+class Rule(Protocol):
+    def cost(self, a: Component, b: Component) -> float: ...
+
+
+class RuledPool(Pool):
+    def __init__(self, config: Config, rule: Rule) -> None:
         if not hasattr(rule, "cost"):
             raise ValueError("a merge rule needs a method cost(a, b)")
-        super().__init__(room, False, floors)
+        super().__init__(config)
         self.rule = rule
-        self.grid = grid
-        self.floors = floors
 
     def reduce(self, count: int) -> None:
         for _ in self._merges(count):
             pass
 
-    def classify(self, k: int) -> Generator[None, None, array[int]]:
+    def classify(self, previous: Model | None) -> Generator[None, None, array[int]]:
         """The rows that are left of a copy, merged down to k."""
-        rows = RuledRows(self.rule, self.grid, 0, self.floors)
-        rows.words = self.words[: self.end]
-        rows.end = self.end
-        yield from rows._merges(k)
-        return rows.words[rows.first : rows.end]
+        twin = RuledPool(self.config, self.rule)
+        twin.words[:] = self.words
+        twin.end = self.end
+        yield from twin._merges(self.config.classes)
+        return twin.words[twin.first : twin.end]
 
     def _merges(self, count: int) -> Generator[None, None, None]:
-        if len(self) <= count:
+        if self.count <= count:
             return
         words, first, stride, cost = self.words, self.first, self.stride, self.rule.cost
         held = [self._read(row) for row in range(first, self.end, stride)]
@@ -86,8 +91,8 @@ class RuledRows(Rows):
             yield
 
     def _read(self, row: int) -> Component:
-        words, steps, axes = self.words, self.grid.steps, range(self.dims)
-        mean = [self.grid.value(i, words[row + 1 + i] / 256) for i in axes]
+        words, steps, axes = self.words, self.config.grid.steps, range(self.config.dims)
+        mean = [self.config.grid.value(i, words[row + 1 + i] / 256) for i in axes]
         covariance = [
             [(words[self._at(row, i, j)] - BIAS) * steps[i] * steps[j] / 4 for j in axes]
             for i in axes
@@ -98,14 +103,14 @@ class RuledRows(Rows):
         self, row: int, mean: Sequence[float], covariance: Sequence[Sequence[float]] | None
     ) -> None:
         """A summary is held to the features' ranges and the floor. None is the floor alone."""
-        lows, steps = self.grid.lows, self.grid.steps
-        for i in range(self.dims):
+        lows, steps = self.config.grid.lows, self.config.grid.steps
+        for i in range(self.config.dims):
             place = round(256 * (mean[i] - lows[i]) / steps[i])
             self.words[row + 1 + i] = min(max(place, 0), 256 * GRID_TOP)
             for j in range(i + 1):
                 value = 0 if covariance is None else 4 * covariance[i][j] / steps[i] / steps[j]
-                least = self.floors[i] if i == j else -LIMIT
+                least = self.words[FLOORS + i] if i == j else -LIMIT
                 self.words[self._at(row, i, j)] = min(max(round(value), least), LIMIT) + BIAS
 
     def _at(self, row: int, i: int, j: int) -> int:
-        return row + 1 + self.dims + max(i, j) * (max(i, j) + 1) // 2 + min(i, j)
+        return row + 1 + self.config.dims + max(i, j) * (max(i, j) + 1) // 2 + min(i, j)

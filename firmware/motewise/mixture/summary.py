@@ -15,35 +15,30 @@ from __future__ import annotations
 
 from array import array
 
+from motewise.base.arithmetic import BIAS, halved, log2, mul_div
 from motewise.base.config import Config
 from motewise.base.kernel import const, micropython, routine, unrolled
 from motewise.base.kernel import word_pointer as ptr32
 from motewise.birch import nodes, tree
-from motewise.birch.feature import ALL, add, closest, gap, scale, set_centre
-from motewise.birch.wide import mul_div
-from motewise.mixture.fixed import halved, log2
-from motewise.mixture.moments import LIMIT, SCRATCH, STRIDE, factor
-from motewise.mixture.rows import SIZE, Rows, merge_cost, variance_floors
-
-# From feature.py, nodes.py and moments.py, repeated for `const` to fold them.
-_DIMS = const(0)
-_MOMENTS = const(1)
-_SCRATCH = const(3)
-_OWED = const(1)
-_CENTRE = const(2)
-_BIAS = const(1 << 29)
-_CHILDREN = const(6)
-_ENTRY_WORDS = const(7)
-_PROBE = const(9)
-_NODES = const(10)
-_MAX_WEIGHT = const(14)
-_THRESHOLD = const(18)
-_WEIGHT = const(20)
-_ROOT = const(21)
-_BUSY = const(27)
-_IS_LEAF = const(3)
-_NODE_SIZE = const(1)
-_FLOORS = const(3)
+from motewise.birch.additivity import add
+from motewise.birch.distances import closest, gap
+from motewise.birch.feature import ALL, CENTRE, DIMS, MOMENTS, OWED, SCRATCH, scale, set_centre
+from motewise.birch.nodes import (
+    BUSY,
+    CHILDREN,
+    ENTRY_WORDS,
+    IS_LEAF,
+    MAX_WEIGHT,
+    NODES,
+    PROBE,
+    ROOT,
+    THRESHOLD,
+    WEIGHT,
+)
+from motewise.birch.nodes import SIZE as NODE_SIZE
+from motewise.mixture.moments import FLOORS, LIMIT, STRIDE, factor
+from motewise.mixture.moments import SCRATCH as WORK_ROW
+from motewise.mixture.rows import SHORTLIST, SIZE, merge_cost, table, variance_floors
 
 # An entry's notes
 _COST = const(0)  # of merging with the partner; odd if it is only an estimate
@@ -53,7 +48,6 @@ _UNSIZED = const(0)
 _UNKNOWN = const(1)
 _NEVER = const((1 << 30) - 2)
 
-_SHORTLIST = const(3)
 _LEAST_FLOOR = const(16)  # two steps, squared: an entry's moments are only right to one
 
 
@@ -63,24 +57,24 @@ def _belongs(words: object, work: object, entry: int) -> int:
     """Whether the entry should absorb the probe: within 4 deviations, or more while it is young."""
     w = ptr32(words)
     floors = ptr32(work)
-    dims = w[_DIMS]
-    room = w[_THRESHOLD]
+    dims = w[DIMS]
+    room = w[THRESHOLD]
     benefit = room // w[entry] >> 1
-    point = w[_PROBE] - entry
-    entry += _CENTRE
+    point = w[PROBE] - entry
+    entry += CENTRE
     variance = entry + dims + dims
     axis = 0
     while axis < dims:
         step = w[entry + point + axis] - w[entry + axis]
         step *= step
         room -= step
-        if room < 0 or (step - benefit >> 4) > w[variance] - _BIAS + (floors[_FLOORS + axis] >> 2):
+        if room < 0 or (step - benefit >> 4) > w[variance] - BIAS + (floors[FLOORS + axis] >> 2):
             return 0
         axis += 1
         variance += axis + axis + 2
     # Some 16 readings in each doubling start afresh, or no class could form inside a wide entry.
-    count = w[_WEIGHT]
-    if (count ^ (count - 1)) > count >> 4 and room < w[_THRESHOLD]:
+    count = w[WEIGHT]
+    if (count ^ (count - 1)) > count >> 4 and room < w[THRESHOLD]:
         return 0
     return 1
 
@@ -88,17 +82,17 @@ def _belongs(words: object, work: object, entry: int) -> int:
 @micropython.viper
 def _learn(words: object, work: object, points: object, at: int) -> int:
     w = ptr32(words)
-    probe = w[_PROBE]
+    probe = w[PROBE]
     set_centre(words, probe, points, at)
-    w[_WEIGHT] += 1
-    if w[_WEIGHT] >= w[_MAX_WEIGHT]:
-        w[_BUSY] = 1
-    node = w[_ROOT]
-    while w[node - _NODE_SIZE]:
-        child = int(closest(words, node + w[_CHILDREN], w[node - _NODE_SIZE], probe))
-        if w[node - _IS_LEAF]:
+    w[WEIGHT] += 1
+    if w[WEIGHT] >= w[MAX_WEIGHT]:
+        w[BUSY] = 1
+    node = w[ROOT]
+    while w[node - NODE_SIZE]:
+        child = int(closest(words, node + w[CHILDREN], w[node - NODE_SIZE], probe))
+        if w[node - IS_LEAF]:
             if int(_belongs(words, work, child)):
-                return int(add(words, child, probe, w[_MOMENTS]))
+                return int(add(words, child, probe, w[MOMENTS]))
             break
         add(words, child, probe, 0)
         node = child
@@ -107,44 +101,44 @@ def _learn(words: object, work: object, points: object, at: int) -> int:
 
 @routine
 def _entry(w: array[int], index: int) -> int:
-    return w[_PROBE] + (index + 1) * w[_ENTRY_WORDS]
+    return w[PROBE] + (index + 1) * w[ENTRY_WORDS]
 
 
 @routine
 def _load(w: array[int], index: int, work: array[int], row: int) -> None:
     """Write an entry as a component. A light one is widened, since it may be flat by chance."""
-    entry, dims = _entry(w, index), w[_DIMS]
+    entry, dims = _entry(w, index), w[DIMS]
     work[row] = w[entry]
-    work[row + work[STRIDE] - SIZE] = w[w[_NODES] + 3 * index + _SIZE]
-    ridge = w[_THRESHOLD] // dims // w[entry] >> 6
+    work[row + work[STRIDE] - SIZE] = w[w[NODES] + 3 * index + _SIZE]
+    ridge = w[THRESHOLD] // dims // w[entry] >> 6
     word = row + dims
-    moment = entry + _CENTRE + 2 * dims
+    moment = entry + CENTRE + 2 * dims
     for i in range(dims):
-        work[row + 1 + i] = w[entry + _CENTRE + i] << 8
+        work[row + 1 + i] = w[entry + CENTRE + i] << 8
         for _ in range(i + 1):
             word += 1
-            work[word] = _BIAS + 4 * (w[moment] - _BIAS)
+            work[word] = BIAS + 4 * (w[moment] - BIAS)
             moment += 2
-        work[word] = min(work[word] + work[_FLOORS + i] + ridge, _BIAS + LIMIT)
+        work[word] = min(work[word] + work[FLOORS + i] + ridge, BIAS + LIMIT)
 
 
 @routine
 def _choose_partner(w: array[int], work: array[int], index: int) -> None:
-    entry, near = _entry(w, index), w[_SCRATCH]
+    entry, near = _entry(w, index), w[SCRATCH]
     found = 0
     for other in range(w[nodes.MAX_ENTRIES] + 1):
         if other != index and w[_entry(w, other)]:
             nodes.rank(w, found, gap(w, entry, _entry(w, other)), other)
-            found = min(found + 1, _SHORTLIST)
-    row = SCRATCH + work[STRIDE]
+            found = min(found + 1, SHORTLIST)
+    row = WORK_ROW + work[STRIDE]
     _load(w, index, work, row)
-    notes = w[_NODES] + 3 * index
+    notes = w[NODES] + 3 * index
     w[notes + _COST] = _NEVER
     for place in range(found):
         other = w[near + 2 * place + 1]
         _load(w, other, work, row + work[STRIDE])
         # The more axes, the less a few readings tell of a shape, so the more distance counts.
-        cost = log2(w[near + 2 * place] | 1) * w[_DIMS] >> 4
+        cost = log2(w[near + 2 * place] | 1) * w[DIMS] >> 4
         cost = ((cost + merge_cost(work, row, row + work[STRIDE])) | 1) + 1
         if cost < w[notes + _COST]:
             w[notes + _COST] = cost
@@ -153,20 +147,20 @@ def _choose_partner(w: array[int], work: array[int], index: int) -> None:
 
 @routine
 def _merge(w: array[int], index: int) -> None:
-    notes = w[_NODES] + 3 * index
+    notes = w[NODES] + 3 * index
     other = w[notes + _PARTNER]
     entry, gone = _entry(w, index), _entry(w, other)
-    weight = add(w, entry, gone, w[_MOMENTS])
+    weight = add(w, entry, gone, w[MOMENTS])
     w[gone] = 0
-    if w[gone + _OWED]:  # what fading has yet to take must not be forgiven
-        w[entry + _OWED] += w[gone + _OWED]
+    if w[gone + OWED]:  # what fading has yet to take must not be forgiven
+        w[entry + OWED] += w[gone + OWED]
         scale(w, entry, ALL)
-        w[_WEIGHT] += w[entry] - weight
+        w[WEIGHT] += w[entry] - weight
     w[nodes.COUNT] -= 1
     w[notes + _COST] = _UNSIZED
-    w[w[_NODES] + 3 * other + _COST] = _NEVER
+    w[w[NODES] + 3 * other + _COST] = _NEVER
     for each in range(w[nodes.MAX_ENTRIES] + 1):
-        at = w[_NODES] + 3 * each
+        at = w[NODES] + 3 * each
         partner = w[at + _PARTNER]
         if each != index and (partner == index or partner == other):  # noqa: SIM109 (allocates)
             w[at + _PARTNER] = index
@@ -180,8 +174,8 @@ def _usual_gap(w: array[int]) -> int:
     for index in range(w[nodes.MAX_ENTRIES] + 1):
         entry = _entry(w, index)
         if w[entry]:
-            partner = _entry(w, w[w[_NODES] + 3 * index + _PARTNER])
-            bits += mul_div(log2(gap(w, entry, partner) | 1), w[entry], w[_WEIGHT])
+            partner = _entry(w, w[w[NODES] + 3 * index + _PARTNER])
+            bits += mul_div(log2(gap(w, entry, partner) | 1), w[entry], w[WEIGHT])
     whole = min(bits >> 16, 28) + 1
     return mul_div(halved(max((whole << 16) - bits, 0)), 1 << whole, 1 << 22)
 
@@ -189,17 +183,17 @@ def _usual_gap(w: array[int]) -> int:
 @routine
 def _thin_out(w: array[int], work: array[int]) -> None:
     """One step of merging the cheapest pairs. They stop where a rebuild merges no more."""
-    first = cheapest = w[_NODES]
+    first = cheapest = w[NODES]
     for at in range(first, first + 3 * w[nodes.MAX_ENTRIES] + 3, 3):
         if w[at + _COST] < w[cheapest + _COST]:
             cheapest = at
     index, cost = (cheapest - first) // 3, w[cheapest + _COST]
     if cost == _UNSIZED:
-        _load(w, index, work, SCRATCH)
-        w[cheapest + _SIZE] = factor(work, SCRATCH, SCRATCH)
+        _load(w, index, work, WORK_ROW)
+        w[cheapest + _SIZE] = factor(work, WORK_ROW, WORK_ROW)
         w[cheapest + _COST] = _UNKNOWN
     elif cost != _UNKNOWN and w[nodes.COUNT] * 8 <= w[nodes.MAX_ENTRIES] * 5:
-        w[_THRESHOLD] = _usual_gap(w)
+        w[THRESHOLD] = _usual_gap(w)
         tree.start_rebuild(w, ALL)
     elif cost & 1:
         _choose_partner(w, work, index)
@@ -209,11 +203,11 @@ def _thin_out(w: array[int], work: array[int]) -> None:
 
 @routine
 def _step(w: array[int], work: array[int]) -> None:
-    if not w[_ROOT]:
+    if not w[ROOT]:
         _thin_out(w, work)
     elif w[nodes.COUNT] > w[nodes.MAX_ENTRIES]:
-        w[_ROOT] = 0
-        for at in range(w[_NODES], len(w)):
+        w[ROOT] = 0
+        for at in range(w[NODES], len(w)):
             w[at] = _UNSIZED
     else:
         tree.step(w)
@@ -222,10 +216,10 @@ def _step(w: array[int], work: array[int]) -> None:
 @routine
 def _learn_many(w: array[int], work: array[int], points: array[int], count: int) -> None:
     for index in range(count + 1):
-        while w[_BUSY]:
+        while w[BUSY]:
             _step(w, work)
         if index < count:
-            _learn(w, work, points, index * w[_DIMS])
+            _learn(w, work, points, index * w[DIMS])
 
 
 class Summary(tree.CFTree):
@@ -236,7 +230,7 @@ class Summary(tree.CFTree):
         super().__init__(config.dims, config.entries, leaf_size=min(config.entries, 11))
         if Summary._shared[0] is not config:
             floors = [max(floor, _LEAST_FLOOR) for floor in variance_floors(config)]
-            Summary._shared = config, Rows(2, config.model == "gaussian", floors).words
+            Summary._shared = config, table(2, config.model == "gaussian", floors)
         self._work = Summary._shared[1]  # nothing in it outlasts a step
 
     def step(self) -> None:
@@ -245,7 +239,7 @@ class Summary(tree.CFTree):
     def learn(self, point: array[int]) -> None:
         if len(point) < self.dims:
             raise ValueError("a point has %d coordinates" % self.dims)
-        if self.words[_BUSY]:
+        if self.words[BUSY]:
             self.settle()
         _learn(self.words, self._work, point, 0)
 

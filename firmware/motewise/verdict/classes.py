@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from array import array
 
+from motewise.base.arithmetic import log2
 from motewise.base.kernel import const, micropython, ptr32
-from motewise.mixture.fixed import log2
 from motewise.mixture.model import Model
 from motewise.verdict.gaussians import BIAS, LABEL, LEAST_FLOOR, UNIT, fit, nearest, new_table
 from motewise.verdict.layout import *

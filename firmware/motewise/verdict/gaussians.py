@@ -16,9 +16,9 @@ from __future__ import annotations
 
 from array import array
 
+from motewise.base.arithmetic import root
 from motewise.base.config import MAX_FEATURES
 from motewise.base.kernel import const, micropython, ptr32
-from motewise.mixture.fixed import root
 
 BIAS = const(0x20000000)
 UNIT = const(0x4000)

@@ -54,7 +54,7 @@ def estimate(setup: Setup) -> Estimate:
     from motewise.mixture.pool import Pool
 
     config = Config(setup.settings)
-    tree, pool = tree_bytes(config.dims, config.entries), 4 * len(Pool(config).rows.words)
+    tree, pool = tree_bytes(config.dims, config.entries), 4 * len(Pool(config).words)
     # At the peak there is also a checkpoint's copy of the tree, or a read-out's of the pool.
     state = tree + pool + max(tree, pool) + SMALL_OBJECTS_BYTES
 

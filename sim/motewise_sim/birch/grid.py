@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motewise.base._cpython_kernels import Kernel
+from motewise.base.arithmetic import BIAS
 from motewise.birch import feature
 
 Floats = NDArray[np.float64]
@@ -136,7 +137,7 @@ class Grid:
         shares = 1 / np.maximum(weights, 1)
         fractions = rows[:, feature.CENTRE + dims : -2] * shares[:, None]
         centres = rows[:, feature.CENTRE : feature.CENTRE + dims] - self.middle
-        squares = rows[:, -2] - feature.BIAS + rows[:, -1] * shares - (fractions**2).sum(axis=1)
+        squares = rows[:, -2] - BIAS + rows[:, -1] * shares - (fractions**2).sum(axis=1)
         means = self.origin + (centres + fractions) * self.step
         return Features(weights.copy(), means, np.sqrt(squares.clip(0)) * self.step)
 
@@ -146,5 +147,5 @@ class Grid:
         rows = np.zeros((len(features), feature.CENTRE + 2 * dims + 2), np.int64)
         rows[:, 0] = features.weights
         rows[:, feature.CENTRE : feature.CENTRE + dims] = self.place(features.means)[0]
-        rows[:, -2] = ((features.radii / self.step) ** 2).astype(np.int64) + feature.BIAS
+        rows[:, -2] = ((features.radii / self.step) ** 2).astype(np.int64) + BIAS
         return rows

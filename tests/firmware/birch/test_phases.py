@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 from cf_checks import check, entry_rows, sums_of_points, sums_of_row, sums_of_tree, total
 from motewise.birch import centres, feature, nodes
 from motewise.birch.clusters import Clusters
-from motewise.birch.distances import distance
+from motewise.birch.distances import distance, spread
 from motewise.birch.outliers import OutlierTree, condense
 from motewise.birch.tree import CFTree
 from motewise.birch.ward import rank_product
@@ -80,9 +80,7 @@ def test_distances_match_brute_force_on_the_raw_points(seed, dims, wide):
     assert d3**0.5 == pytest.approx((pdist(union) ** 2).mean() ** 0.5, abs=step)
     increase = scatter(union) - scatter(a) - scatter(b)
     assert d4**0.5 == pytest.approx(increase**0.5, abs=step * len(union) ** 0.5)
-    assert feature.spread(w, rows[0]) ** 0.5 == pytest.approx(
-        (scatter(a) / len(a)) ** 0.5, abs=step
-    )
+    assert spread(w, rows[0]) ** 0.5 == pytest.approx((scatter(a) / len(a)) ** 0.5, abs=step)
 
 
 @given(st.lists(st.integers(1, 2**61), min_size=2, max_size=2), st.data())

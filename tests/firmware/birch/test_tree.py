@@ -291,11 +291,11 @@ def test_micropython_gives_the_same_words(name):
     assert cf_scenarios.run_on(None, name) == cf_scenarios.SCENARIOS[name]()
 
 
-def test_a_mote_loads_only_what_it_uses():
+def test_a_tree_loads_only_phase_1():
     loaded = unix_port.run(
         "import sys, array; from motewise.birch.tree import CFTree\n"
         "tree = CFTree(2, 8); tree.learn_many(array.array('i', range(999)), 400)\n"
         "tree.fade(); tree.settle()\n"
         "print(*sorted(m[15:] for m in sys.modules if m.startswith('motewise.birch.')))"
     )
-    assert loaded.split() == ["feature", "nodes", "tree", "wide"]
+    assert loaded.split() == ["additivity", "distances", "feature", "nodes", "refinement", "tree"]

@@ -50,7 +50,7 @@ def test_weight_is_conserved_at_every_step(dims, model, k, weights, moves):
         assert sent == before - giver.weight
         assert before // 2 - giver.capacity <= sent <= before // 2 if half else sent == before
         assert all(len(payload) <= ROOM and taker.pour(payload) for payload in payloads)
-        assert len(taker.rows) <= taker.capacity
+        assert taker.count <= taker.capacity
     held = [finish(pool.read_out(None)) for pool in pools]
     assert [model.weight if model else 0 for model in held] == [pool.weight for pool in pools]
     assert sum(payload_weight(p, dims) for pool in pools for p in pool.take(ROOM)) == sum(weights)
@@ -74,7 +74,7 @@ def test_one_class_has_the_moments_of_all_readings(dims, model):
 @pytest.mark.parametrize("weight", [QUANTA, 1000 * QUANTA, MAX_WEIGHT])
 def test_a_full_pool_of_two_features_and_three_classes_fits_one_payload(weight):
     pool = pool_of(grid_config(2, 3), cloud(2, 500, 0), weight)
-    assert len(pool.rows) == pool.capacity == 15
+    assert pool.count == pool.capacity == 15
     assert len(pool.take(ROOM)) == 1
 
 
@@ -176,7 +176,7 @@ def test_no_payload_raises_or_grows_memory(dims):
     rng = Rng(dims)
     pool = Pool(grid_config(dims))
     mixture_checks.hostile(dims, "gaussian")  # compiles the kernels
-    words = len(pool.rows.words)
+    words = len(pool.words)
     accepted = 0
     tracemalloc.start()
     for turn in range(1500):
@@ -194,7 +194,7 @@ def test_no_payload_raises_or_grows_memory(dims):
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert accepted > 300
-    assert len(pool.rows.words) == words
+    assert len(pool.words) == words
     assert held < 40_000
 
 

@@ -6,6 +6,7 @@ import pytest
 from mixture_checks import finish, grid_config, hand_over, pool_of
 from motewise.base.config import Config
 from motewise.mixture.pool import QUANTA, Pool
+from motewise.mixture.rule import RuledPool
 from motewise_sim import simulate
 from motewise_sim.classes import describe
 
@@ -32,10 +33,10 @@ def test_motes_with_different_rules_agree(schedule):
 
 def test_a_rule_chooses_the_summary_and_the_pool_keeps_the_weight():
     config = grid_config(1, 2)
-    sink = Pool(config, Hottest())
+    sink = RuledPool(config, Hottest())
     for x in np.random.default_rng(0).permutation([*range(100, 160), *range(9000, 9020)]):
         hand_over(pool_of(config, [[x]]), sink)
-    assert (sink.weight, len(sink.rows)) == (80 * QUANTA, sink.capacity)
+    assert (sink.weight, sink.count) == (80 * QUANTA, sink.capacity)
     found = describe(finish(sink.read_out(None)), config)
     assert [(c.share, c.mean) for c in found] == [(0.75, [159]), (0.25, [9019])]
 
@@ -73,7 +74,7 @@ def test_a_rule_that_raises_loses_no_weight():
             raise ZeroDivisionError
 
     config = grid_config(1)
-    sink = Pool(config, Broken())
+    sink = RuledPool(config, Broken())
     with pytest.raises(ZeroDivisionError):
         for x in range(99):
             hand_over(pool_of(config, [[x]]), sink)
@@ -85,4 +86,4 @@ def test_a_rule_that_raises_loses_no_weight():
 
 def test_a_rule_without_a_cost_is_refused():
     with pytest.raises(ValueError, match="cost"):
-        Pool(grid_config(1), object())
+        RuledPool(grid_config(1), object())

@@ -11,10 +11,12 @@ another class, and other ones each epoch. One fringe may take the id of another.
 from __future__ import annotations
 
 from collections.abc import Generator
+from struct import pack
 
+from motewise.base.arithmetic import ONE, log2, root, times
 from motewise.base.kernel import const
-from motewise.mixture.fixed import ONE, log2, root, times
 from motewise.mixture.model import Model, Outline
+from motewise.mixture.packing import packed_count
 
 _REMEMBERED = const(4)
 _OVERLAP = const(8 << 16)  # two equal classes four deviations apart
@@ -25,11 +27,10 @@ _ABSENCE = const(2 << 16)  # a present class is preferred to a former one that i
 _DIRECTION = (1000, 607, 373, 229, 139, 83, 53, 31)
 
 
-def name_classes(
-    packed: bytes, count: int, dims: int, previous: Model | None
-) -> Generator[None, None, Model]:
+def name_classes(packed: bytes, dims: int, previous: Model | None) -> Generator[None, None, Model]:
     """The model of these packed classes."""
-    new, light = _outlines(Model.build(dims, list(range(count)), packed, [], 0))
+    count = packed_count(packed, dims)
+    new, light = _outlines(_model(dims, list(range(count)), packed, [], 0))
     old, was_light = _outlines(previous) if previous else ([], [])
     present = len(old)
     old += previous.former() if previous else []
@@ -67,7 +68,14 @@ def name_classes(
     # A class that has left a hole is more worth remembering than one that another now covers.
     former = [outline for outline in old if outline[0] not in ids and outline[0] not in near_old]
     former += [outline for outline in old if outline[0] not in ids and outline[0] in near_old]
-    return Model.build(dims, ids, packed, former[: min(count, _REMEMBERED)], next_id)
+    return _model(dims, ids, packed, former[: min(count, _REMEMBERED)], next_id)
+
+
+def _model(dims: int, ids: list[int], packed: bytes, former: list[Outline], next_id: int) -> Model:
+    numbers = [next_id] + ids
+    for outline in former:
+        numbers += outline
+    return Model(pack(">BB%dH" % len(numbers), len(ids), len(former), *numbers) + packed, dims)
 
 
 def _outlines(model: Model) -> tuple[list[Outline], list[int]]:

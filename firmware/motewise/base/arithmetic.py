@@ -1,13 +1,15 @@
-"""Fixed-point arithmetic in one 32-bit word.
+"""Arithmetic in one 32-bit word: fixed point, and products too wide for it.
 
 Fractions have 28 bits (ONE is 1.0) and logarithms 16 (BIT is a factor of two). Arguments and
 results lie within 2**30 of zero, so passing them between kernels allocates nothing.
 """
 
 from motewise.base.kernel import const, micropython, routine
+from motewise.base.kernel import word_pointer as ptr32
 
 ONE = const(1 << 28)
 BIT = const(1 << 16)
+BIAS = const(1 << 29)  # added to a signed number as it is stored, since ptr32 may not extend signs
 
 
 @micropython.viper
@@ -80,3 +82,54 @@ def halved(bits: int) -> int:
     x = bits & 0xFFFF
     sag = 12565 - (x * 2600 >> 16)
     return (0x400000 - (x << 5) - ((x * (BIT - x) >> 14) * sag >> 12)) >> (bits >> 16)
+
+
+@micropython.viper
+def mul_div(value: int, by: int, over: int) -> int:
+    """floor(value * by / over), exactly, for by >= 0 and over >= 1.
+
+    On a board the arguments and the result must lie within 2**30 of zero. On a 64-bit runtime
+    `by` and `over` stay below 2**31, and the other two may fill a word.
+    """
+    half = 0x8000  # two numbers below this multiply within a word
+    if (half << 16) > 0:
+        half <<= 16
+    if by == 1 or (by < half and value < half and value + half > 0):
+        return value * by // over
+    whole = value // over
+    value -= whole * over
+    if (value | by) < half:
+        return whole * by + value * by // over
+    # Long multiplication, a bit at a time, that keeps the remainder below `over`.
+    quotient = 0
+    rest = 0
+    bit = 1
+    while bit <= by >> 1:
+        bit <<= 1
+    while bit:
+        quotient += quotient
+        rest += rest
+        if rest >= over:
+            rest -= over
+            quotient += 1
+        if by & bit:
+            rest += value
+            if rest >= over:
+                rest -= over
+                quotient += 1
+        bit >>= 1
+    return whole * by + quotient
+
+
+@micropython.viper
+def accrue(words: object, at: int, value: int, by: int, over: int) -> int:
+    """Add value * by to a sum that is kept as its quotient and its remainder by `over`."""
+    w = ptr32(words)
+    whole = int(mul_div(value, by, over))
+    rest = w[at + 1] + (value * by - whole * over)  # the products may wrap; this does not
+    if rest >= over:
+        rest -= over
+        whole += 1
+    w[at] += whole
+    w[at + 1] = rest
+    return whole

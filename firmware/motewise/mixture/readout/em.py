@@ -10,11 +10,10 @@ from __future__ import annotations
 
 from array import array
 
+from motewise.base.arithmetic import BIAS, halved, log2, ratio, times
 from motewise.base.kernel import const, routine
-from motewise.mixture.fixed import halved, log2, ratio, times
+from motewise.birch.feature import DIMS
 from motewise.mixture.moments import (
-    BIAS,
-    DIMS,
     GAUSSIAN,
     LIMIT,
     SCRATCH,
@@ -24,11 +23,12 @@ from motewise.mixture.moments import (
     less_dot,
     merge,
 )
-from motewise.mixture.rows import copy
+from motewise.mixture.rows import COST, copy
 
 # A class's notes: the misfit at its mean; that of the component in hand, and then its odds.
 _BASE = const(3)
 _ODDS = const(2)
+MISFIT = const(1)  # a component's note
 _HALF_LOG2_E = const(774541002)  # times 4, from a deviation's 14 bits of fraction to BITs
 _ALL_WEIGHT = const(30 << 16)
 
@@ -44,7 +44,7 @@ def begin_round(w: array[int], classes: int, sums: int, end: int) -> int:
             w[classes - _BASE] = (size >> 1) + _ALL_WEIGHT - log2(w[sums])
             w[sums] = 0
         sums += w[STRIDE]
-        w[sums - 1] = 0  # `reduce` is to take it for a new row
+        w[sums - COST] = 0  # `reduce` is to take it for a new row
     return classes
 
 
@@ -79,7 +79,7 @@ def _deviation(w: array[int], row: int, group: int) -> int:
 def share_out(w: array[int], row: int, stop: int, classes: int, end: int, sums: int) -> int:
     """Share the rows among the classes. Return their misfit, weighted with 2**30 as one.
 
-    Each row's last word is left holding its own misfit, less what its spread alone would cause.
+    Each row's MISFIT is left holding its own, less what its spread alone would cause.
     """
     stride = w[STRIDE]
     gaussian = w[GAUSSIAN]
@@ -111,5 +111,5 @@ def share_out(w: array[int], row: int, stop: int, classes: int, end: int, sums: 
         merge(w, best - classes + sums, best - classes + sums, row, left)
         result += times(w[row] >> 2, least)
         row += stride
-        w[row - 1] = least - gaussian * (size >> 1)
+        w[row - MISFIT] = least - (size >> 1) if gaussian else least
     return result

@@ -4,7 +4,7 @@ from fractions import Fraction
 from hypothesis import given
 from hypothesis import strategies as st
 
-from motewise.mixture.fixed import BIT, ONE, bit_length, halved, log2, ratio, root, times
+from motewise.base.arithmetic import BIT, ONE, bit_length, halved, log2, ratio, root, times
 
 
 def sized(bits):

@@ -17,13 +17,14 @@ from array import array
 from collections.abc import Generator
 from typing import TypeAlias
 
+from motewise.base.arithmetic import BIAS, bit_length, log2
 from motewise.base.kernel import const
-from motewise.mixture.em import begin_round, share_out
-from motewise.mixture.fixed import bit_length, log2
+from motewise.birch.feature import DIMS, blank
 from motewise.mixture.model import Model
-from motewise.mixture.moments import BIAS, LIMIT, merge
+from motewise.mixture.moments import GAUSSIAN, LIMIT, NOTES, SCRATCH, STRIDE, merge
 from motewise.mixture.packing import unpack
-from motewise.mixture.rows import Rows, reduce
+from motewise.mixture.readout.em import MISFIT, begin_round, share_out
+from motewise.mixture.rows import COST, reduce
 
 Fit: TypeAlias = "tuple[int, array[int]]"  # the misfit, and the classes' rows
 
@@ -41,53 +42,45 @@ _WORTH_A_CHANGE = const(2000)
 class Search:
     """Its rows are a copy of the components, then k classes, then the sums of as many."""
 
-    def __init__(self, pool: Rows, weight: int, k: int, gaussian: bool) -> None:
+    def __init__(self, pool: array[int], end: int, weight: int, k: int) -> None:
         self.k = k
-        self.gaussian = gaussian
-        self.rows = rows = Rows(len(pool) + 2 * k, gaussian, [0] * pool.dims)
-        self.classes = pool.end
-        self.sums = pool.end + k * rows.stride
+        self.stride = stride = pool[STRIDE]
+        self.first = SCRATCH + stride
+        self.classes = end
+        self.sums = end + k * stride
+        self.words = words = pool[:end] + blank(2 * k * stride, False)
         self.work = 0
         self.blur: list[tuple[int, int]] = []  # a variance's place in a row, and what to add
         # Weights are scaled up to nearly 2**30, so that even one quantum can be shared.
         shift = 30 - bit_length(weight)
         self.weight = weight << shift
-        self.components = pool.words[pool.first : pool.end]
-        for row in range(0, len(self.components), rows.stride):
-            self.components[row] <<= shift
-            self.components[row + rows.stride - 1] = 0
+        for row in range(self.first, end, stride):
+            words[row] <<= shift
+            words[row + stride - COST] = 0
 
     def run(self, previous: Model | None) -> Generator[None, None, array[int]]:
         """The classes' rows."""
-        rows, components = self.rows, self.components
-        words, first, stride = rows.words, rows.first, rows.stride
-        count = len(components) // stride
+        words, first, stride = self.words, self.first, self.stride
+        count = (self.classes - first) // stride
         if count <= self.k:
-            return components
-        words[first : self.classes] = components
-        for step in range(2 * count - self.k):  # cost the rows one by one, then merge them
-            rows.end += stride * (step < count)
-            rows.reduce(2 * count - 1 - step)
-            if self._tired(10 * stride):
-                yield
-        start = words[first : rows.end]
+            return words[first : self.classes]
+        start = yield from self._merged_greedily(count)
         if self.k == 1:
             return start
-        words[first : self.classes] = components
         for row in range(first, self.classes, stride):
             merge(words, self.sums, self.sums, row, words[row])
-        for axis in range(rows.dims):
-            at = 1 + rows.dims + axis * (axis + 3) // 2
+        for axis in range(words[DIMS]):
+            at = 1 + words[DIMS] + axis * (axis + 3) // 2
             self.blur.append((at, (words[self.sums + at] - BIAS) >> 10))
         best = yield from self._candidate(start, _ROUNDS)
 
         tried: list[int] = []
         ranked = self._by_misfit(tried)
         for trial in range(min(count, _TRIALS)):
-            row = ranked.pop()[1]
+            row = ranked.pop()
             tried.append(row)
             yield
-            start = self._one_less(best[1], trial) + components[row : row + stride]
+            start = self._one_less(best[1], trial) + words[row : row + stride]
             fit = yield from self._candidate(start, _TRIAL_ROUNDS)
             if fit[0] < best[0] - _BETTER:
                 fit = yield from self._candidate(fit[1], _ROUNDS)
@@ -95,7 +88,7 @@ class Search:
                 best = fit
                 ranked = self._by_misfit(tried)
 
-        for row in range(0, min(self.k, _NARROWED) * stride if self.gaussian else 0, stride):
+        for row in range(0, min(self.k, _NARROWED) * stride if words[GAUSSIAN] else 0, stride):
             fit = yield from self._candidate(self._narrowed(best[1], row), 2 * _TRIAL_ROUNDS)
             if fit[0] < best[0] - _BETTER:
                 best = fit
@@ -107,17 +100,31 @@ class Search:
                 best = kept
         return best[1]
 
+    def _merged_greedily(self, count: int) -> Generator[None, None, array[int]]:
+        words, first, stride = self.words, self.first, self.stride
+        components = words[first : self.classes]
+        end = first
+        for step in range(2 * count - self.k):  # cost the rows one by one, then merge them
+            if step < count:
+                end += stride
+            end = reduce(words, first, end, first + (2 * count - 1 - step) * stride)
+            if self._tired(10 * stride):
+                yield
+        merged = words[first:end]
+        words[first : self.classes] = components
+        return merged
+
     def _candidate(self, start: array[int], rounds: int) -> Generator[None, None, Fit]:
         sharp, classes = yield from self._refine(start, rounds)
         blurred = classes[:]
-        for row in range(0, len(classes), self.rows.stride):
+        for row in range(0, len(classes), self.stride):
             for at, blur in self.blur:
                 blurred[row + at] = min(classes[row + at] + blur, BIAS + LIMIT)
         misfit, _ = yield from self._refine(blurred, 1)
         return (3 * misfit + sharp) >> 2, classes
 
     def _refine(self, classes: array[int], rounds: int) -> Generator[None, None, Fit]:
-        words, stride, sums = self.rows.words, self.rows.stride, self.sums
+        words, stride, sums = self.words, self.stride, self.sums
         size = len(classes)
         words[sums : sums + size] = classes
         span = max(1, _STEP_WORK // size) * stride
@@ -126,13 +133,13 @@ class Search:
             end = begin_round(words, self.classes, sums, sums + size)
             size = end - self.classes
             misfit = 0
-            for row in range(self.rows.first, self.classes, span):
+            for row in range(self.first, self.classes, span):
                 stop = min(row + span, self.classes)
                 if self._tired((stop - row) // stride * size):
                     yield
                 misfit += share_out(words, row, stop, self.classes, end, sums)
             misfit = (misfit << 30) // self.weight
-            if not self.gaussian:
+            if not words[GAUSSIAN]:
                 misfit = log2(misfit + 1)
             if misfit > last - _SETTLED:
                 break
@@ -143,15 +150,15 @@ class Search:
                 found += words[row : row + stride]
         return misfit, found
 
-    def _by_misfit(self, tried: list[int]) -> list[tuple[int, int]]:
+    def _by_misfit(self, tried: list[int]) -> list[int]:
         """The untried components, the one that the last round fitted worst at the end."""
-        words, first, stride = self.rows.words, self.rows.first, self.rows.stride
-        rows = [row for row in range(0, len(self.components), stride) if row not in tried]
-        return sorted((words[first + row] * words[first + row + stride - 1], row) for row in rows)
+        words, stride = self.words, self.stride
+        rows = [row for row in range(self.first, self.classes, stride) if row not in tried]
+        return sorted(rows, key=lambda row: (words[row] * words[row + stride - MISFIT], row))
 
     def _one_less(self, classes: array[int], trial: int) -> array[int]:
         """Room for a class. Even trials merge the cheapest pair; odd ones drop each in turn."""
-        words, stride, sums = self.rows.words, self.rows.stride, self.sums
+        words, stride, sums = self.words, self.stride, self.sums
         if trial & 1 and len(classes) == self.k * stride:
             gone = (trial >> 1) % self.k * stride
             return classes[:gone] + classes[gone + stride :]
@@ -164,10 +171,10 @@ class Search:
         """With a quarter of the deviations in the class at `row`, if there is one."""
         start = classes[:]
         if row < len(start):
-            for at in range(row + 1 + self.rows.dims, row + self.rows.stride - 3):
+            for at in range(row + 1 + self.words[DIMS], row + self.stride - NOTES):
                 start[at] = BIAS + ((start[at] - BIAS) >> 4)
             for at, _ in self.blur:
-                start[row + at] += self.rows.dims  # rounding must leave it positive definite
+                start[row + at] += self.words[DIMS]  # rounding must leave it positive definite
         return start
 
     def _tired(self, work: int) -> bool:
