@@ -1,6 +1,6 @@
 """Options that several commands share. A dataclass of `Annotated` fields is a group of them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -16,26 +16,24 @@ if TYPE_CHECKING:
     from motewise_host.tables.valid import ValidRanges
 
 
-def _typed_option(
-    parse: Callable[[str], float], metavar: str, names: Iterable[str], help: str
-) -> Any:
+def _typed_option(parse: Callable[[str], float], metavar: str, help: str) -> Any:
     def parser(text: str) -> float:
         try:
             return parse(text)
         except InputError as error:
             raise typer.BadParameter(str(error)) from None
 
-    return Option(*names, parser=parser, metavar=metavar, help=help)
+    return Option(parser=parser, metavar=metavar, help=help)
 
 
-def duration_option(*names: str, help: str) -> Any:
+def duration_option(help: str) -> Any:
     """`epoch: Annotated[float, duration_option(help="...")] = 600` arrives in seconds."""
-    return _typed_option(units.duration, "DURATION", names, help)
+    return _typed_option(units.duration, "DURATION", help)
 
 
-def size_option(*names: str, help: str) -> Any:
+def size_option(help: str) -> Any:
     """`memory: Annotated[int | None, size_option(help="...")] = None` arrives in bytes."""
-    return _typed_option(units.size, "SIZE", names, help)
+    return _typed_option(units.size, "SIZE", help)
 
 
 def text_option(metavar: str, help: str, *names: str) -> Any:
@@ -48,7 +46,6 @@ Report = Annotated[
     Path | None, text_option("FILE.html", "Write a self-contained report page.", "--report")
 ]
 Seed = Annotated[int, Option("--seed", metavar="S", min=0, help="The same seed, the same run.")]
-Loss = Annotated[float, text_option("P", "Chance that a frame is lost, 0 to 1.", "--loss")]
 Runtime = Annotated[
     Literal["cpython", "micropython"], Option("--runtime", help="What the motes run on.")
 ]

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class FaultOptions:
     """The fields of `motewise_sim.faults.Faults`."""
 
-    loss: options.Loss = 0
+    loss: Annotated[float, text_option("P", "Chance that a frame is lost, 0 to 1.")] = 0
     duplicate: Annotated[float, text_option("P", "Chance that a frame is heard twice.")] = 0
     crash: Annotated[float, text_option("P", "Share of motes that die during the run.")] = 0
     burst: Annotated[
