@@ -16,15 +16,13 @@ set of one expandable point, which gets that point's label if it is core, and ca
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
 
-from motewise.base.kernel import const
+from motewise.base.kernel import const, micropython, ptr32
+from motewise.pens.mail import Mail
+from motewise.pens.overlay import Overlay
 from motewise.pens.space import NONE
-from motewise.pens.topics import LABELS, words
-
-if TYPE_CHECKING:
-    from motewise.pens.peer import Peer
+from motewise.pens.topics import LABELS, SETS, words
 
 _ID_SHIFT = const(7)
 _LEVEL_AND_PRESENT = const(127)
@@ -35,42 +33,63 @@ def entry(point_id: int, level: int, present: int) -> int:
     return point_id << _ID_SHIFT | level << 1 | present
 
 
-def _root(parents: list[int], member: int) -> int:
-    while parents[member] != member:
-        parents[member] = parents[parents[member]]
-        member = parents[member]
+@micropython.viper
+def root_of(parents: object, member: int) -> int:
+    parent = ptr32(parents)
+    while parent[member] != member:
+        parent[member] = parent[parent[member]]
+        member = parent[member]
     return member
 
 
 class Arbiter:
-    """The arbiter of one cut. It gets two messages and sends one up, then two down."""
+    """The arbiter of one cut. It gets two messages and sends one up, then two down.
 
-    def __init__(self, peer: Peer) -> None:
-        self._peer = peer
+    `finish` makes the job that takes the labels for the peer's own zone.
+    """
+
+    def __init__(
+        self, mail: Mail, overlay: Overlay, finish: Callable[[array[int]], Iterator[None]]
+    ) -> None:
+        self._mail = mail
+        self._overlay = overlay
+        self._finish = finish
         self._senders = [0, 0]
         self._halves: list[array[int] | None] = [None, None]
         self._fates = [words(), words()]  # for each set that came: its label, or _SENT_UP + place
-        self.waiting = False  # for the labels of what it sent up
+        self._waiting = False  # for the labels of what it sent up
+        mail.handlers[SETS] = self._on_sets
+        mail.handlers[LABELS] = self._on_labels
 
-    def on_sets(self, sender: int, message: array[int]) -> None:
+    def send_up(self, depth: int, message: array[int]) -> None:
+        """Send the sets of our region of this depth to the arbiter above it."""
+        if depth:
+            message[0] = self._overlay.zone.side(depth - 1)
+            self._mail.send(self._overlay.zone.arbiter(depth - 1), SETS, message)
+        else:  # the whole space: all is finished
+            self._on_labels(self._mail.number, message[1:3])
+
+    def _on_sets(self, sender: int, message: array[int]) -> None:
         self._senders[message[0]] = sender
         self._halves[message[0]] = message
         low, high = self._halves
         if low and high:
             self._halves = [None, None]
-            self._peer.jobs.append(self._merge(low, high))
+            self._mail.jobs.append(self._merge(low, high))
 
-    def on_labels(self, message: array[int]) -> None:
-        self.waiting = False
+    def _on_labels(self, _: int, message: array[int]) -> None:
+        # An arbiter's zone lies below its cut, so its first labels are for it as an arbiter.
+        if not self._waiting:
+            self._mail.jobs.append(self._finish(message))
+            return
+        self._waiting = False
         for sender, fates in zip(self._senders, self._fates):
             labels = [fate if fate < _SENT_UP else message[2 + fate - _SENT_UP] for fate in fates]
-            self._peer.send(sender, LABELS, message[:2] + words(*labels))
+            self._mail.send(sender, LABELS, message[:2] + words(*labels))
 
     def _merge(self, low: array[int], high: array[int]) -> Iterator[None]:
-        peer = self._peer
-        zone = peer.overlay.zone
-        level = zone.code().rfind("1")
-        pause = 16 * peer.space.stride  # sets in a step
+        level = self._overlay.zone.code().rfind("1")
+        pause = 16 * self._overlay.space.stride  # sets in a step
 
         names: list[int] = []
         sets: list[array[int]] = []
@@ -91,12 +110,12 @@ class Arbiter:
                 if not len(sets) % pause:
                     yield
 
-        parents = list(range(len(sets)))
+        parents = array("i", range(len(sets)))
         for member, entries in enumerate(sets):
             for word in entries:
                 if word & _LEVEL_AND_PRESENT == level << 1 and word >> _ID_SHIFT in holders:
-                    ours = _root(parents, member)
-                    theirs = _root(parents, holders[word >> _ID_SHIFT])
+                    ours = root_of(parents, member)
+                    theirs = root_of(parents, holders[word >> _ID_SHIFT])
                     if names[theirs] < names[ours]:
                         parents[ours] = theirs
                     else:
@@ -108,7 +127,7 @@ class Arbiter:
         for member, entries in enumerate(sets):
             near_edge = [word for word in entries if word & _LEVEL_AND_PRESENT < level << 1]
             if near_edge:
-                kept.setdefault(_root(parents, member), set()).update(near_edge)
+                kept.setdefault(root_of(parents, member), set()).update(near_edge)
             if not (member + 1) % pause:
                 yield
 
@@ -116,8 +135,8 @@ class Arbiter:
         for place, root in enumerate(sorted(kept)):
             message.extend(words(names[root], len(kept[root]), *sorted(kept[root])))
             names[root] = _SENT_UP + place
-        fates = [names[_root(parents, member)] for member in range(len(sets))]
+        fates = [names[root_of(parents, member)] for member in range(len(sets))]
         message[1] += len({fate for fate in fates if fate < NONE})
         self._fates = [words(*fates[:low_sets]), words(*fates[low_sets:])]
-        self.waiting = True
-        peer.send_up(level, message)
+        self._waiting = True
+        self.send_up(level, message)

@@ -7,6 +7,8 @@ of the halo, and **only core points join clusters**, so that is left to assembly
 with the lowest id, and that id names the cluster. Border points are labelled last, each after its
 nearest core point (of equally near ones, the lowest id), once the halo's core points are known.
 
+A kernel that takes a `point` looks in the leaves that `visit` has listed for that row's leaf.
+
 Bounds: weights and min_points are under 2**29, and a sum stops at min_points.
 """
 
@@ -16,174 +18,140 @@ from array import array
 from collections.abc import Callable, Iterator
 
 from motewise.base.kernel import const, micropython, ptr32
-from motewise.pens.assembly import entry
-from motewise.pens.index import Index, leaves_near, within
-from motewise.pens.space import Space
-from motewise.pens.topics import words, zeros
+from motewise.pens.assembly import entry, root_of
+from motewise.pens.index import BONDS, DEPTH, HITS, NEAR, NEAR_COUNT, STARTS, Index, visit, within
+from motewise.pens.space import DIMS, ID, MIN_POINTS, NONE, WEIGHT, WIDTH, Space
+from motewise.pens.topics import length, words, zeros
 from motewise.pens.zone import Zone
 
-_NONE = const(0x7FFFFF)
-_MIXED = const(0x800000)
-
-# `job` is room for a leaf of rows, which `within` fills, and then what every kernel needs.
-_DIMS = const(16)
-_WIDTH = const(17)
-_DEPTH = const(18)  # the level of our own rows
-_MIN_POINTS = const(19)
+_MIXED = const(NONE + 1)
 
 
 @micropython.viper
-def _root(parents: object, row: int) -> int:
-    parent = ptr32(parents)
-    while parent[row] != row:
-        parent[row] = parent[parent[row]]
-        row = parent[row]
-    return row
+def _is_core(tree: object, rows: object, point: int) -> int:
+    index = ptr32(tree)
+    row = ptr32(rows)
+    lacking = index[MIN_POINTS]
+    for near in range(index[NEAR_COUNT]):
+        for hit in range(int(within(tree, rows, point, index[NEAR + near]))):
+            lacking -= row[(index[HITS + hit] + 1) * index[WIDTH] + WEIGHT]
+            if lacking <= 0:
+                return 1
+    return 0
 
 
 @micropython.viper
 def _find_cores(
-    job: object,
-    tree: object,
-    starts: object,
-    rows: object,
-    near: object,
-    levels: object,
-    parents: object,
-    first: int,
-    end: int,
+    tree: object, rows: object, parents: object, levels: object, first: int, end: int
 ) -> int:
-    hit = ptr32(job)
-    start = ptr32(starts)
-    row = ptr32(rows)
-    nearby = ptr32(near)
+    index = ptr32(tree)
+    parent = ptr32(parents)
     level = ptr32(levels)
-    parent = ptr32(parents)
-    width = hit[_WIDTH]
+    starts = index[STARTS]
     for leaf in range(first, end):
-        leaves = int(leaves_near(tree, leaf, near))
-        for point in range(start[leaf], start[leaf + 1]):
-            parent[point] = _NONE
-            if level[point] != hit[_DEPTH]:
-                continue
-            lacking = hit[_MIN_POINTS]
-            for visit in range(leaves):
-                for found in range(int(within(tree, starts, rows, point, nearby[visit], job))):
-                    if lacking > 0:
-                        lacking -= row[hit[found] * width + width - 1]
-                if lacking <= 0:
-                    parent[point] = point
-                    break
+        visit(tree, leaf)
+        for point in range(index[starts + leaf], index[starts + leaf + 1]):
+            parent[point] = NONE
+            if level[point] == index[DEPTH] and int(_is_core(tree, rows, point)):
+                parent[point] = point
     return 0
 
 
 @micropython.viper
-def _link_cores(
-    job: object,
-    tree: object,
-    starts: object,
-    rows: object,
-    near: object,
-    bonds: object,
-    parents: object,
-    first: int,
-    end: int,
-) -> int:
-    """Join each core row to those in its own and earlier leaves.
+def _link(tree: object, rows: object, parents: object, point: int, leaf: int) -> int:
+    """Join a core row to those near it in its own leaf and earlier ones.
 
-    A finished leaf's *bond* is a row of the one cluster in it, or NONE, or MIXED. Leaves of the
-    row's own cluster are passed over, so dense data does not cost the square of its density.
+    Leaves of its own cluster are passed over, so dense data does not cost its density squared.
     """
-    hit = ptr32(job)
-    start = ptr32(starts)
+    index = ptr32(tree)
     row = ptr32(rows)
-    nearby = ptr32(near)
-    bond = ptr32(bonds)
     parent = ptr32(parents)
-    width = hit[_WIDTH]
-    for leaf in range(first, end):
-        leaves = int(leaves_near(tree, leaf, near))
-        bond[leaf] = _MIXED
-        for point in range(start[leaf], start[leaf + 1]):
-            if parent[point] == _NONE:
+    width = index[WIDTH]
+    ours = int(root_of(parents, point))
+    for near in range(index[NEAR_COUNT]):
+        other = index[NEAR + near]
+        bond = index[index[BONDS] + other]
+        if other > leaf or bond == NONE or (bond != _MIXED and int(root_of(parents, bond)) == ours):
+            continue
+        for hit in range(int(within(tree, rows, point, other))):
+            theirs = parent[index[HITS + hit]]
+            if theirs == NONE:
                 continue
-            ours = int(_root(parents, point))
-            for visit in range(leaves):
-                other = nearby[visit]
-                if other > leaf or bond[other] == _NONE:
-                    continue
-                if bond[other] != _MIXED and int(_root(parents, bond[other])) == ours:
-                    continue
-                for found in range(int(within(tree, starts, rows, point, other, job))):
-                    theirs = parent[hit[found]]
-                    if theirs == _NONE:
-                        continue
-                    theirs = int(_root(parents, theirs))
-                    if row[theirs * width + width - 2] < row[ours * width + width - 2]:
-                        parent[ours] = theirs
-                        ours = theirs
-                    else:
-                        parent[theirs] = ours
-        shared = _NONE
-        for point in range(start[leaf], start[leaf + 1]):
-            if parent[point] != _NONE:
-                ours = int(_root(parents, point))
-                if shared == _NONE:
-                    shared = ours
-                elif shared != ours:
-                    shared = _MIXED
-        bond[leaf] = shared
+            theirs = int(root_of(parents, theirs))
+            if row[(theirs + 1) * width + ID] < row[(ours + 1) * width + ID]:
+                parent[ours] = theirs
+                ours = theirs
+            else:
+                parent[theirs] = ours
     return 0
 
 
 @micropython.viper
-def _name_roots(job: object, rows: object, parents: object, labels: object, count: int) -> int:
+def _link_cores(tree: object, rows: object, parents: object, first: int, end: int) -> int:
+    """Link the leaves, and note each one's *bond*: a row of its one cluster, or NONE, or MIXED."""
+    index = ptr32(tree)
+    parent = ptr32(parents)
+    starts = index[STARTS]
+    for leaf in range(first, end):
+        visit(tree, leaf)
+        index[index[BONDS] + leaf] = _MIXED
+        for point in range(index[starts + leaf], index[starts + leaf + 1]):
+            if parent[point] != NONE:
+                _link(tree, rows, parents, point, leaf)
+        bond = NONE
+        for point in range(index[starts + leaf], index[starts + leaf + 1]):
+            if parent[point] != NONE:
+                root = int(root_of(parents, point))
+                if bond == NONE:
+                    bond = root
+                elif bond != root:
+                    bond = _MIXED
+        index[index[BONDS] + leaf] = bond
+    return 0
+
+
+@micropython.viper
+def _name_roots(rows: object, width: int, parents: object, labels: object) -> int:
     """Label each root with its id and point every core row at its root. Counts the roots."""
-    width = ptr32(job)[_WIDTH]
     row = ptr32(rows)
     parent = ptr32(parents)
     label = ptr32(labels)
     roots = 0
-    for point in range(count):
-        label[point] = _NONE
+    for point in range(int(length(labels))):
+        label[point] = NONE
         if parent[point] == point:
-            label[point] = row[point * width + width - 2]
+            label[point] = row[(point + 1) * width + ID]
             roots += 1
-        elif parent[point] != _NONE:
-            parent[point] = int(_root(parents, point))
+        elif parent[point] != NONE:
+            parent[point] = int(root_of(parents, point))
     return roots
 
 
 @micropython.viper
 def _touch(
-    job: object,
     tree: object,
-    starts: object,
     rows: object,
-    near: object,
-    levels: object,
     parents: object,
+    levels: object,
     edges: object,
     out: object,
-    leaves: int,
     outsider: int,
 ) -> int:
     """List our clusters that reach a halo row, and NONE if a row that is not core does.
 
     `edges` keeps, for each of our rows, how many levels up its farthest such neighbour is.
     """
-    hit = ptr32(job)
-    nearby = ptr32(near)
-    level = ptr32(levels)
+    index = ptr32(tree)
     parent = ptr32(parents)
+    level = ptr32(levels)
     edge = ptr32(edges)
     touched = ptr32(out)
-    height = hit[_DEPTH] - level[outsider]
+    height = index[DEPTH] - level[outsider]
     count = 0
-    for visit in range(leaves):
-        for found in range(int(within(tree, starts, rows, outsider, nearby[visit], job))):
-            point = hit[found]
-            if level[point] != hit[_DEPTH]:
+    for near in range(index[NEAR_COUNT]):
+        for hit in range(int(within(tree, rows, outsider, index[NEAR + near]))):
+            point = index[HITS + hit]
+            if level[point] != index[DEPTH]:
                 continue
             if edge[point] < height:
                 edge[point] = height
@@ -197,56 +165,61 @@ def _touch(
 
 
 @micropython.viper
+def _nearest_core(tree: object, rows: object, parents: object, point: int) -> int:
+    """The nearest core row within eps, or NONE."""
+    index = ptr32(tree)
+    row = ptr32(rows)
+    parent = ptr32(parents)
+    width = index[WIDTH]
+    nearest = NONE
+    least = least_id = 0
+    for near in range(index[NEAR_COUNT]):
+        leaf = index[NEAR + near]
+        if index[index[BONDS] + leaf] == NONE:
+            continue
+        for hit in range(int(within(tree, rows, point, leaf))):
+            core = index[HITS + hit]
+            if parent[core] == NONE:
+                continue
+            total = 0
+            for axis in range(index[DIMS]):
+                gap = row[point * width + axis] - row[core * width + axis]
+                total += gap * gap
+            core_id = row[(core + 1) * width + ID]
+            if nearest == NONE or total < least or (total == least and core_id < least_id):
+                nearest = core
+                least = total
+                least_id = core_id
+    return nearest
+
+
+@micropython.viper
 def _label(
-    job: object,
     tree: object,
-    starts: object,
     rows: object,
-    near: object,
-    levels: object,
-    bonds: object,
     parents: object,
+    levels: object,
     labels: object,
     first: int,
     end: int,
 ) -> int:
-    hit = ptr32(job)
-    start = ptr32(starts)
-    row = ptr32(rows)
-    nearby = ptr32(near)
-    level = ptr32(levels)
-    bond = ptr32(bonds)
+    index = ptr32(tree)
     parent = ptr32(parents)
+    level = ptr32(levels)
     label = ptr32(labels)
-    width = hit[_WIDTH]
+    starts = index[STARTS]
     for leaf in range(first, end):
-        leaves = 0
-        for point in range(start[leaf], start[leaf + 1]):
-            if parent[point] != _NONE:
+        visited = False
+        for point in range(index[starts + leaf], index[starts + leaf + 1]):
+            if parent[point] != NONE:
                 label[point] = label[parent[point]]
-                continue
-            if level[point] != hit[_DEPTH]:
-                continue
-            if leaves == 0:
-                leaves = int(leaves_near(tree, leaf, near))
-            best_id = _NONE
-            best = 0
-            for visit in range(leaves):
-                if bond[nearby[visit]] == _NONE:
-                    continue
-                for found in range(int(within(tree, starts, rows, point, nearby[visit], job))):
-                    core = hit[found]
-                    if parent[core] == _NONE:
-                        continue
-                    total = 0
-                    for axis in range(hit[_DIMS]):
-                        gap = row[point * width + axis] - row[core * width + axis]
-                        total += gap * gap
-                    core_id = row[core * width + width - 2]
-                    if best_id == _NONE or total < best or (total == best and core_id < best_id):
-                        best = total
-                        best_id = core_id
-                        label[point] = label[parent[core]]
+            elif level[point] == index[DEPTH]:
+                if not visited:
+                    visit(tree, leaf)
+                    visited = True
+                core = int(_nearest_core(tree, rows, parents, point))
+                if core != NONE:
+                    label[point] = label[parent[core]]
     return 0
 
 
@@ -261,77 +234,67 @@ class Clustering:
         self.rows = rows
         self.sets = words()
         self.finished = 0  # clusters that nothing outside can add a core point to
-        self._space = space
+        self._width = space.width
         self._zone = zone
-        self._index = index = Index(space, rows)
+        self._index = index = Index(space, rows, zone.depth)
         self.parents = zeros(index.count)
         self.labels = zeros(index.count)
-        self._bonds = zeros(index.leaves)
         self._open: list[int] = []  # the row that each set's label is for
-        job = zeros(_DIMS) + words(space.dims, space.width, zone.depth, space.min_points)
-        self._shared = job, index.tree, index.starts, rows, zeros(index.leaves)
 
     def cluster(self) -> Iterator[None]:
         index = self._index
-        width = self._space.width
+        width = self._width
         yield from index.build()
         self.levels = words()
         for first, end in index.steps(0, index.leaves):
-            first = index.starts[first]
-            end = index.starts[end]
-            self.levels.extend(
-                self._zone.levels(self.rows[first * width : end * width], end - first)
-            )
+            rows = self.rows[index.start(first) * width : index.start(end) * width]
+            self.levels.extend(self._zone.levels(rows, len(rows) // width))
             yield
-        yield from self._sweep(_find_cores, self.levels, self.parents)
-        yield from self._sweep(_link_cores, self._bonds, self.parents)
-        self.finished = _name_roots(
-            self._shared[0], self.rows, self.parents, self.labels, index.count
-        )
+        yield from self._sweep(_find_cores, self.levels)
+        yield from self._sweep(_link_cores)
+        self.finished = _name_roots(self.rows, width, self.parents, self.labels)
         if self._zone.depth and index.count:
             yield from self._check_expansion()
 
     def finish(self, labels: array[int]) -> Iterator[None]:
+        tree = self._index.tree
         for row, label in zip(self._open, labels):
-            if label != _NONE:
+            if label != NONE:
                 self.labels[row] = label
                 self.parents[row] = row  # a halo row has turned out to be core
-                self._bonds[self._index.leaf_of(row)] = _MIXED
-        yield from self._sweep(_label, self.levels, self._bonds, self.parents, self.labels)
+                tree[tree[BONDS] + self._index.leaf_of(row)] = _MIXED
+        yield from self._sweep(_label, self.levels, self.labels)
 
     def _sweep(self, kernel: Callable[..., int], *arrays: array[int]) -> Iterator[None]:
+        arrays = (self._index.tree, self.rows, self.parents) + arrays
         for step in self._index.steps(0, self._index.leaves):
-            kernel(*(self._shared + arrays + step))
+            kernel(*(arrays + step))
             yield
 
     def _check_expansion(self) -> Iterator[None]:
         index = self._index
-        rows = self.rows
-        levels = self.levels
-        parents = self.parents
+        rows, levels, parents = self.rows, self.levels, self.parents
         depth = self._zone.depth
-        width = self._space.width
+        width = self._width
         edges = zeros(index.count)
         touched = zeros(index.count + 1)
-        arrays = self._shared + (levels, parents, edges, touched)
         coverage: dict[int, array[int]] = {}
         for leaf in range(index.leaves):
-            leaves = leaves_near(index.tree, leaf, self._shared[-1])
-            for row in range(index.starts[leaf], index.starts[leaf + 1]):
+            visit(index.tree, leaf)
+            for row in range(index.start(leaf), index.start(leaf + 1)):
                 if levels[row] == depth:
                     continue
-                expandable = entry(rows[row * width + width - 2], levels[row], 0)
-                for root in touched[: _touch(*(arrays + (leaves, row)))]:
-                    if root == _NONE:
+                expandable = entry(rows[(row + 1) * width + ID], levels[row], 0)
+                count = _touch(index.tree, rows, parents, levels, edges, touched, row)
+                for root in touched[:count]:
+                    if root == NONE:
                         self._add_set(row, words(expandable))
-                    elif root in coverage:
-                        coverage[root].append(expandable)
                     else:
-                        coverage[root] = words(expandable)
+                        coverage.setdefault(root, words()).append(expandable)
             yield
         for row in range(index.count):
-            if edges[row] and parents[row] != _NONE:
-                present = entry(rows[row * width + width - 2], depth - edges[row], 1)
+            if edges[row] and parents[row] != NONE:
+                present = entry(rows[(row + 1) * width + ID], depth - edges[row], 1)
                 coverage[parents[row]].append(present)
         for root in sorted(coverage):
             self._add_set(root, coverage[root])

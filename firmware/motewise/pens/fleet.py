@@ -190,8 +190,8 @@ class FleetPens:
         self.peer = Peer(
             self._space, post, routes.total, points, self._station.clock.rng.below(32768)
         )
-        self.peer.handlers[ASK] = self._on_ask
-        self.peer.handlers[TOLD] = self._on_told
+        self.peer.mail.handlers[ASK] = self._on_ask
+        self.peer.mail.handlers[TOLD] = self._on_told
 
     def points(self, number: int) -> array[int]:
         """This mote's entries as rows to publish."""
@@ -225,7 +225,7 @@ class FleetPens:
             asker = ours[at + width - 2] >> _ENTRY_BITS
             answers.setdefault(asker, []).extend((label, ours[at + width - 1]))
         for asker in sorted(answers):
-            peer.send(asker, TOLD, words(*answers[asker]))
+            peer.mail.send(asker, TOLD, words(*answers[asker]))
 
     def _on_told(self, _: int, message: array[int]) -> None:
         for at in range(0, len(message), 2):

@@ -1,8 +1,12 @@
 """A k-d tree over a peer's rows, which it puts in order, and the one test of `within eps`.
 
 The tree is complete, so it needs no pointers: node n has children 2n and 2n + 1, and leaf k is
-node `leaves + k` with rows starts[k] .. starts[k + 1] - 1. One array holds the header below and
-then a box for each node. Long numbers take two words, of 31 bits each; a board's high words are 0.
+node `leaves + k` with rows starts[k] .. starts[k + 1] - 1. One array holds it, and all else that
+a search needs:
+
+    tree   header   hits[16]   near[leaves]   starts[leaves + 1]   bonds[leaves]   a box a node
+
+Long numbers take two words, of 31 bits each; a board's high words are 0.
 """
 
 from __future__ import annotations
@@ -11,112 +15,116 @@ from array import array
 from collections.abc import Iterator
 
 from motewise.base.kernel import const, micropython, ptr32
-from motewise.pens.space import Space, bound, box_gap, partition, point_gap
+from motewise.pens.space import DIMS, FINE_BITS, WIDTH, Space, bound, box_gap, partition
 from motewise.pens.topics import words, zeros
 
-_DIMS = const(0)
-_WIDTH = const(1)
-_LEAVES = const(2)
-_SURE = const(3)  # up to this squared distance, points are neighbours
-_REACH = const(5)  # past this one they are not
-_EXACT = const(7)  # eps squared in fine units: all but its low 48 bits, then 24 and 24
-_BOXES = const(11)
+_LEAF_ROWS = const(16)
+_FINE_MASK = const((1 << FINE_BITS) - 1)
 
-_FINE_BITS = const(24)
-LEAF_ROWS = const(16)  # dbscan.py makes room for this many
+# The header, which starts with the space's shape
+DEPTH = const(3)  # the level of the peer's own rows
+_LEAVES = const(4)
+STARTS = const(5)  # this and the next two hold offsets
+BONDS = const(6)  # dbscan.py's note on each leaf
+_BOXES = const(7)
+_SURE = const(8)  # up to this squared distance, points are neighbours
+_REACH = const(10)  # past this one they are not
+_EXACT = const(12)  # eps squared in fine units: all but its low 48 bits, then 24 and 24
+NEAR_COUNT = const(16)
+
+HITS = const(17)  # the rows that `within` found last
+NEAR = const(HITS + _LEAF_ROWS)  # the leaves that `visit` found last
 
 
 @micropython.viper
-def _build(tree: object, starts: object, rows: object, first: int, end: int) -> int:
-    header = ptr32(tree)
-    start = ptr32(starts)
-    dims = header[_DIMS]
-    width = header[_WIDTH]
-    leaves = header[_LEAVES]
+def _build(tree: object, rows: object, first: int, end: int) -> int:
+    index = ptr32(tree)
+    leaves = index[_LEAVES]
     for node in range(first, end):
-        leaf = node
+        leftmost = node
         span = 1
-        while leaf < leaves:
-            leaf <<= 1
+        while leftmost < leaves:
+            leftmost <<= 1
             span <<= 1
-        leaf -= leaves
-        low = start[leaf]
-        high = start[leaf + span]
-        axis = int(bound(rows, low, high, width, dims, tree, _BOXES + 2 * dims * node))
+        start = index[STARTS] + leftmost - leaves
+        low = index[start]
+        high = index[start + span]
+        axis = int(bound(tree, rows, low, high, tree, index[_BOXES] + 2 * index[DIMS] * node))
         if span > 1:
-            partition(rows, low, start[leaf + (span >> 1)], high, width, axis)
+            partition(rows, low, index[start + (span >> 1)], high, index[WIDTH], axis)
     return 0
 
 
 @micropython.viper
-def leaves_near(tree: object, leaf: int, out: object) -> int:
-    """List the leaves that may hold neighbours of this leaf's rows, itself first."""
-    header = ptr32(tree)
-    found = ptr32(out)
-    dims = header[_DIMS]
-    leaves = header[_LEAVES]
-    reach = header[_REACH] << 31 | header[_REACH + 1]
-    own = _BOXES + 2 * dims * (leaves + leaf)
-    found[0] = leaf
+def visit(tree: object, leaf: int) -> int:
+    """List in NEAR the leaves that may hold neighbours of this leaf's rows, itself first."""
+    index = ptr32(tree)
+    dims = index[DIMS]
+    leaves = index[_LEAVES]
+    boxes = index[_BOXES]
+    reach = index[_REACH] << 31 | index[_REACH + 1]
+    own = boxes + 2 * dims * (leaves + leaf)
+    index[NEAR] = leaf
     count = 1
     node = 1
     while node > 0:
-        if int(box_gap(tree, own, tree, _BOXES + 2 * dims * node, dims)) <= reach:
+        if int(box_gap(tree, own, own + dims, tree, boxes + 2 * dims * node, dims)) <= reach:
             if node < leaves:
                 node <<= 1
                 continue
             if node != leaves + leaf:
-                found[count] = node - leaves
+                index[NEAR + count] = node - leaves
                 count += 1
         while node & 1:  # up from right children, then across
             node >>= 1
         if node > 0:
             node += 1
-    return count
+    index[NEAR_COUNT] = count
+    return 0
 
 
 @micropython.viper
 def _within_exactly(tree: object, rows: object, here: int, there: int) -> int:
     """Compare a 110-bit squared distance with eps. In the band, no sum here passes 2**61."""
-    header = ptr32(tree)
+    index = ptr32(tree)
     row = ptr32(rows)
-    dims = header[_DIMS]
-    high = 0 - (header[_EXACT] << 31 | header[_EXACT + 1])
-    middle = 0 - header[_EXACT + 2]
-    low = 0 - header[_EXACT + 3]
+    dims = index[DIMS]
+    high = 0 - (index[_EXACT] << 31 | index[_EXACT + 1])
+    middle = 0 - index[_EXACT + 2]
+    low = 0 - index[_EXACT + 3]
     for axis in range(dims):
         whole = row[here + axis] - row[there + axis]
         fine = row[here + dims + axis] - row[there + dims + axis]
         high += whole * whole
         middle += 2 * whole * fine
         low += fine * fine
-    return int((high << _FINE_BITS) + middle <= (0 - low) >> _FINE_BITS)
+    return int((high << FINE_BITS) + middle <= (0 - low) >> FINE_BITS)
 
 
 @micropython.viper
-def within(tree: object, starts: object, rows: object, point: int, leaf: int, out: object) -> int:
-    """List the rows of one leaf that are within eps of row `point`."""
-    header = ptr32(tree)
-    dims = header[_DIMS]
-    width = header[_WIDTH]
-    reach = header[_REACH] << 31 | header[_REACH + 1]
+def within(tree: object, rows: object, point: int, leaf: int) -> int:
+    """List in HITS the rows of one leaf that are within eps of row `point`, and count them."""
+    index = ptr32(tree)
+    dims = index[DIMS]
+    width = index[WIDTH]
+    reach = index[_REACH] << 31 | index[_REACH + 1]
     here = point * width
-    if int(point_gap(rows, here, tree, _BOXES + 2 * dims * (header[_LEAVES] + leaf), dims)) > reach:
+    box = index[_BOXES] + 2 * dims * (index[_LEAVES] + leaf)
+    if int(box_gap(rows, here, here, tree, box, dims)) > reach:
         return 0
-    sure = header[_SURE] << 31 | header[_SURE + 1]
-    start = ptr32(starts)
+    sure = index[_SURE] << 31 | index[_SURE + 1]
+    start = index[STARTS] + leaf
     row = ptr32(rows)
-    found = ptr32(out)
     count = 0
-    for other in range(start[leaf], start[leaf + 1]):
+    for other in range(index[start], index[start + 1]):
         there = other * width
         total = 0
         for axis in range(dims):
             gap = row[here + axis] - row[there + axis]
             total += gap * gap
-        found[count] = other
+        index[HITS + count] = other
         count += int(total <= sure)
-        if int(total <= reach) > int(total <= sure):
+        if sure < total <= reach:
             count += int(_within_exactly(tree, rows, here, there))
     return count
 
@@ -126,29 +134,36 @@ def _long(value: int) -> array[int]:
 
 
 class Index:
-    def __init__(self, space: Space, rows: array[int]) -> None:
-        self.rows = rows
+    def __init__(self, space: Space, rows: array[int], depth: int) -> None:
+        self._rows = rows
         self.count = count = len(rows) // space.width
         leaves = 1
-        while leaves * LEAF_ROWS < count:
+        while leaves * _LEAF_ROWS < count:
             leaves *= 2
         self.leaves = leaves
-        self.starts = words(*[leaf * count // leaves for leaf in range(leaves + 1)])
+        starts = NEAR + leaves
+        bonds = starts + leaves + 1
         exact = space.eps_squared
         self.tree = (
-            words(space.dims, space.width, leaves)
+            space.shape
+            + words(depth, leaves, starts, bonds, bonds + leaves)
             + _long(space.sure)
             + _long(space.reach)
-            + _long(exact >> 2 * _FINE_BITS)
-            + words(exact >> _FINE_BITS & 0xFFFFFF, exact & 0xFFFFFF)
-            + zeros(4 * space.dims * leaves)
+            + _long(exact >> 2 * FINE_BITS)
+            + words(exact >> FINE_BITS & _FINE_MASK, exact & _FINE_MASK)
+            + zeros(starts - NEAR_COUNT)
+            + words(*[self.start(leaf) for leaf in range(leaves + 1)])
+            + zeros(leaves + 4 * space.dims * leaves)
         )
         self._stride = space.stride
 
     def build(self) -> Iterator[None]:
         for first, end in self.steps(1, 2 * self.leaves):
-            _build(self.tree, self.starts, self.rows, first, end)
+            _build(self.tree, self._rows, first, end)
             yield
+
+    def start(self, leaf: int) -> int:
+        return leaf * self.count // self.leaves
 
     def leaf_of(self, row: int) -> int:
         return ((row + 1) * self.leaves - 1) // self.count

@@ -9,25 +9,25 @@ may have a shortcut to those that moved, so all are told.
 from __future__ import annotations
 
 from array import array
-from typing import TYPE_CHECKING
 
+from motewise.pens.mail import Mail
+from motewise.pens.overlay import Overlay
+from motewise.pens.polls import Polls
 from motewise.pens.topics import MERGE, MOVED, SEEK, VACANT, WELCOME, join_parts, split_parts, words
-
-if TYPE_CHECKING:
-    from motewise.pens.peer import Peer
 
 
 class Leaving:
-    def __init__(self, peer: Peer) -> None:
-        self._peer = peer
-        self._overlay = peer.overlay
-        peer.handlers[SEEK] = self._on_seek
-        peer.handlers[MERGE] = self._on_merge
-        peer.handlers[VACANT] = self._on_vacant
-        peer.handlers[MOVED] = self._on_moved
+    def __init__(self, mail: Mail, overlay: Overlay, polls: Polls) -> None:
+        self._mail = mail
+        self._overlay = overlay
+        self._polls = polls
+        mail.handlers[SEEK] = self._on_seek
+        mail.handlers[MERGE] = self._on_merge
+        mail.handlers[VACANT] = self._on_vacant
+        mail.handlers[MOVED] = self._on_moved
 
     def leave(self) -> None:
-        self._on_seek(self._peer.number, words(self._peer.number, 0))
+        self._on_seek(self._mail.number, words(self._mail.number, 0))
 
     def _on_seek(self, sender: int, message: array[int]) -> None:
         leaver, their_depth = message
@@ -36,47 +36,38 @@ class Leaving:
         if zone.depth == their_depth and zone.side(last):
             self._hand_over(sender, MERGE, words(leaver))
         else:
-            self._peer.send(zone.shortcut(last), SEEK, words(leaver, zone.depth))
+            self._mail.send(zone.shortcut(last), SEEK, words(leaver, zone.depth))
 
     def _hand_over(self, to: int, topic: int, head: array[int]) -> None:
         overlay = self._overlay
-        self._peer.send(to, topic, join_parts(head, overlay.entries(), overlay.own, overlay.halo))
+        self._mail.send(to, topic, join_parts(head, overlay.entries(), overlay.own, overlay.halo))
         overlay.own = words()
         overlay.halo = words()
 
     def _on_merge(self, mover: int, message: array[int]) -> None:
         (leaver,), entries, own, halo = split_parts(message)
         overlay = self._overlay
-        space = self._peer.space
+        space = overlay.space
         unknown = space.sift(halo, overlay.zone.box, space.reach)[1]
         overlay.zone = zone = overlay.zone.parent()
         overlay.halo = space.sift(overlay.halo, zone.box, 0)[1] + unknown
         overlay.own.extend(own)
         overlay.check_room()
         overlay.replace_neighbours(overlay.entries() + entries)
-        self._peer.send(
-            leaver, VACANT, words(leaver, mover, self._peer.number, zone.depth) + zone.box
+        self._mail.send(
+            leaver, VACANT, words(leaver, mover, self._mail.number, zone.depth) + zone.box
         )
 
     def _on_vacant(self, _: int, message: array[int]) -> None:
         mover = message[1]
-        if self._peer.number == mover:
-            self._peer.send(0, MOVED, message)
+        if self._mail.number == mover:
+            self._mail.send(0, MOVED, message)
         else:  # the news must not overtake the zone
             self._hand_over(mover, WELCOME, self._overlay.zone.cuts)
-            self._peer.send(mover, VACANT, message)
+            self._mail.send(mover, VACANT, message)
 
     def _on_moved(self, _: int, message: array[int]) -> None:
-        leaver, mover, keeper = message[:3]
-        if self._peer.number == leaver:
-            return
-        self._peer.polls.pass_down(MOVED, message)
-        overlay = self._overlay
-        overlay.zone.rename(mover, keeper)
-        overlay.zone.rename(leaver, mover)
-        entries = words()
-        for entry in [e for e in overlay.neighbours if e[0] not in (mover, keeper)] + [message[2:]]:
-            if entry[0] == leaver:
-                entry[0] = mover
-            entries.extend(entry)
-        overlay.replace_neighbours(entries)
+        leaver, mover = message[:2]
+        if self._mail.number != leaver:
+            self._polls.pass_down(MOVED, message)
+            self._overlay.note_move(leaver, mover, message[2:])

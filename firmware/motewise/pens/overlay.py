@@ -18,9 +18,11 @@ published or, with `indexed`, from copies that each point's owner spreads as it 
 from __future__ import annotations
 
 from array import array
-from typing import TYPE_CHECKING
 
 from motewise.base.kernel import const
+from motewise.base.rng import Rng
+from motewise.pens.mail import Mail
+from motewise.pens.space import Space
 from motewise.pens.topics import (
     HALO,
     INDEX,
@@ -37,9 +39,6 @@ from motewise.pens.topics import (
 from motewise.pens.zone import MAX_DEPTH, Zone
 from motewise.wire.post import Failure
 
-if TYPE_CHECKING:
-    from motewise.pens.peer import Peer
-
 MAX_NEIGHBOURS = const(32)  # past it, further ones are reached through the shortcuts
 _ABUTTING = const(1)
 
@@ -52,26 +51,29 @@ _BOX = const(2)
 class Overlay:
     zone: Zone
 
-    def __init__(self, peer: Peer, points: array[int], indexed: bool) -> None:
+    def __init__(
+        self, space: Space, mail: Mail, rng: Rng, points: array[int], indexed: bool
+    ) -> None:
         self.joined = False
         self.own = words()
         self.halo = words()
         self.transit = words()  # gathered, so that many points share a message
-        self.batch = 32 * peer.space.stride * peer.space.width  # words routed in a step
+        self.batch = 32 * space.stride * space.width  # words routed in a step
         self.neighbours: list[array[int]] = []
         self.indexed = indexed
-        self._peer = peer
-        self._space = peer.space
+        self.space = space
+        self._mail = mail
+        self._rng = rng
         self._unpublished = points
         self._table: tuple[list[int], array[int]] | None = None
-        peer.handlers[WELCOME] = self._on_welcome
-        peer.handlers[JOIN] = self._on_join
-        peer.handlers[OFFER] = self._on_offer
-        peer.handlers[SPLIT] = self._on_split
-        peer.handlers[PUBLISH] = self._on_publish
-        peer.handlers[INDEX] = self._on_index
-        peer.handlers[QUERY] = self._on_query
-        peer.handlers[HALO] = self._on_halo
+        mail.handlers[WELCOME] = self._on_welcome
+        mail.handlers[JOIN] = self._on_join
+        mail.handlers[OFFER] = self._on_offer
+        mail.handlers[SPLIT] = self._on_split
+        mail.handlers[PUBLISH] = self._on_publish
+        mail.handlers[INDEX] = self._on_index
+        mail.handlers[QUERY] = self._on_query
+        mail.handlers[HALO] = self._on_halo
 
     # Joining
 
@@ -80,22 +82,22 @@ class Overlay:
         self._on_welcome(0, join_parts(words(), words(), words(), words()))
 
     def join(self, sponsor: int) -> None:
-        width = self._space.width
-        at = self._peer.rng.below(len(self._unpublished) // width) * width
-        target = self._unpublished[at : at + self._space.dims] or self._anywhere()
-        self._peer.send(sponsor, JOIN, target + words(self._peer.number))
+        width = self.space.width
+        at = self._rng.below(len(self._unpublished) // width) * width
+        target = self._unpublished[at : at + self.space.dims] or self._anywhere()
+        self._mail.send(sponsor, JOIN, target + words(self._mail.number))
 
     def _anywhere(self) -> array[int]:
-        return words(*[self._peer.rng.below(self._space.side) for _ in range(self._space.dims)])
+        return words(*[self._rng.below(self.space.side) for _ in range(self.space.dims)])
 
     def _on_join(self, _: int, request: array[int]) -> None:
-        me = self._peer.number
+        me = self._mail.number
         peers, boxes = self._routes()
-        hop = peers[self._space.locate(request, 1, boxes)[0]]
+        hop = peers[self.space.locate(request, 1, boxes)[0]]
         if hop == me:
             self._offer(request)
         else:
-            self._peer.send(hop, JOIN, request + words(self.zone.levels(request, 1)[0], me))
+            self._mail.send(hop, JOIN, request + words(self.zone.levels(request, 1)[0], me))
 
     def _offer(self, request: array[int]) -> None:
         """A neighbour that has been cut fewer times may well need the joiner more."""
@@ -106,7 +108,7 @@ class Overlay:
                 shallowest = entry
                 depth = entry[_DEPTH]
         if shallowest:
-            self._peer.send(shallowest[_PEER], OFFER, words(len(self.own), 0) + request)
+            self._mail.send(shallowest[_PEER], OFFER, words(len(self.own), 0) + request)
         else:
             self._admit(request)
 
@@ -115,20 +117,20 @@ class Overlay:
         their_load, returned = message[:2]
         request = message[2:]
         if len(self.own) + returned <= their_load:
-            self._peer.send(sender, OFFER, words(len(self.own), 1 - returned) + request)
+            self._mail.send(sender, OFFER, words(len(self.own), 1 - returned) + request)
         elif returned:
             self._admit(request)
         else:
             self._offer(request)
 
     def _admit(self, request: array[int]) -> None:
-        me = self._peer.number
-        space = self._space
+        me = self._mail.number
+        space = self.space
         zone = self.zone
         joiner = request[space.dims]
         cut = space.median(self.own) or zone.middle()
         if not cut or zone.depth == MAX_DEPTH:
-            self._peer.send(me, JOIN, self._anywhere() + words(joiner))
+            self._mail.send(me, JOIN, self._anywhere() + words(joiner))
             return
         theirs = Zone(space, zone.cuts)
         theirs.descend(cut[0], cut[1], 1, joiner, me)
@@ -140,9 +142,9 @@ class Overlay:
         self._split(joiner, theirs, cut)
 
     def _split(self, joiner: int, theirs: Zone, cut: tuple[int, int]) -> None:
-        space = self._space
+        space = self.space
         zone = self.zone
-        me = self._peer.number
+        me = self._mail.number
         our_entry = words(me, theirs.depth) + theirs.buddy(zone.depth)
         their_entry = words(joiner, theirs.depth) + theirs.box
         self._spread(SPLIT, words(0) + zone.box + our_entry + their_entry, _ABUTTING)
@@ -154,20 +156,32 @@ class Overlay:
             their_halo = space.sift(self.halo + self.own, theirs.box, space.reach)[0]
             self.halo = space.sift(self.halo + given, zone.box, space.reach)[0]
         entries = self.entries()
-        self._peer.send(
+        self._mail.send(
             joiner, WELCOME, join_parts(theirs.cuts, entries + our_entry, given, their_halo)
         )
         self.replace_neighbours(entries + their_entry)
 
     def _on_welcome(self, _: int, message: array[int]) -> None:
         cuts, entries, self.own, self.halo = split_parts(message)
-        self.zone = Zone(self._space, cuts)
+        self.zone = Zone(self.space, cuts)
         self.replace_neighbours(entries)
         self.transit.extend(self._unpublished)
         self._unpublished = words()
         self.joined = True
 
     # Neighbours
+
+    def note_move(self, leaver: int, mover: int, merged: array[int]) -> None:
+        """The mover has the leaver's zone now, and its own is part of the entry `merged`."""
+        keeper = merged[_PEER]
+        self.zone.rename(mover, keeper)
+        self.zone.rename(leaver, mover)
+        entries = words()
+        for entry in [e for e in self.neighbours if e[_PEER] not in (mover, keeper)] + [merged]:
+            if entry[_PEER] == leaver:
+                entry[_PEER] = mover
+            entries.extend(entry)
+        self.replace_neighbours(entries)
 
     def entries(self) -> array[int]:
         entries = words()
@@ -183,7 +197,7 @@ class Overlay:
         """Note the zones that abut ours. Of two that overlap, the deeper is the later news."""
         self._table = None
         zone = self.zone
-        gap = self._space.gap
+        gap = self.space.gap
         size = _BOX + len(zone.box)
         for at in range(0, len(entries), size):
             entry = entries[at : at + size]
@@ -209,7 +223,7 @@ class Overlay:
     def _routes(self) -> tuple[list[int], array[int]]:
         if not self._table:
             zone = self.zone
-            peers = [self._peer.number]
+            peers = [self._mail.number]
             boxes = zone.box[:]
             for entry in self.neighbours:
                 peers.append(entry[_PEER])
@@ -222,19 +236,19 @@ class Overlay:
         """Send each row one hop towards its owner, and return those that are ours."""
         peers, boxes = self._routes()
         piles: dict[int, array[int]] = {}
-        for index, pile in self._space.deal(rows, boxes):
+        for index, pile in self.space.deal(rows, boxes):
             hop = peers[index]
             piles[hop] = piles[hop] + pile if hop in piles else pile
-        ours = piles.pop(self._peer.number, words())
+        ours = piles.pop(self._mail.number, words())
         for hop in sorted(piles):
-            self._peer.send(hop, topic, piles[hop])
+            self._mail.send(hop, topic, piles[hop])
         return ours
 
     def _spread(self, topic: int, message: array[int], reach: int) -> None:
         """Pass on a message that starts with a level and a box."""
         for level in self.zone.levels_near(message[0], message[1:], reach):
             message[0] = level + 1
-            self._peer.send(self.zone.shortcut(level), topic, message)
+            self._mail.send(self.zone.shortcut(level), topic, message)
 
     # Points
 
@@ -247,39 +261,39 @@ class Overlay:
         self.transit = self.transit[self.batch :]
         ours = self.route(PUBLISH, batch)
         if ours:
-            self._space.add(self.own, ours)
+            self.space.add(self.own, ours)
             self.check_room()
             if self.indexed:
                 self._copy(0, ours)
 
     def check_room(self) -> None:
-        space = self._space
+        space = self.space
         if len(self.own) + len(self.halo) > space.capacity * space.width:
             raise Failure("its zone and its boundary have more than %d points" % space.capacity)
 
     def _copy(self, first_level: int, rows: array[int]) -> None:
-        space = self._space
+        space = self.space
         zone = self.zone
         for level in zone.levels_near(first_level, space.around(rows), space.reach):
             near = space.sift(rows, zone.buddy(level), space.reach)[0]
             if near:
-                self._peer.send(zone.shortcut(level), INDEX, words(level + 1) + near)
+                self._mail.send(zone.shortcut(level), INDEX, words(level + 1) + near)
 
     def _on_index(self, _: int, message: array[int]) -> None:
         rows = message[1:]
         self._copy(message[0], rows)
-        self._space.add(self.halo, self._space.sift(rows, self.zone.box, self._space.reach)[0])
+        self.space.add(self.halo, self.space.sift(rows, self.zone.box, self.space.reach)[0])
         self.check_room()
 
     def query(self) -> None:
-        self._spread(QUERY, words(0) + self.zone.box + words(self._peer.number), self._space.reach)
+        self._spread(QUERY, words(0) + self.zone.box + words(self._mail.number), self.space.reach)
 
     def _on_query(self, _: int, message: array[int]) -> None:
-        space = self._space
+        space = self.space
         self._spread(QUERY, message, space.reach)
         near = space.sift(self.own, message[1:], space.reach)[0]
         if near:
-            self._peer.send(message[1 + 2 * space.dims], HALO, near)
+            self._mail.send(message[1 + 2 * space.dims], HALO, near)
 
     def _on_halo(self, _: int, rows: array[int]) -> None:
         self.halo.extend(rows)  # its owner has folded them

@@ -12,13 +12,11 @@ and no peer ever holds much more than its final share. Only the last wave has to
 from __future__ import annotations
 
 from array import array
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from motewise.base.kernel import const
+from motewise.pens.mail import Mail
 from motewise.pens.topics import POLL, TALLY, words
-
-if TYPE_CHECKING:
-    from motewise.pens.peer import Peer
 
 # Stages
 GROWING = const(0)  # the members that have no zone join and publish
@@ -30,36 +28,41 @@ _FAN_OUT = const(4)
 
 
 class Polls:
-    def __init__(self, peer: Peer, count: int, leavers: int) -> None:
+    """Calls `begin` with each stage. An `indexed` overlay needs no QUERYING."""
+
+    def __init__(
+        self, mail: Mail, count: int, leavers: int, indexed: bool, begin: Callable[[int], None]
+    ) -> None:
         self.stage = GROWING
         self.members = 0
-        self.sent = self.received = 0
         self.awaited = -1  # answers before ours is due; -1 between polls
-        self._peer = peer
+        self._mail = mail
+        self._indexed = indexed
+        self._begin = begin
         self._count = count
         self._staying = count - leavers
         self._sums = words(0, 0)
         self._parting = words(0, 0)  # the last tally of a child that is leaving
         self._received_before = -1
-        peer.handlers[POLL] = self._on_poll
-        peer.handlers[TALLY] = self._on_tally
-        if peer.number == 0:
-            peer.send(0, POLL, words(GROWING, 1))
+        mail.handlers[POLL] = self._on_poll
+        mail.handlers[TALLY] = self._on_tally
+        if mail.number == 0:
+            mail.send(0, POLL, words(GROWING, 1))
 
     def pass_down(self, topic: int, message: array[int]) -> int:
-        first = _FAN_OUT * self._peer.number + 1
+        first = _FAN_OUT * self._mail.number + 1
         children = range(first, min(first + _FAN_OUT, self.members))
         for child in children:
-            self._peer.send(child, topic, message)
+            self._mail.send(child, topic, message)
         return len(children)
 
     def answer(self) -> None:
         self.awaited = -1
-        sums = words(self._sums[0] + self.sent, self._sums[1] + self.received)
-        if self._peer.number:
-            self._peer.send((self._peer.number - 1) // _FAN_OUT, TALLY, sums)
+        sums = words(self._sums[0] + self._mail.sent, self._sums[1] + self._mail.received)
+        if self._mail.number:
+            self._mail.send((self._mail.number - 1) // _FAN_OUT, TALLY, sums)
         else:
-            self._peer.send(0, POLL, words(*self._next_poll(sums[0], sums[1])))
+            self._mail.send(0, POLL, words(*self._next_poll(sums[0], sums[1])))
 
     def _on_poll(self, _: int, message: array[int]) -> None:
         stage, members = message
@@ -70,10 +73,10 @@ class Polls:
         children = self.pass_down(POLL, message)
         self.awaited = -1 if stage == CLUSTERING else children
         if fresh:
-            self.sent += self._parting[0]
-            self.received += self._parting[1]
+            self._mail.sent += self._parting[0]
+            self._mail.received += self._parting[1]
             self._parting = words(0, 0)
-            self._peer.begin(stage)
+            self._begin(stage)
 
     def _on_tally(self, child: int, message: array[int]) -> None:
         if self.stage == LEAVING and child == self.members - 1:
@@ -95,6 +98,6 @@ class Polls:
             members -= 1
         if members > self._staying:
             return LEAVING, members
-        if stage == QUERYING or self._peer.overlay.indexed:
+        if stage == QUERYING or self._indexed:
             return CLUSTERING, members
         return QUERYING, members

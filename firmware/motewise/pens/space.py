@@ -13,37 +13,34 @@ from __future__ import annotations
 from array import array
 
 from motewise.base.kernel import const, micropython, ptr32
-from motewise.pens.topics import zeros
+from motewise.pens.topics import length, words, zeros
 
 NONE = const(0x7FFFFF)  # above every id; as a label, noise
 MAX_WEIGHT = const(0x1FFFFFFF)
 FINE_BITS = const(24)
 
+# From the end of a row
+ID = const(-2)
+WEIGHT = const(-1)
 
-@micropython.viper
-def box_gap(these: object, here: int, those: object, there: int, dims: int) -> int:
-    """The squared distance between the boxes at two offsets: 0 if they meet, 1 if they abut."""
-    a = ptr32(these)
-    b = ptr32(those)
-    total = 0
-    for axis in range(dims):
-        gap = a[here + axis] - b[there + dims + axis]
-        other = b[there + axis] - a[here + dims + axis]
-        if other > gap:
-            gap = other
-        if gap > 0:
-            total += gap * gap
-    return total
+# `Space.shape`, which is what kernels need to know of it
+DIMS = const(0)
+WIDTH = const(1)
+MIN_POINTS = const(2)
 
 
 @micropython.viper
-def point_gap(points: object, here: int, boxes: object, there: int, dims: int) -> int:
-    point = ptr32(points)
+def box_gap(corners: object, low: int, high: int, boxes: object, at: int, dims: int) -> int:
+    """The squared distance from the box with corners at offsets `low` and `high` to the one `at`.
+
+    It is 0 if they meet, and 1 if they abut. A point is a box whose corners are one.
+    """
+    corner = ptr32(corners)
     box = ptr32(boxes)
     total = 0
     for axis in range(dims):
-        gap = point[here + axis] - box[there + dims + axis]
-        other = box[there + axis] - point[here + axis]
+        gap = corner[low + axis] - box[at + dims + axis]
+        other = box[at + axis] - corner[high + axis]
         if other > gap:
             gap = other
         if gap > 0:
@@ -52,32 +49,32 @@ def point_gap(points: object, here: int, boxes: object, there: int, dims: int) -
 
 
 @micropython.viper
-def _locate(
-    rows: object, count: int, width: int, boxes: object, last: int, dims: int, out: object
-) -> int:
-    """For each row, the first box that holds it; the last box takes what no other does."""
+def _locate(shape: object, rows: object, boxes: object, last: int, reach: int, out: object) -> int:
+    """For each row, the first box within reach of it; `last` if none before that is."""
+    dims = ptr32(shape)[DIMS]
+    width = ptr32(shape)[WIDTH]
     found = ptr32(out)
-    for row in range(count):
+    for row in range(int(length(out))):
+        at = row * width
         box = 0
-        while box < last and int(point_gap(rows, row * width, boxes, 2 * dims * box, dims)) > 0:
+        while box < last and int(box_gap(rows, at, at, boxes, 2 * dims * box, dims)) > reach:
             box += 1
         found[row] = box
     return 0
 
 
 @micropython.viper
-def _group(
-    rows: object, count: int, width: int, keys: object, kinds: int, ends: object, out: object
-) -> int:
+def _group(rows: object, width: int, keys: object, ends: object, out: object) -> int:
     """A counting sort of rows by key. `ends` starts as zeros and gets each key's end, in words."""
     source = ptr32(rows)
     target = ptr32(out)
     key = ptr32(keys)
     end = ptr32(ends)
+    count = int(length(keys))
     for row in range(count):
-        end[key[row]] = end[key[row]] + width
+        end[key[row]] += width
     total = 0
-    for kind in range(kinds):
+    for kind in range(int(length(ends))):
         size = end[kind]
         end[kind] = total
         total += size
@@ -90,38 +87,26 @@ def _group(
 
 
 @micropython.viper
-def _mark_far(
-    rows: object, count: int, width: int, box: object, dims: int, reach: int, out: object
-) -> int:
-    far = ptr32(out)
-    for row in range(count):
-        far[row] = int(int(point_gap(rows, row * width, box, 0, dims)) > reach)
-    return 0
-
-
-@micropython.viper
-def _near(
-    boxes: object, first: int, end: int, box: object, dims: int, reach: int, out: object
-) -> int:
+def _near(boxes: object, first: int, box: object, dims: int, reach: int, out: object) -> int:
     found = ptr32(out)
     count = 0
-    for index in range(first, end):
-        if int(box_gap(boxes, 2 * dims * index, box, 0, dims)) <= reach:
+    for index in range(first, int(length(out))):
+        if int(box_gap(box, 0, dims, boxes, 2 * dims * index, dims)) <= reach:
             found[count] = index
             count += 1
     return count
 
 
 @micropython.viper
-def bound(rows: object, first: int, end: int, width: int, dims: int, boxes: object, at: int) -> int:
+def bound(shape: object, rows: object, first: int, end: int, boxes: object, at: int) -> int:
     """Write the box around rows first .. end - 1, and return its longest axis."""
+    dims = ptr32(shape)[DIMS]
+    width = ptr32(shape)[WIDTH]
     row = ptr32(rows)
     box = ptr32(boxes)
-    longest = 0
-    length = 0
+    longest = extent = 0
     for axis in range(dims):
-        low = row[first * width + axis]
-        high = low
+        low = high = row[first * width + axis]
         for index in range(first, end):
             value = row[index * width + axis]
             if value < low:
@@ -130,8 +115,8 @@ def bound(rows: object, first: int, end: int, width: int, dims: int, boxes: obje
                 high = value
         box[at + axis] = low
         box[at + dims + axis] = high
-        if high - low > length:
-            length = high - low
+        if high - low > extent:
+            extent = high - low
             longest = axis
     return longest
 
@@ -168,15 +153,16 @@ def partition(rows: object, first: int, middle: int, end: int, width: int, axis:
 
 
 @micropython.viper
-def _find(rows: object, size: int, width: int, points: object, at: int) -> int:
+def _find(rows: object, width: int, points: object, at: int) -> int:
     row = ptr32(rows)
     point = ptr32(points)
+    size = int(length(rows))
     start = 0
     while start < size:
-        axis = 0
-        while axis < width - 2 and row[start + axis] == point[at + axis]:
-            axis += 1
-        if axis == width - 2:
+        word = 0
+        while word < width + ID and row[start + word] == point[at + word]:
+            word += 1
+        if word == width + ID:
             return start
         start += width
     return -1
@@ -206,20 +192,20 @@ class Space:
         self.dims = dims
         self.side = side
         self.width = (2 * dims if band else dims) + 2
+        self.shape = words(dims, self.width, min_points)
         self.eps_squared = eps_squared
         self.sure, self.reach = band or (eps_squared, eps_squared)
-        self.min_points = min_points
         self.capacity = capacity
         self.stride = stride
         self.fold = fold
 
     def gap(self, these: array[int], here: int, those: array[int], there: int) -> int:
-        return box_gap(these, here, those, there, self.dims)
+        return box_gap(these, here, here + self.dims, those, there, self.dims)
 
     def locate(self, rows: array[int], count: int, boxes: array[int]) -> array[int]:
         """For each of `count` rows, the index of the first box that holds it."""
         found = zeros(count)
-        _locate(rows, count, self.width, boxes, len(boxes) // (2 * self.dims) - 1, self.dims, found)
+        _locate(self.shape, rows, boxes, len(boxes) // (2 * self.dims) - 1, 0, found)
         return found
 
     def deal(self, rows: array[int], boxes: array[int]) -> list[tuple[int, array[int]]]:
@@ -229,18 +215,17 @@ class Space:
             return [(keys[0], rows)]
         grouped, ends = self._grouped(rows, keys, len(boxes) // (2 * self.dims))
         piles = []
-        start = index = 0
-        for end in ends:
+        start = 0
+        for index, end in enumerate(ends):
             if end > start:
                 piles.append((index, grouped[start:end]))
                 start = end
-            index += 1
         return piles
 
     def sift(self, rows: array[int], box: array[int], reach: int) -> tuple[array[int], array[int]]:
         """The rows within a squared distance of the box, and the others."""
         keys = zeros(len(rows) // self.width)
-        _mark_far(rows, len(keys), self.width, box, self.dims, reach, keys)
+        _locate(self.shape, rows, box, 1, reach, keys)
         grouped, ends = self._grouped(rows, keys, 2)
         return grouped[: ends[0]], grouped[ends[0] :]
 
@@ -249,11 +234,11 @@ class Space:
     ) -> array[int]:
         """Which of the boxes first .. end - 1 are within a squared distance of `box`."""
         found = zeros(end)
-        return found[: _near(boxes, first, end, box, self.dims, reach, found)]
+        return found[: _near(boxes, first, box, self.dims, reach, found)]
 
     def around(self, rows: array[int]) -> array[int]:
         box = zeros(2 * self.dims)
-        bound(rows, 0, len(rows) // self.width, self.width, self.dims, box, 0)
+        bound(self.shape, rows, 0, len(rows) // self.width, box, 0)
         return box
 
     def median(self, rows: array[int]) -> tuple[int, int] | None:
@@ -262,14 +247,14 @@ class Space:
         if count < 2:
             return None
         box = zeros(2 * self.dims)
-        axis = bound(rows, 0, count, self.width, self.dims, box, 0)
+        axis = bound(self.shape, rows, 0, count, box, 0)
         if box[axis] == box[self.dims + axis]:
             return None
         return axis, max(partition(rows, 0, count // 2, count, self.width, axis), box[axis] + 1)
 
     def find(self, rows: array[int], points: array[int], at: int) -> int:
         """The offset of the row that lies where the one at offset `at` of `points` does, or -1."""
-        return _find(rows, len(rows), self.width, points, at)
+        return _find(rows, self.width, points, at)
 
     def add(self, rows: array[int], more: array[int]) -> None:
         """Append rows. Folded ones add their weights and keep the lowest id."""
@@ -278,19 +263,19 @@ class Space:
             return
         width = self.width
         for at in range(0, len(more), width):
+            row = more[at : at + width]
             twin = self.find(rows, more, at)
             if twin < 0:
-                rows.extend(more[at : at + width])
+                rows.extend(row)
             else:
-                ours = twin + width - 2
-                theirs = at + width - 2
-                rows[ours] = min(rows[ours], more[theirs])
-                rows[ours + 1] = min(rows[ours + 1] + more[theirs + 1], MAX_WEIGHT)
+                end = twin + width
+                rows[end + ID] = min(rows[end + ID], row[ID])
+                rows[end + WEIGHT] = min(rows[end + WEIGHT] + row[WEIGHT], MAX_WEIGHT)
 
     def _grouped(
         self, rows: array[int], keys: array[int], kinds: int
     ) -> tuple[array[int], array[int]]:
         grouped = zeros(len(rows))
         ends = zeros(kinds)
-        _group(rows, len(keys), self.width, keys, kinds, ends, grouped)
+        _group(rows, self.width, keys, ends, grouped)
         return grouped, ends

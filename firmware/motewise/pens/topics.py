@@ -7,6 +7,7 @@ each after its length; `level` says that the cuts above it have been seen to alr
 from __future__ import annotations
 
 from array import array
+from collections.abc import Callable
 
 from motewise.base.kernel import const
 
@@ -33,6 +34,8 @@ MOVED = const(16)  # the same
 # fleet.py
 ASK = const(17)  # rows
 TOLD = const(18)  # (label, weight) for each row asked about
+
+length: Callable[..., int] = len  # for kernels, whose arrays viper wants typed `object`
 
 
 def words(*values: int) -> array[int]:
