@@ -12,6 +12,7 @@ ERASE_FLASH = 0xD0
 HARMLESS = {FLASH_END, WRITE_REGISTER, SPI_SET_PARAMETERS, SPI_ATTACH, CHANGE_BAUD, DEFLATE_END}
 
 CHIP_IDS = {"esp32s3": 9, "esp32c3": 5, "esp32c6": 13}
+RTC_WATCHDOG = {"esp32s3": 0x60008098, "esp32c3": 0x60008090}  # bit 31 enables it
 JEDEC_4MB = 0x164020
 # What esptool reads to identify the chip. Every other register reads as zero.
 ESP32_REGISTERS = {
@@ -29,12 +30,20 @@ def slip(packet):
 
 
 class EspLoader:
-    """`serve` it a socket. Its flash starts full of another program."""
+    """`serve` it a socket. Its flash starts full of another program.
+
+    The later chips are on their own USB and were started with BOOT held: only their watchdog
+    takes them out of the loader.
+    """
 
     def __init__(self, chip="esp32", runs_stub=True):
         self.chip, self.runs_stub = chip, runs_stub
         self.flash = bytearray(b"\x5a" * FLASH_BYTES)
-        self.synced = self.written = False
+        self.synced = self.written = self._watchdog_armed = False
+
+    @property
+    def runs_its_image(self):
+        return self.written and (self.chip == "esp32" or self._watchdog_armed)
 
     def serve(self, connection):
         self._stub = False
@@ -62,6 +71,9 @@ class EspLoader:
         if command == READ_REGISTER:
             registers = ESP32_REGISTERS if self.chip == "esp32" else LATER_REGISTERS
             return self._reply(command, registers.get(struct.unpack("<I", payload)[0], 0))
+        if command == WRITE_REGISTER:
+            address, value = struct.unpack_from("<2I", payload)
+            self._watchdog_armed |= address == RTC_WATCHDOG.get(self.chip) and bool(value >> 31)
         if command == SECURITY_INFO and self.chip in CHIP_IDS:
             return self._reply(command, data=struct.pack("<12xII", CHIP_IDS[self.chip], 0))
         if command == MEM_END and self.runs_stub:

@@ -27,6 +27,9 @@ class Board:
     default_sensor: str
     image: str | None = None  # the board's name on micropython.org
     flash_offset: int | None = None  # for esptool; Picos take a UF2
+    uarts: list[int] = field(default_factory=list)  # those that a link may use
+    oldest_micropython: str = "1.23"  # that loads the bundle
+    oldest_micropython_for: dict[str, str] = field(default_factory=dict)  # by kind of link
     pins: dict[str, int | str] = field(default_factory=dict)
     current_ma: dict[str, float] = field(default_factory=dict)
 
@@ -67,6 +70,16 @@ class Setup:
     board: Board
     capacity_mah: float
     settings: dict[str, Any]  # motewise.json
+
+    @property
+    def oldest_micropython(self) -> dict[str, str]:
+        """The release that each part needs."""
+        board, kinds = self.board, {link["kind"] for link in self.settings["device"]["links"]}
+        return {board.title: board.oldest_micropython} | {
+            f"its {kind} link": release
+            for kind, release in board.oldest_micropython_for.items()
+            if kind in kinds
+        }
 
 
 def _sensor(kind: str, options: tuple[str, ...] = (), min_interval_ms: int = 1) -> Sensor:

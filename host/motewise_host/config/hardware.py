@@ -20,7 +20,8 @@ LINK_KEYS = {
 }
 REQUIRED_KEYS = REQUIRED | {"function": ("module",)}
 TEXT_KEYS = ("ssid", "rom", "module", "function")
-NUMBER_LIMITS = {"channel": (1, 14), "port": (1, 65535), "address": (8, 119), "zone": (0, 2)}
+# An ESP32 keeps to the channels that every country allows.
+NUMBER_LIMITS = {"channel": (1, 11), "port": (1, 65535), "address": (8, 119), "zone": (0, 2)}
 FILLS_THE_REST = ("synthetic", "function")
 
 
@@ -132,6 +133,12 @@ class _Resolver:
                 has = ", ".join(self.board.links)
                 raise Mistake(f"{place}.kind", f"{self.board.title} has {has}, and no {kind}")
             _check_item(place, link, list(LINK_KEYS[kind]))
+            if kind == "uart" and link["id"] not in self.board.uarts:
+                free = " or ".join(map(str, self.board.uarts))
+                why = "is its console" if link["id"] == 0 else "does not exist"
+                raise Mistake(
+                    f"{place}.id", f"must be {free} on {self.board.title}: UART {link['id']} {why}"
+                )
         return links
 
     def _check_pins(self, users: list[dict[str, Any]]) -> None:

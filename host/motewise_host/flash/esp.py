@@ -25,7 +25,10 @@ class Loader:
 
 
 def probe(port: str, progress: Progress) -> Loader | None:
-    """Ask for the chip, and reset it: this also frees a board that was left in its loader."""
+    """Ask for the chip, and reset it: this also frees a board that was left in its loader.
+
+    One that was started with BOOT held, on its own USB, stays there, ready for `install`.
+    """
     try:
         output = _esptool(port, progress, "--no-stub", "--connect-attempts", "2", "flash-id")
     except JobError:
@@ -39,7 +42,8 @@ def probe(port: str, progress: Progress) -> Loader | None:
 
 def install(port: str, loader: Loader, image: Path, offset: int, progress: Progress) -> None:
     """Erase the flash and write `image`; esptool verifies it by its hash."""
-    chip = ("--chip", loader.chip)
+    # Over a chip's own USB, a hard reset does not read BOOT again, and ends in the loader.
+    chip = ("--chip", loader.chip, "--after", "watchdog-reset")
     try:
         fast = ("--baud", str(FAST_BAUD), "write-flash", "--erase-all")
         _esptool(port, progress, *chip, *fast, hex(offset), str(image))

@@ -85,7 +85,6 @@ class Job:
     def _name_and_set_up(self) -> None:
         for target in self.going:
             with _alone(target):
-                target.check_mpy()
                 known = naming.name_of(self.fleet, target.identity.chip_id)
                 taken = [other.name for other in self.going]
                 name = self._wishes.name or known or naming.free_name(self.fleet, taken)
@@ -96,6 +95,7 @@ class Job:
                     heap.require_fit(target.setup)
                 except InputError as error:
                     raise JobError(f"as {board.title}: {error}") from None
+                target.check_micropython()
                 if name != known:
                     self._ask_about_takeover(name)
                 if name != known or board is not expected:

@@ -9,17 +9,14 @@ from motewise_host import boards
 from motewise_host.boards import Board, Setup, bundle
 from motewise_host.config.key import Secrets
 from motewise_host.flash import agent, esp, images, payload, sync, uf2
-from motewise_host.serial import discover, lines, sharing
-from motewise_host.serial.port import open_patiently
+from motewise_host.serial import discover, sharing, startup
+from motewise_host.serial.port import PortError, open_patiently
 from motewise_host.serial.repl import NoAnswer, Repl
 from motewise_sim.errors import JobError
 
 OPEN_PATIENCE_S = 3
 PROMPT_PATIENCE_S = 6
 FIRST_START_PATIENCE_S = 15  # a new MicroPython formats its file system first
-BOOT_PATIENCE_S = 60
-EMULATOR_SLOWNESS = 5  # what is behind a URL may be an emulator on a busy machine
-FIRST_READING_PATIENCE_S = 2
 
 
 class Cancelled(JobError):
@@ -45,6 +42,12 @@ class Target:
         self._repl: Repl | None = None
         self._loader: esp.Loader | None = None
         self._claims = ExitStack()
+        self._usb_socket = discover.native_usb_socket(port)
+        self._last_words = ""
+
+    @property
+    def ok(self) -> bool:
+        return self.booted and not self.error
 
     @property
     def has_micropython(self) -> bool:
@@ -65,7 +68,7 @@ class Target:
         self._probe_loader()
         # The probe ends in a reset, which starts the MicroPython of a board left in its loader.
         with suppress(NoAnswer):
-            self._enter(PROMPT_PATIENCE_S / 2)
+            self._enter_after_reset(PROMPT_PATIENCE_S / 2)
 
     def install(self, board: Board, image: Path | None) -> None:
         self._report("fetching MicroPython")
@@ -75,25 +78,31 @@ class Target:
             self._close()
             loader = self._loader or self._probe_loader()
             self._report("installing MicroPython")
+            self._follow()
             esp.install(self.port, loader, image, board.flash_offset, self._advance)
         else:
             self._report("installing MicroPython")
             if self.has_micropython:
-                self.port = uf2.reinstall(self._enter_boot_drive, image, self._advance)
+                self._move_to(uf2.reinstall(self._enter_boot_drive, image, self._advance))
             else:
-                self.port = uf2.install(Path(self.port), image, self._advance)
-            self._claims.close()
-            self._claims.enter_context(sharing.claimed(self.port))
+                self._move_to(uf2.install(Path(self.port), image, self._advance))
         self.notes.append("MicroPython installed")
         self._report("starting MicroPython")
         try:
-            self._enter(FIRST_START_PATIENCE_S)
+            self._enter_after_reset(FIRST_START_PATIENCE_S)
         except NoAnswer:
             raise JobError("MicroPython did not start; press reset and run flash again") from None
 
-    def check_mpy(self) -> None:
+    def check_micropython(self) -> None:
         if self.identity.implementation != "micropython":
             raise JobError(f"it runs {self.identity.implementation}; --reinstall replaces that")
+        release = [int(number) for number in self.identity.version.split(".")]
+        for part, oldest in self.setup.oldest_micropython.items():
+            if release < [int(number) for number in oldest.split(".")]:
+                raise JobError(
+                    f"{part} needs MicroPython {oldest} or later, and the board has "
+                    f"{self.identity.version}; --reinstall replaces that"
+                )
         try:
             self.arch = bundle.arch_of(self.identity.mpy)
         except JobError as error:
@@ -127,8 +136,13 @@ class Target:
         )
         self.notes += [f"kept {name}" for name in kept]
         self._report("starting")
-        self._start()
+        assert self._repl
+        self._repl.restart()
+        started = startup.watch(self._repl.port, self._advance)
         self.booted = True
+        self.notes += started.notes
+        if started.faults:
+            raise JobError(f"it is flashed, but not all of it started: {'; '.join(started.faults)}")
         self.doing, self.done = "running", 1
 
     def release(self) -> None:
@@ -146,17 +160,49 @@ class Target:
             repl.clear_heap()
             self.identity = agent.identify(repl)
         except BaseException:
+            self._last_words = repl.last_words
             repl.port.close()
             raise
         self._repl, self.chip = repl, self.identity.chip
 
+    def _enter_after_reset(self, patience_s: float) -> None:
+        """An ESP32-S3's own USB is first the ROM's device, and then MicroPython's."""
+        deadline = time.monotonic() + patience_s
+        while True:
+            self._follow()
+            try:
+                return self._enter(patience_s)
+            except PortError:
+                if not self._usb_socket or time.monotonic() > deadline:
+                    raise
+
+    def _follow(self) -> bool:
+        """Whether the board has come back under another name, which is then its port."""
+        port = self._usb_socket and discover.port_in(self._usb_socket, besides=self.port)
+        if port:
+            self._move_to(port)
+        return bool(port)
+
+    def _move_to(self, port: str) -> None:
+        self.port = port
+        self._claims.close()
+        self._claims.enter_context(sharing.claimed(port))
+
     def _probe_loader(self) -> esp.Loader:
         self._report("looking for a loader")
         self._loader = esp.probe(self.port, self._advance)
+        if not self._loader and self._follow():  # esptool's reset took MicroPython's USB away
+            self._loader = esp.probe(self.port, self._advance)
+        if not self._loader and self._last_words:
+            raise JobError(
+                f"a program on it does not stop at Ctrl-C (it last said {self._last_words}); "
+                "erase the board's flash, and run flash again"
+            )
         if not self._loader:
             raise JobError(
                 "neither MicroPython nor a loader answers; reset a sleeping battery mote just "
-                "before, or plug the board in while holding BOOT (ESP32) or BOOTSEL (Pico)"
+                "before, or plug the board in while holding BOOT (ESP32) or BOOTSEL (Pico). "
+                "A board whose main.py swallows Ctrl-C has to be erased"
             )
         self.chip = self._loader.chip
         return self._loader
@@ -166,33 +212,6 @@ class Target:
         with suppress(JobError):  # the port goes as it obeys
             self._repl.start("import machine; machine.bootloader()", 2)
         self._close()
-
-    def _start(self) -> None:
-        """Wait for the boot line, and then a moment more for a complaint about the sensor."""
-        assert self._repl
-        self._repl.restart()
-        splitter, last_line, started = lines.Splitter(), "nothing", False
-        patience_s = BOOT_PATIENCE_S * (EMULATOR_SLOWNESS if "://" in self.port else 1)
-        deadline = time.monotonic() + patience_s
-        while time.monotonic() < deadline:
-            self._advance()
-            for line in splitter.feed(self._repl.port.read(0.1)):
-                name, event = lines.parse(line)
-                if isinstance(event, lines.Boot):
-                    started, deadline = True, time.monotonic() + FIRST_READING_PATIENCE_S
-                elif name == "error" and isinstance(event, lines.Other):
-                    trouble = f"{event.details.get('where')}: {event.details.get('cause')}"
-                    if not started:
-                        raise JobError(f"the firmware did not start ({trouble})")
-                    return self.notes.append(trouble)
-                elif name == "reading":
-                    return None
-                elif not started and line.startswith("MicroPython "):  # the prompt's banner
-                    raise JobError(f"the firmware did not start; it said {last_line}")
-                last_line = line
-        if not started:
-            raise JobError(f"no boot line in {patience_s} s; the board last said {last_line}")
-        return None
 
     def _close(self) -> None:
         if self._repl:

@@ -42,7 +42,7 @@ def conclude(targets: list[Target], as_json: bool, **more: Any) -> None:
         terminal.print_json({"boards": outcomes} | more)
     else:
         _print_outcomes(outcomes)
-    if failed := [target for target in targets if not target.booted]:
+    if failed := [target for target in targets if not target.ok]:
         count = f"{len(failed)} of {wording.counted(len(outcomes), 'board')}"
         raise JobError(f"{count} failed; {failed[0].port}: {failed[0].error}")
 
@@ -51,7 +51,7 @@ def _outcome(target: Target) -> dict[str, Any]:
     chip_id = target.identity.chip_id if hasattr(target, "identity") else None
     return {
         "port": target.port,
-        "ok": target.booted,
+        "ok": target.ok,
         "name": target.name or None,
         "board": target.setup.board.name if hasattr(target, "setup") else target.chip or None,
         "chip": chip_id,

@@ -21,10 +21,11 @@ APPEARING_S = 3  # for boards that were plugged in, or started, a moment ago
 MAX_PORTS = 128
 RACK_LOCK = ".lock"
 RASPBERRY_PI = 0x2E8A
+ESPRESSIF = 0x303A
 # USB vendors of the supported chips, and of the serial bridges that are put beside them.
 VENDORS = {
     RASPBERRY_PI: "Pico",
-    0x303A: "ESP32 with native USB",
+    ESPRESSIF: "ESP32 with native USB",
     0xF055: "MicroPython board",
     0x10C4: "CP210x bridge",
     0x1A86: "CH340 bridge",
@@ -48,6 +49,24 @@ def serial_boards() -> list[Attached]:
         for port in sorted(list_ports.comports())
         if port.vid in VENDORS
     ]
+
+
+def native_usb_socket(port: str) -> str | None:
+    """Where an ESP32 is plugged in by its own USB. Each program on it makes a new device there."""
+    return _native_usb_sockets().get(canonical(port))
+
+
+def port_in(socket: str, besides: str) -> str | None:
+    ports = [port for port, its in _native_usb_sockets().items() if its == socket]
+    return None if canonical(besides) in ports else min(ports, default=None)
+
+
+def _native_usb_sockets() -> dict[str, str]:
+    return {
+        canonical(port.device): port.location.partition(":")[0]  # the rest is the interface
+        for port in list_ports.comports()
+        if port.vid == ESPRESSIF and port.location
+    }
 
 
 def virtual_boards() -> list[Attached]:

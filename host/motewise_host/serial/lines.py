@@ -47,6 +47,7 @@ class Boot(Event):
     mode: Word = "gossip"
     power: Word = "mains"
     features: Annotated[list[Word], Field(max_length=MAX_FEATURES)] = []
+    links: list[Word] = []
     interval_ms: Period
     epoch_ms: Period
     reset: Word = ""

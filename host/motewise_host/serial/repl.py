@@ -1,5 +1,7 @@
 """Runs code on a board through MicroPython's raw REPL, with a deadline on every wait."""
 
+import itertools
+import re
 import struct
 import time
 from collections.abc import Callable
@@ -16,6 +18,7 @@ MORE_ROOM = b"\x01"
 RAW_PROMPT = b"raw REPL; CTRL-B to exit\r\n>"
 ANSWER_S = 20
 STOPPING_S = 1.5  # a mote saves itself on Ctrl-C, and a second one would cut that short
+POLITE_TRIES = 2
 MAX_PENDING_BYTES = 1 << 18
 
 
@@ -33,11 +36,22 @@ class Repl:
         self.port = port
         self._waiting = waiting
         self._pending = bytearray()
+        self._recent = b""
+
+    @property
+    def last_words(self) -> str:
+        """The last line of plain text that the board printed, if any."""
+        text = re.findall(rb"([ -~]{2,})\r?\n", self._recent)
+        return text[-1].decode() if text else ""
 
     def enter(self, patience_s: float) -> None:
         """Stop whatever runs. A board that is booting is deaf, so keep asking."""
         deadline = time.monotonic() + patience_s
-        while True:
+        for tries in itertools.count():
+            # A program that catches one Ctrl-C often lets through the next, if it comes at once.
+            for _ in range(0 if tries < POLITE_TRIES else 25):
+                self.port.write(INTERRUPT)
+                time.sleep(0.01)
             self.port.write(b"\r" + INTERRUPT)
             self._settle()
             self.port.write(b"\r" + ENTER_RAW)
@@ -110,13 +124,18 @@ class Repl:
         if time.monotonic() > deadline:
             raise NoAnswer("the board stopped answering")
         del self._pending[:-MAX_PENDING_BYTES]
-        self._pending += (data := self.port.read(0.05))
+        self._pending += (data := self._listen(0.05))
         if not data:
             self._waiting()
+
+    def _listen(self, wait_s: float) -> bytes:
+        data = self.port.read(wait_s)
+        self._recent = (self._recent + data)[-200:]
+        return data
 
     def _settle(self) -> None:
         """Discard output until there is a short pause."""
         deadline = time.monotonic() + 0.5
-        while self.port.read(0.02) and time.monotonic() < deadline:
+        while self._listen(0.02) and time.monotonic() < deadline:
             pass
         self._pending.clear()

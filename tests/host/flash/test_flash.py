@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tomllib
@@ -14,7 +15,7 @@ import pytest
 import serial
 
 from motewise_host.boards import bundle
-from motewise_host.flash import agent, job
+from motewise_host.flash import agent, job, target
 from motewise_host.serial import discover, port
 from motewise_host.serial.conversation import Conversation
 from virtual_fleet import Server, cable, running, wait_for
@@ -118,6 +119,49 @@ def test_a_main_that_fails_is_reported_with_its_last_words(run, rack):
     edit("# files", "files")
     failed = run("flash", "-y")
     assert failed.status == 1 and "ZeroDivisionError" in failed.cause
+
+
+@pytest.mark.parametrize("power", ["mains", "battery"])
+def test_a_link_and_a_sensor_that_do_not_start_are_named(run, rack, power):
+    boards = rack(1)
+    Path("probe.py").write_text("def read():\n    raise OSError('no probe')\n")
+    with socket.socket(type=socket.SOCK_DGRAM) as squatter:
+        squatter.bind(("127.255.255.255", 0))
+        with open("fleet.toml", "a") as file:
+            file.write(f'[motes.a]\npower = "{power}"\n')
+            file.write(f'links = [{{ kind = "loopback", port = {squatter.getsockname()[1]} }}]\n')
+            file.write('sensors = [{ kind = "function", module = "probe" }]\n')
+        edit('# files = ["main.py"]', 'files = ["probe.py"]')
+        failed = run("flash", "-y", "--json")
+    assert failed.status == 1 and not failed.json["boards"][0]["ok"]
+    assert "link loopback: OSError" in failed.cause and "EADDRINUSE" in failed.cause
+    assert "sensor function: OSError: no probe" in failed.cause
+    assert info(boards.ports[0]).name == "a"
+
+    Path("probe.py").write_text("def read():\n    return 20, 50, 1000, None\n")
+    mended = run("flash", "-y")
+    assert mended.status == 0 and "no value for light" in mended.out
+
+
+def test_a_main_that_catches_ctrl_c_is_broken_into(run, rack, tmp_path):
+    (tmp_path / "boards/board0").mkdir(parents=True)
+    (tmp_path / "boards/board0/main.py").write_text(
+        "import time\nwhile True:\n try:\n  time.sleep(9)\n except:\n  time.sleep(0.2)\n"
+    )
+    rack(1)
+    assert run("flash", "-y").status == 0
+
+
+def test_a_program_that_ignores_ctrl_c_is_quoted(run, impatient, monkeypatch):
+    def chatter(connection):
+        while connection.recv(4096):
+            connection.sendall(b"retrying the modem\r\n")
+
+    run("init", ".", "--board", "pico")
+    monkeypatch.setattr(target.esp, "probe", lambda *_: None)
+    with Server(chatter) as board:
+        cause = run("flash", "--port", board.url).cause
+    assert "does not stop at Ctrl-C (it last said retrying the modem)" in cause
 
 
 @pytest.mark.parametrize("breaks_after", [700, 2_500, 30_000])

@@ -5,11 +5,13 @@ import random
 import struct
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from fakes.esp_loader import EspLoader
 from motewise_host import boards
+from motewise_host.config import fleet_file, hardware
 from motewise_host.flash import agent, images
 from motewise_host.flash.target import Target
 from motewise_host.serial import discover
@@ -71,11 +73,54 @@ def test_each_chip_gets_its_image_at_its_offset_and_nothing_else(
 ):
     downloads.files[f"{build}-{images.RELEASE}.bin"] = ESP_IMAGE
     loader = EspLoader(chip, runs_stub)
-    with esp32(loader, rack(1).ports[0], lambda: loader.written) as board:
+    with esp32(loader, rack(1).ports[0], lambda: loader.runs_its_image) as board:
         result = run("flash", "--port", board.url, answers="y\n")
     assert result.status == 0, result
     assert "erases" in result.err and "MicroPython installed" in result.out
     assert loader.flash[offset:].rstrip(b"\xff") == ESP_IMAGE
+
+
+def test_an_s3_is_followed_to_the_new_port_of_its_own_usb(run, rack, impatient, monkeypatch):
+    ours, neighbour = rack(2).ports
+    loader = EspLoader("esp32s3")
+    Path("s3.bin").write_bytes(ESP_IMAGE)
+    with Server(lambda connection: loader.runs_its_image or loader.serve(connection)) as rom:
+
+        def comports():
+            places = {neighbour: "1-2.1:1.0", ours if loader.runs_its_image else rom.url: "1-2:1.0"}
+            return [
+                SimpleNamespace(device=port, vid=discover.ESPRESSIF, location=place)
+                for port, place in places.items()
+            ]
+
+        monkeypatch.setattr(discover.list_ports, "comports", comports)
+        result = run("flash", "--port", rom.url, "--image", "s3.bin", "--yes", "--json")
+    assert result.status == 0, result
+    assert Path(result.json["boards"][0]["port"]).samefile(ours)
+
+
+@pytest.mark.parametrize(
+    ("board", "links", "version", "cause"),
+    [
+        ("esp32_c3", "", "1.23.0", "ESP32-C3 needs MicroPython 1.24"),
+        ("pico_w", "", "1.25.0", "its udp link needs MicroPython 1.26"),
+        ("pico_w", "", "1.26.0", None),
+        ("pico_w", 'mode = "alone"', "1.23.0", None),
+    ],
+)
+def test_a_micropython_that_is_too_old_for_the_config_is_named(tmp_path, board, links, version, cause):
+    path = tmp_path / "fleet.toml"
+    links = links or ('links = [{ kind = "udp", ssid = "barn" }]' if board == "pico_w" else "")
+    path.write_text(f'board = "{board}"\n{links}\nfeatures.humidity = {{ low = 0, high = 100 }}')
+    target = Target("port", threading.Event())
+    target.setup = hardware.setup(fleet_file.load(path))
+    target.identity = agent.Identity("micropython", version, 0x1306, "any", "", "00", True)
+    if cause:
+        with pytest.raises(JobError, match=f"{cause}.*has {version}; --reinstall"):
+            target.check_micropython()
+    else:
+        target.check_micropython()
+        assert target.arch == "armv6m"
 
 
 def test_nothing_is_erased_without_consent_or_for_a_wrong_image(run, impatient):
