@@ -16,7 +16,7 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from motewise.base.config import Config
 from motewise.base.kernel import const
@@ -36,6 +36,14 @@ if TYPE_CHECKING:
     from motewise.verdict.judge import Judge
 
 _SAVE_VERSION = const(1)
+_PIECE_WORDS = const(128)
+
+
+class Saved(Protocol):
+    """Bytes, or a file that gives slices as they do."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, span: slice, /) -> bytes: ...
 
 
 class Mote:
@@ -170,6 +178,10 @@ class Mote:
 
     def save(self) -> bytes:
         """What is worth keeping through a reboot. No safety depends on how recent it is."""
+        return self.save_head() + self.tree.words
+
+    def save_head(self) -> bytes:
+        """All of `save` but the tree's words, which a board has no room to copy."""
         site = self.site
         head = bytes((_SAVE_VERSION,)) + self.config.summary_tag
         for part in (
@@ -179,9 +191,9 @@ class Mote:
             site.model.data if site.model else b"",
         ):
             head += len(part).to_bytes(4, "big") + part
-        return head + self.tree.words  # the one large block, which is copied only once
+        return head
 
-    def restore(self, data: bytes, ticks_ms: int) -> bool:
+    def restore(self, data: Saved, ticks_ms: int) -> bool:
         """Take up what `save` gave. False if it is damaged or for other features or ranges."""
         if data[:5] != bytes((_SAVE_VERSION,)) + self.config.summary_tag:
             return False
@@ -191,10 +203,13 @@ class Mote:
             end = at + 4 + int.from_bytes(data[at : at + 4], "big")
             parts.append(data[at + 4 : end])
             at = end
-        if len(data) - at != 4 * len(self.tree.words):
+        words = self.tree.words
+        if len(data) - at != 4 * len(words):
             return False
         number, judge, stamp, model = parts
-        self.tree.words[:] = array("i", data[at:])
+        for word in range(0, len(words), _PIECE_WORDS):
+            piece = data[at + 4 * word : at + 4 * (word + _PIECE_WORDS)]
+            words[word : word + len(piece) // 4] = array("i", piece)
         self.station.clock.advance(ticks_ms)
         self.site.floor = number + bytes(4)
         self.site.install(stamp[:12], model, int.from_bytes(stamp[12:], "big"))

@@ -63,22 +63,33 @@ def modules(board):
     world = board.world
     esp32 = board.platform == "esp32"
 
+    def drive(pin, level):
+        if pin not in board.held_pins:
+            if board.pins.get(pin, 0) != level:
+                board.pin_history.append((world.now, pin, level))
+            board.pins[pin] = level
+
     class Pin:
         IN, OUT, PULL_UP = 1, 3, 2
 
-        def __init__(self, id, mode=None, pull=None, *, value=None, **more):
-            assert not more or (esp32 and set(more) == {"hold"})
+        def __init__(self, id, mode=None, pull=None, *, value=None):
             if id not in range(40 if esp32 else 30) and (esp32 or id != "LED"):
                 raise ValueError("invalid pin")
             self.id, self._mode = id, mode
             if value is not None:
                 self.value(value)
 
+        def init(self, mode=None, *, hold=None):
+            assert esp32 or hold is None
+            self._mode = mode or self._mode
+            if hold is not None:
+                (board.held_pins.add if hold else board.held_pins.discard)(self.id)
+
         def value(self, level):
             assert self._mode == Pin.OUT
-            if board.pins.get(self.id, 0) != int(level):
-                board.pin_history.append((world.now, self.id, int(level)))
-            board.pins[self.id] = int(level)
+            if self.id == "LED":  # it is on a Pico W's radio chip
+                board.radio.powered = True
+            drive(self.id, int(level))
 
     class ADC:
         ATTN_11DB, CORE_TEMP = 3, "core"
@@ -121,6 +132,8 @@ def modules(board):
             return self.readfrom(address, count)
 
     def uart(id, baud, *, tx, rx, rxbuf, timeout):
+        if esp32 and id == 0:
+            raise ValueError("REPL UART buffer size is fixed")
         return (board.uarts.get(id) or Wire(board, id)).start(baud, rxbuf)
 
     class WDT:
@@ -151,11 +164,18 @@ def modules(board):
         raise Reset(HARD_RESET if esp32 else WDT_RESET)
 
     def lightsleep(milliseconds):
-        assert not board.radio.on, "the radio must be off before sleep"
+        assert not board.radio.powered, "the radio must be off before sleep"
+        if not esp32 and milliseconds >= 2**32 // 1000:
+            raise ValueError("sleep too long")
+        levels = dict(board.pins) if esp32 else {}
+        for pin in levels:  # as on an S3 or a C3, it floats unless it is held
+            drive(pin, 0)
         started, board.sleeping = world.now, True
         board.sleep(milliseconds)
         board.asleep_ms += world.now - started
         board.sleeping = False
+        for pin, level in levels.items():
+            drive(pin, level)
 
     def deepsleep(milliseconds):
         board.watchdog_ms = None
@@ -188,10 +208,24 @@ def modules(board):
             self.buf[:] = self._probes[bytes(rom)].scratchpad(world.now)
             return int.from_bytes(self.buf[:2], "little", signed=True) / 16
 
-    def dht22(pin):
-        if pin.id not in board.dht:
-            raise OSError(errno.ETIMEDOUT)
-        return board.dht[pin.id]
+    class DHT22:
+        def __init__(self, pin):
+            self._pin = pin.id
+            self.buf = bytearray(5)
+
+        def measure(self):
+            if self._pin not in board.dht:
+                raise OSError(errno.ETIMEDOUT)
+            self.buf[:] = board.dht[self._pin].answer(world.now)
+            if sum(self.buf[:4]) % 256 != self.buf[4]:
+                raise Exception("checksum error")
+
+        def humidity(self):
+            return int.from_bytes(self.buf[:2]) / 10
+
+        def temperature(self):
+            sign, magnitude = divmod(int.from_bytes(self.buf[2:4]), 0x8000)
+            return (-magnitude if sign else magnitude) / 10
 
     machine = SimpleNamespace(
         **{kind.__name__: kind for kind in (Pin, ADC, SoftI2C, WDT, Timer)},
@@ -207,7 +241,7 @@ def modules(board):
         "machine": machine,
         "onewire": SimpleNamespace(OneWire=lambda pin: pin),
         "ds18x20": SimpleNamespace(DS18X20=DS18X20),
-        "dht": SimpleNamespace(DHT22=dht22),
+        "dht": SimpleNamespace(DHT22=DHT22),
     }
     if esp32:
         machine.DEEPSLEEP_RESET = DEEPSLEEP_RESET

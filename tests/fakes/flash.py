@@ -14,6 +14,7 @@ class Flash:
         self.opened_to_write = []
         self.bytes_until_cut = None
         self.full = False
+        self.largest_block = 0  # of those written, and of those read from a binary file
         self._life = 0
 
     def power_on(self):
@@ -26,9 +27,18 @@ class Flash:
             return _Writer(self, path)
         if path not in self.files:
             raise OSError(errno.ENOENT)
-        return (
-            io.BytesIO(self.files[path]) if "b" in mode else io.StringIO(self.files[path].decode())
-        )
+        return _Reader(self, path) if "b" in mode else io.StringIO(self.files[path].decode())
+
+
+class _Reader(io.BytesIO):
+    def __init__(self, flash, path):
+        super().__init__(flash.files[path])
+        self._flash = flash
+
+    def read(self, count=-1):
+        data = super().read(count)
+        self._flash.largest_block = max(self._flash.largest_block, len(data))
+        return data
 
 
 class _Writer:
@@ -47,6 +57,7 @@ class _Writer:
         if flash.full:
             raise OSError(errno.ENOSPC)
         data = data.encode() if isinstance(data, str) else bytes(data)
+        flash.largest_block = max(flash.largest_block, len(data))
         room = flash.bytes_until_cut
         flash.files[self._path] += data[:room]
         if room is not None:

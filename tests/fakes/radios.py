@@ -32,6 +32,7 @@ class Radio:
 
     def reset(self):
         self.active(False)
+        self.powered = self.has_memory = False
         self.espnow = ESPNow(self)
         self.sockets = []
 
@@ -46,13 +47,25 @@ class Radio:
             self.channel, self.pm, self._joined = 1, PM_PERFORMANCE, None
             self.deaf, self.send_error = False, None
         self.on = on
+        self.powered = on or self.board.platform == "rp2"
+
+    def wlan(self, interface):
+        """On an ESP32 the first call takes the driver's memory, if the heap has not."""
+        if self.board.platform == "esp32" and not self.has_memory and self.board.heap_has_grown:
+            raise OSError("WiFi Out of Memory")
+        self.has_memory = True
+        return self
+
+    def deinit(self):
+        assert self.board.platform == "rp2" and not self.on
+        self.powered = False
 
     def config(self, name=None, **changes):
         if not self.on:
             raise OSError("Wifi Not Started")
         if name:
             return {"channel": self.channel}[name]
-        if "channel" in changes and (self._joined or not 1 <= changes["channel"] <= 13):
+        if "channel" in changes and (self._joined or not 1 <= changes["channel"] <= 11):
             raise OSError("Wifi Invalid Argument")
         assert set(changes) <= {"channel", "pm"}
         vars(self).update(changes)
@@ -204,7 +217,7 @@ class Socket:
 def modules(board):
     radio = board.radio
     found = {
-        "network": SimpleNamespace(STA_IF=0, WLAN=lambda interface: radio),
+        "network": SimpleNamespace(STA_IF=0, WLAN=radio.wlan),
         "socket": SimpleNamespace(
             AF_INET=2,
             SOCK_DGRAM=2,

@@ -81,9 +81,17 @@ class Ds18b20:
 
 
 class Dht22:
-    def __init__(self, celsius, percent):
-        self.temperature, self.humidity = lambda: celsius, lambda: percent
-        self.buf = struct.pack(">hHB", round(celsius * 10), round(percent * 10), 0)
+    """It sends what it measured when it was last asked, so zeros at first."""
 
-    def measure(self):
-        pass
+    def __init__(self, humidity_word, temperature_word):
+        data = struct.pack(">HH", humidity_word, temperature_word)
+        self._measured = data + bytes([sum(data) % 256])
+        self._asked = None
+
+    def answer(self, now):
+        asked, self._asked = self._asked, now
+        if asked is None:
+            return bytes(5)
+        if now - asked < 1900:  # two seconds, less the jitter of a reading
+            raise OSError(errno.ETIMEDOUT)
+        return self._measured

@@ -102,6 +102,7 @@ class Board:
         self.i2c, self.one_wire, self.dht, self.volts, self.uarts = {}, {}, {}, {}, {}
         self.pins = {}
         self.pin_history = []
+        self.held_pins = set()
         self.rtc_memory = b""
         self.radio = radios.Radio(self)
         self.watchdog_ms = self.timer = None
@@ -199,6 +200,7 @@ class Board:
         self.radio.reset()
         self.flash.power_on()
         self.modules = {}
+        self.heap_has_grown = False
         self._hardware = self._system() | chips.modules(self) | radios.modules(self)
         self._builtins = vars(builtins) | {"__import__": self._import, "open": self.flash.open}
         self._builtins["print"] = lambda *parts: self._write(" ".join(map(str, parts)) + "\n")
@@ -211,6 +213,7 @@ class Board:
         if module := self._hardware.get(name) or self.user_modules.get(name):
             return module
         if not name.startswith("motewise.device"):
+            self.heap_has_grown |= name == "motewise.mote"
             return builtins.__import__(name, globals, locals, fromlist, level)
         if name not in self.modules:
             module = ModuleType(name)

@@ -17,7 +17,7 @@ from machine import Pin
 
 from motewise.base.clock import TICKS_MASK
 from motewise.base.kernel import const
-from motewise.device.checkpoint import Checkpoints
+from motewise.device.checkpoint import write_checkpoint
 from motewise.device.console import cause_of, say, say_text
 from motewise.device.host import Host
 from motewise.device.links.link import Link
@@ -32,25 +32,23 @@ OnVerdict: TypeAlias = Callable[[str, int, bool], object]
 
 _LONGEST_WAIT_MS = const(2000)  # the watchdog must be fed
 _FRAMES_IN_A_ROW = const(4)  # and then other work has a turn
+_FLASHES = const(100)  # on or off, for 15 s: there must be time to look round
 _QUICK_CHECKPOINTS = const(16)  # per boot; after these, the flash's life sets the pace
 _CHECKPOINT_PACE_MS = const(300000)
 
 
 class Node:
-    def __init__(
-        self, mote: Mote, device: dict[str, Any], store: Checkpoints, watchdog: Watchdog
-    ) -> None:
+    def __init__(self, mote: Mote, watchdog: Watchdog, checkpoints: int) -> None:
         self.mote = mote
-        self.config = mote.config
         self.boot = mote.station.address  # as the boot line gives it; it outlasts a deep sleep
-        self.device = device
-        self.store = store
+        self.checkpoints = checkpoints  # the sequence number of the last
         self.watchdog = watchdog
         self.info = ""  # the boot line's members
         self.sensors: list[Source] = []
-        self.constants: Reading = [None] * mote.config.dims
         self.links: list[Link] = []
         self.alarm_pin: Pin | None = None
+        self.led_pin: Pin | None = None
+        self.flashes = 0  # of the LED, still to come
         self.on_verdict: OnVerdict | None = None
         self.host_spoke = False
         self.readings = 0
@@ -63,7 +61,6 @@ class Node:
         self._tasks: list[list[Any]] = []  # [when due, generator]
         self._saving: Iterator[int] | None = None
         self._showing: Iterator[int] | None = None
-        self._blinking: Iterator[int] | None = None
         self._stepped = False
         self._heard = 0
 
@@ -174,28 +171,36 @@ class Node:
         if event == "epoch":
             fields["epoch"] = fields.pop("number")
         if event == "command":
-            if fields["command"] == "identify" and self.device.get("led_pin") is not None:
-                from motewise.device.blink import blink
-
-                self.cancel(self._blinking)
-                self._blinking = self.start(blink(self.device["led_pin"]))
+            if fields["command"] == "identify" and self.led_pin:
+                if not self.flashes:
+                    self.start(self._blink(self.led_pin))
+                self.flashes = _FLASHES
             if self.alarm_pin:  # relearning ends an alarm
                 self.alarm_pin.value(self.mote.judge().alarm)
         if event != "model":  # the loop prints all of the model
             say(event, **fields)
+
+    def _blink(self, led: Pin) -> Iterator[int]:
+        led.init(led.OUT)
+        while self.flashes:
+            self.flashes -= 1
+            led.value(self.flashes % 2)
+            yield 150
 
     def _show_model(self) -> Iterator[int]:
         self.shown_model = self.mote.site.model
         yield from say_model(self.mote)
         self._showing = None
 
-    def sample(self) -> Iterator[int]:
-        interval_ms = self.config.interval_ms
+    def sample(self, constants: Reading) -> Iterator[int]:
+        interval_ms = self.mote.config.interval_ms
         while True:
             yield max(ticks_diff(self.next_reading, ticks_ms()), 0)
-            reading = self.constants[:]
+            reading = constants[:]
             for sensor in self.sensors:
                 yield from sensor.fill(reading)
+            while self._saving:  # it is written from the tree itself
+                yield 10
             self._judge(reading)
             # Readings that were missed are not made up in a burst.
             missed = ticks_diff(ticks_ms(), self.next_reading) // interval_ms
@@ -216,13 +221,12 @@ class Node:
             except Exception as error:
                 say("error", where="on_verdict", cause=cause_of(error))
 
-    def report(self) -> Iterator[int]:
+    def report(self, period_ms: int) -> Iterator[int]:
         while True:
-            yield self.device["report_ms"]
+            yield period_ms
             say_health(self.mote)
 
-    def keep_saving(self) -> Iterator[int]:
-        period_ms = self.device["checkpoint_ms"]
+    def keep_saving(self, period_ms: int) -> Iterator[int]:
         for _ in range(_QUICK_CHECKPOINTS):
             yield period_ms
             self.save()
@@ -240,13 +244,16 @@ class Node:
 
     def _save(self) -> Iterator[int]:
         tree = self.mote.tree
-        while tree.busy:
-            tree.step()
-            yield 0
         try:
-            state = self.mote.save()
-            yield from self.store.write(state)
-            say("checkpoint", bytes=len(state), weight=tree.weight)
+            whole = False
+            while not whole:  # a command to relearn can clear the tree at any moment
+                while tree.busy:
+                    tree.step()
+                    yield 0
+                head = self.mote.save_head()
+                whole = yield from write_checkpoint(self.checkpoints + 1, head, tree.words)
+            self.checkpoints += 1
+            say("checkpoint", bytes=len(head) + 4 * len(tree.words), weight=tree.weight)
         except (OSError, MemoryError) as error:
             say("error", where="checkpoint", cause=cause_of(error))
         self._saving = None

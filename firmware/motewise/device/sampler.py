@@ -11,8 +11,8 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, Protocol, TypeAlias
 
 from motewise.device.console import cause_of, say
+from motewise.device.files import Settings
 
-Settings: TypeAlias = dict[str, Any]
 Measurement: TypeAlias = Generator[int, None, Sequence[Any]]
 Driver: TypeAlias = Callable[[Settings], Measurement]
 Reading: TypeAlias = list[float | None]

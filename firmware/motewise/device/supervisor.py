@@ -50,12 +50,12 @@ def run(read: Callable[[], Any] | None = None, on_verdict: OnVerdict | None = No
 
 def start(watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool, cause: str) -> Node:
     # Left to itself, the collector waits for a full heap, and what lives on ends up strewn over
-    # all of it. Collecting early keeps the upper part in one piece, for checkpoints.
+    # all of it. Collecting early keeps the upper part in one piece, for buffers.
     gc.threshold(24576)  # type: ignore[attr-defined, unused-ignore]
     from motewise.device.setup import build
 
     node = build(watchdog, read, restore, cause)
-    for name in ("setup", "catalog", "identity"):  # they have done their work
-        del sys.modules["motewise.device." + name]
-        delattr(sys.modules["motewise.device"], name)
+    for name in ("setup", "files", "identity", "stored", "assembly", "catalog", "waking"):
+        if sys.modules.pop("motewise.device." + name, None):  # it has done its work
+            delattr(sys.modules["motewise.device"], name)
     return node

@@ -77,7 +77,7 @@ def test_what_a_config_does_not_use_is_not_imported(world):
         "links.espnow",
         "sensors.synthetic",
     }
-    assert not loaded & {"setup", "blink", "battery", "recovery"}
+    assert not loaded & {"setup", "assembly", "stored", "battery", "recovery"}
 
 
 def test_the_loop_sleeps_between_deadlines(world):

@@ -112,6 +112,43 @@ def test_a_pico_w_on_battery_waits_for_wifi(world):
     assert not leaf.events("alone") and not leaf.radio.on and not leaf.resets
 
 
+def test_a_pico_ws_radio_chip_is_powered_down_after_its_led_has_blinked(world):
+    udp = [{"kind": "udp", "ssid": "barn"}]
+    leaf, _ = leaf_and_neighbour(world, "light", "rp2", udp, led_pin="LED")
+    world.run(1)
+    leaf.type(f"#identify {name(leaf)}\n".encode())
+    world.run(120)
+    assert len(leaf.pin_history) == 100 and leaf.asleep_ms and not leaf.radio.powered
+
+
+def test_an_alarm_pin_stays_high_through_light_sleep_and_can_still_fall(world):
+    device = {"sensors": [{"kind": "synthetic", "fault_after": 400}], "alarm_pin": 15}
+    leaf = world.add(settings([], device, mode="alone", power="battery"))
+    world.run(230)
+    assert [level for _, _, level in leaf.pin_history] == [1] and leaf.asleep_ms > 200000
+    leaf.interrupt(KeyboardInterrupt())
+    world.run(1)
+    assert leaf.events("stopped") and not leaf.held_pins
+
+
+def test_a_pico_sleeps_through_hours_with_nothing_to_do(world):
+    rare = dict.fromkeys(("report_ms", "checkpoint_ms"), 6000 * HOUR)
+    periods = dict.fromkeys(("interval_ms", "epoch_ms"), 6000 * HOUR) | {"round_ms": 60000}
+    leaf = world.add(settings([], rare, mode="alone", power="battery", **periods), platform="rp2")
+    world.run(13 * HOUR)
+    assert len(leaf.events("reading")) == 3 and not leaf.events("error")
+
+
+@pytest.mark.parametrize("access_point", [True, False])
+def test_a_battery_mote_tries_its_link_at_power_on(world, access_point):
+    world.access_point.on = access_point
+    leaf, _ = leaf_and_neighbour(world, "light", "rp2", [{"kind": "udp", "ssid": "barn"}])
+    world.run(33)
+    (link,) = leaf.events("link")
+    assert link["state"] == "up" if access_point else "cannot join barn" in link["cause"]
+    assert leaf.last("boot")["links"] == ["udp"] and not leaf.radio.powered
+
+
 def test_a_battery_mote_stays_awake_for_a_host(world):
     leaf, _ = leaf_and_neighbour(world, "deep")
     world.run(2)

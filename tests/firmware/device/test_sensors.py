@@ -102,13 +102,23 @@ def test_of_two_ds18b20s_one_must_be_chosen(world):
     assert ROM.hex() in unsure.last("error")["cause"]
 
 
-def test_dht22(world):
+@pytest.mark.parametrize(
+    ("word", "celsius"),
+    [(0x015F, 35.1), (0x8065, -10.1), (0x8190, -40), (0xFFDD, -3.5), (0xFE70, -40), (0x8000, 0)],
+)
+def test_a_dht22s_first_reading_is_right_in_either_way_of_sending_negatives(world, word, celsius):
+    board = board_with(world, "dht22")
+    board.dht[4] = Dht22(0x028C, word)
+    world.run(7)
+    assert board.events("reading")[0]["values"] == {"temperature": celsius, "humidity": 65.2}
+    assert not board.events("error")
+
+
+def test_a_dht22s_zeros_are_missing(world):
     board = board_with(world, "dht22")
     board.dht[4] = Dht22(0, 0)
-    world.run(1)
+    world.run(3)
     assert board.last("reading")["verdict"] == "missing"
-    board.dht[4] = Dht22(-3.5, 61.2)
-    assert next_reading(world, board)["values"] == {"temperature": -3.5, "humidity": 61.2}
 
 
 @pytest.mark.parametrize(("platform", "pin"), [("esp32", 34), ("rp2", 26)])

@@ -1,6 +1,7 @@
 """Checkpoints, the watchdog, errors and the clock."""
 
 import json
+from array import array
 from itertools import pairwise
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from fakes import chips
 from fakes.flash import Flash, PowerCut
 from fakes.world import FEATURES, WRAP, agree, settings
-from motewise.device import checkpoint
+from motewise.device import checkpoint, stored
 from motewise.mote import Mote
 
 
@@ -18,22 +19,44 @@ def alone(device=None, **core):
 
 def test_a_power_cut_at_any_byte_leaves_the_last_whole_checkpoint(monkeypatch):
     flash = Flash()
-    monkeypatch.setattr(checkpoint, "open", flash.open, raising=False)
+    for module in checkpoint, stored:
+        monkeypatch.setattr(module, "open", flash.open, raising=False)
+
+    def write(state):
+        sequence = stored.Stored().sequence + 1
+        list(checkpoint.write_checkpoint(sequence, state[:20], array("i", state[20:])))
+
     states = [bytes([n]) * 2100 for n in range(4)]
-    store = checkpoint.Checkpoints()
     for state in states[:2]:
-        list(store.write(state))
+        write(state)
     whole = dict(flash.files)
     for cut in range(2109):
         flash.files = dict(whole)
         for state in states[2:]:  # a second cut must not take the one that is left
-            store = checkpoint.Checkpoints()
-            assert store.load() == states[1]
+            assert stored.Stored()[:] == states[1]
             flash.bytes_until_cut = cut
             with pytest.raises(PowerCut):
-                list(store.write(state))
-    list(store.write(states[3]))
-    assert checkpoint.Checkpoints().load() == states[3]
+                write(state)
+    write(states[3])
+    assert stored.Stored()[:] == states[3]
+
+
+@pytest.mark.parametrize("relearns", [False, True])
+def test_a_checkpoint_is_whole_whatever_happens_while_it_is_written(world, relearns):
+    board = world.add(alone(interval_ms=5, entries=128))
+    world.run(2)
+    board.type(b"#save\n")
+    while not board.flash.opened_to_write:
+        world.run(0.001)
+    if relearns:
+        board.type(f"#relearn {board.last('boot')['mote']}\n".encode())
+    world.run(1)
+    assert len(board.flash.opened_to_write) == 1 + relearns
+    board.power_cycle()
+    world.run(0.1)
+    assert board.last("boot")["restored"] == board.last("checkpoint")["weight"]
+    assert (board.last("boot")["restored"] < 5) == relearns and not board.events("error")
+    assert board.flash.largest_block <= 2048
 
 
 def test_ten_years_of_checkpoints_fit_the_flash_whatever_the_config_asks(world):

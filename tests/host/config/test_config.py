@@ -121,7 +121,11 @@ def test_ranges_come_from_a_log_and_find_their_sensor(run):
         ("", '[[sensors]]\nkind = "dht22"\npin = "4"', "sensors[0].pin: must be a whole number"),
         ('interval = "1s"', '[[sensors]]\nkind = "dht22"', "interval: a dht22 needs 2s or more"),
         ("", '[[links]]\nkind = "udp"', "links[0].ssid: is needed"),
-        ('links = [{ kind = "espnow", channel = 12 }]', "", "channel: must be a whole number from 1 to 11"),
+        (
+            'links = [{ kind = "espnow", channel = 12 }]',
+            "",
+            "from 1 to 11, not 12",
+        ),
         ("", '[[links]]\nkind = "uart"\nid = 0\ntx = 1\nrx = 3', "UART 0 is its console"),
         ("", '[[links]]\nkind = "uart"\nid = 3\ntx = 1\nrx = 3', "must be 1 or 2 on ESP32"),
         ("", '[[links]]\nkind = "loopback"', "links[0].kind: ESP32 has espnow, udp, uart, and no"),

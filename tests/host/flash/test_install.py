@@ -108,7 +108,7 @@ def test_an_s3_is_followed_to_the_new_port_of_its_own_usb(run, rack, impatient, 
         ("pico_w", 'mode = "alone"', "1.23.0", None),
     ],
 )
-def test_a_micropython_that_is_too_old_for_the_config_is_named(tmp_path, board, links, version, cause):
+def test_a_micropython_too_old_for_the_config_is_named(tmp_path, board, links, version, cause):
     path = tmp_path / "fleet.toml"
     links = links or ('links = [{ kind = "udp", ssid = "barn" }]' if board == "pico_w" else "")
     path.write_text(f'board = "{board}"\n{links}\nfeatures.humidity = {{ low = 0, high = 100 }}')

@@ -23,19 +23,19 @@ class EspNowLink(Link):
             while not wifi.isconnected():
                 yield 500
         else:
-            wifi.active(False)  # a soft reset leaves it as it was
             yield 0
             wifi.active(True)
             wifi.config(channel=self.settings["channel"])
             wifi.config(pm=wifi.PM_NONE)
         self.check()
         self.stream = radio = ESPNow()
+        # The buffer is given back only now, so that there is sure to be room for the next.
+        radio.active(False)
         radio.config(rxbuf=_BUFFER_BYTES)  # counts only before active()
         radio.active(True)
         radio.add_peer(_EVERYONE)
 
     def close(self) -> None:
-        ESPNow().active(False)
         if not self.settings["shared"]:
             network.WLAN(network.STA_IF).active(False)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 
 import network
@@ -15,7 +16,6 @@ _JOIN_MS = const(30000)
 class UdpLink(LoopbackLink):
     def open(self) -> Iterator[int]:
         self._wifi = wifi = network.WLAN(network.STA_IF)
-        wifi.active(False)  # a soft reset leaves it as it was
         yield 0
         wifi.active(True)
         wifi.config(pm=wifi.PM_NONE)  # a dozing radio misses broadcasts
@@ -32,7 +32,10 @@ class UdpLink(LoopbackLink):
 
     def close(self) -> None:
         super().close()
-        network.WLAN(network.STA_IF).active(False)
+        wifi = network.WLAN(network.STA_IF)
+        wifi.active(False)
+        if sys.platform == "rp2":
+            wifi.deinit()  # only this powers the radio chip down
 
     def check(self) -> None:
         if not self._wifi.isconnected():

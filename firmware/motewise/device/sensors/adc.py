@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from machine import ADC, Pin
 
-from motewise.device.sampler import Measurement, Reading, Settings
+from motewise.device.files import Settings
+from motewise.device.sampler import Measurement, Reading
 from motewise.mote import Mote
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from struct import unpack
 
 from motewise.base.kernel import const
-from motewise.device.sampler import Measurement, Settings
+from motewise.device.files import Settings
+from motewise.device.sampler import Measurement
 from motewise.device.sensors.i2c import connect
 
 _TRIM = const(0x88)

@@ -6,7 +6,8 @@ import sys
 
 from machine import ADC
 
-from motewise.device.sampler import Measurement, Settings
+from motewise.device.files import Settings
+from motewise.device.sampler import Measurement
 
 
 def measure(settings: Settings) -> Measurement:

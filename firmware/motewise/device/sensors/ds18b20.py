@@ -6,7 +6,8 @@ from ds18x20 import DS18X20
 from machine import Pin
 from onewire import OneWire
 
-from motewise.device.sampler import Measurement, Settings
+from motewise.device.files import Settings
+from motewise.device.sampler import Measurement
 
 
 def measure(settings: Settings) -> Measurement:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from motewise.device.sampler import Measurement, Settings
+from motewise.device.files import Settings
+from motewise.device.sampler import Measurement
 
 
 def measure(settings: Settings) -> Measurement:
