@@ -246,5 +246,9 @@ def modules(board):
     if esp32:
         machine.DEEPSLEEP_RESET = DEEPSLEEP_RESET
         machine.RTC = lambda: SimpleNamespace(memory=memory)
-        found["esp32"] = SimpleNamespace(raw_temperature=lambda: 122, gpio_deep_sleep_hold=bool)
+        found["esp32"] = SimpleNamespace(
+            raw_temperature=lambda: 122,
+            HEAP_DATA=4,
+            idf_heap_info=lambda _: [(15072, 4, 0, 4), (113840, 30000, 28000, 26000)],
+        )
     return found

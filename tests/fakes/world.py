@@ -249,6 +249,7 @@ class Board:
                 platform=self.platform,
                 implementation=SimpleNamespace(_machine=chip),
                 modules=self.modules,
+                argv=[],
                 stdin=stdin,
                 stdout=SimpleNamespace(write=self._write),
                 print_exception=lambda e: self._write("".join(traceback.format_exception(e))),

@@ -178,7 +178,7 @@ def _link(
         from motewise.device.links.espnow import EspNowLink
 
         settings.setdefault("channel", 1)
-        settings["shared"] = any(link.get("kind") == "udp" for link in links)
+        settings["shared"] = "udp" in [link.get("kind") for link in links]
         return EspNowLink(settings, poller)
     if kind == "udp":
         from motewise.device.links.udp import UdpLink

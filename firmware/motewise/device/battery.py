@@ -17,14 +17,14 @@ import machine
 from motewise.base.clock import TICKS_MASK
 from motewise.base.kernel import const
 from motewise.device import console
+from motewise.device.links.link import START_MS
 from motewise.device.node import Node
 
 _LIGHT_SLEEP_MS = const(50)  # shorter waits are not worth a sleep
 _DEEP_SLEEP_MS = const(120000)  # nor a boot and a checkpoint; this also bounds the flash's wear
 _AWAKE_AT_BOOT_MS = const(10000)  # a sleeping board cannot hear a host
 _AWAKE_FOR_HOST_MS = const(35000)
-_LINK_START_MS = const(15000)
-_TRIAL_MS = const(32000)  # a link has said by then why it cannot join its network
+_VISIT_START_MS = const(15000)
 _LONGEST_SLEEP_MS = const(3600000)  # a Pico refuses more than 71 minutes
 
 # version, checkpoint's sequence, boot, readings, uptime, the mote's ticks, length of the sleep,
@@ -52,7 +52,7 @@ class BatteryNode(Node):
 
     def turn(self) -> int:
         if self._radio and not all(link.up for link in self.links):
-            patience_ms = _TRIAL_MS if self._on_trial else _LINK_START_MS
+            patience_ms = START_MS if self._on_trial else _VISIT_START_MS
             if ticks_diff(ticks_ms(), self._radio_since) < patience_ms:
                 # The mote is not stepped, or it would use up its tries while Wi-Fi is being joined.
                 self.watchdog.feed()

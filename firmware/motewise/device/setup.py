@@ -46,7 +46,7 @@ def build(watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool, cau
         watchdog.start()
     links = device["links"] = [] if config.mode == "alone" else device.get("links", [])
     key, seed, password = _secrets() if links else (bytes(16), b"", "")
-    if any(link.get("kind") in ("espnow", "udp") for link in links):
+    if [link for link in links if link.get("kind") in ("espnow", "udp")]:
         _claim_wifi(config.power == "mains")
     watchdog.feed()
 
@@ -69,6 +69,10 @@ def build(watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool, cau
     from motewise.device.assembly import assemble, describe
 
     node, woke = assemble(mote, watchdog, state.sequence, restored, key, password)
+    if "selftest" in sys.argv:
+        from motewise.device.selftest import selftest
+
+        selftest(node)
     node.info = describe(node, chip, cause)
     if not woke:
         console.say_text("boot", node.info)

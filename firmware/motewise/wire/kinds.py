@@ -19,3 +19,4 @@ STORED = const(27)
 FETCH = const(28)
 POST = const(32)  # wire/post.py
 POST_ACK = const(33)
+PROBE = const(255)  # device/selftest.py; a running mote ignores it

@@ -17,7 +17,7 @@ from motewise_host.serial.port import PortError, canonical
 from motewise_host.text.writing import output_file
 from motewise_sim.unix_port import cache_folder
 
-LENT = "lent to `motewise flash`"
+LENT = "lent to `motewise flash` or `selftest`"
 
 
 def is_held(lock: Path) -> bool:
@@ -43,7 +43,7 @@ def claimed(port: str) -> Iterator[None]:
     try:
         lock.acquire(timeout=1)
     except Timeout:
-        raise PortError(f"another motewise is already flashing {port}") from None
+        raise PortError(f"another motewise is already flashing or testing {port}") from None
     try:
         yield
     finally:

@@ -48,11 +48,11 @@ class Startup:
         elif name == "error" and isinstance(event, lines.Other):
             where = event.details.get("where")
             if where == "loop":
-                raise JobError(f"the firmware started, and failed at once ({_trouble(event)})")
+                raise JobError(f"the firmware started, and failed at once ({trouble(event)})")
             if where == "sensor":
                 self.sensor_faults.append(str(event.details.get("cause")))
             else:
-                self.notes.append(_trouble(event))
+                self.notes.append(trouble(event))
 
     def conclude(self) -> None:
         for link in set(self.boot.links) - self.links_up:
@@ -85,7 +85,7 @@ def watch(port: Port, waiting: Callable[[], None] = lambda: None) -> Startup:
                 startup = Startup(event)
                 deadline = time.monotonic() + PARTS_PATIENCE_S * slowness(port)
             elif name == "error" and isinstance(event, lines.Other):
-                raise JobError(f"the firmware did not start ({_trouble(event)})")
+                raise JobError(f"the firmware did not start ({trouble(event)})")
             elif line.startswith("MicroPython "):  # the prompt's banner
                 raise JobError(f"the firmware did not start; it said {last_line}")
             last_line = line
@@ -95,5 +95,5 @@ def watch(port: Port, waiting: Callable[[], None] = lambda: None) -> Startup:
     return startup
 
 
-def _trouble(error: lines.Other) -> str:
+def trouble(error: lines.Other) -> str:
     return f"{error.details.get('where')}: {error.details.get('cause')}"

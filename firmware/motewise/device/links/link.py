@@ -10,6 +10,7 @@ from motewise.device.console import cause_of, say
 from motewise.device.polling import READABLE, Poller
 from motewise.wire.frames import sender
 
+START_MS = const(32000)  # by then a link is up, or has said why not
 _FAILURES_IN_A_ROW = const(3)
 _LONGEST_PAUSE_MS = const(60000)
 

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 import network
 
 from motewise.base.kernel import const
+from motewise.device.links.link import START_MS
 from motewise.device.links.loopback import LoopbackLink
 
-_JOIN_MS = const(30000)
+_JOIN_MS = const(START_MS - 2000)
 
 
 class UdpLink(LoopbackLink):

@@ -1,0 +1,1 @@
+"""`motewise selftest`: tries attached boards, and reports what they can do."""
