@@ -2,13 +2,19 @@
 
 import pytest
 
-from boards.emulator import Picos, rig_file
+from boards import interpreters
+from boards.emulator import Picos
+
+
+@pytest.fixture(scope="session", params=interpreters.ARCHES)
+def arch(request):
+    return request.param
 
 
 @pytest.fixture(scope="session")
-def micropython32():
-    """The unix port with a board's numbers: 31-bit small ints, float32, ticks that wrap."""
-    return rig_file("micropython32")
+def micropython32(arch, tmp_path_factory):
+    """Each 32-bit instruction set in turn, running the machine code that boards get."""
+    return interpreters.with_compiled_modules(arch, tmp_path_factory.mktemp(arch))
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import json
 import subprocess
 import time
 
+from boards import interpreters
 from boards.emulator import SCRIPTS
 from motewise_host import boards
 from motewise_host.boards import bundle
@@ -22,10 +23,17 @@ def config_files(board, number, device=None, key="0123456789abcdef" * 2, **core)
     }
 
 
+def installed(arch, config):
+    """The code that `flash` gives a board with that motewise.json. Tests of the whole firmware run
+    this; tests of kernels import modules by name, through interpreters.with_compiled_modules."""
+    return bundle.build(arch)
+
+
 def pico_files(count, device=None, main=None, **core):
     """The shipped bundle and a config, for each Pico."""
-    files = bundle.build("armv6m") | ({"main.py": main} if main else {})
-    return [files | config_files("pico", number, device, **core) for number in range(count)]
+    configs = [config_files("pico", number, device, **core) for number in range(count)]
+    code = installed("armv6m", json.loads(configs[0]["motewise.json"]))
+    return [code | ({"main.py": main} if main else {}) | files for files in configs]
 
 
 def next_event(pico, name, timeout=1200):
@@ -51,16 +59,16 @@ def weigh_modules(pico, names):
     return ast.literal_eval(pico.run(code, 600))
 
 
-def long_run(interpreter, folder, readings):
+def long_run(folder, readings, epoch_ms):
     """scripts/long_run.py, on the shipped bundle. Rows of: live heap, epoch, motes, tick wraps."""
-    bundle.write(bundle.build("x86"), folder)
     for number in range(2):
         link = {"kind": "uart", "id": number, "tx": 0, "rx": 1}
         device = {"links": [link], "report_ms": 3600000, "checkpoint_ms": 86400000}
-        files = config_files("unix", number, device, interval_ms=2200, epoch_ms=1000000)
+        files = config_files("unix", number, device, interval_ms=2200, epoch_ms=epoch_ms)
         bundle.write(files, folder / str(number))
+    bundle.write(installed("x86", json.loads(files["motewise.json"])), folder)
     # Two motes and one copy of the code, on less than one Pico's heap
-    command = [interpreter, "-X", "heapsize=160K", SCRIPTS / "long_run.py"]
+    command = [*interpreters.command("x86"), "-X", "heapsize=160K", SCRIPTS / "long_run.py"]
     done = subprocess.run(
         [*command, folder / "0", folder / "1", str(readings)],
         env={"MICROPYPATH": str(folder / "lib")},

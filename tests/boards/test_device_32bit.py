@@ -1,5 +1,6 @@
 """The whole mote on an interpreter with a board's numbers."""
 
+import functools
 import os
 import re
 import subprocess
@@ -11,31 +12,36 @@ import pytest
 from boards.emulator import SCRIPTS, rig_file
 from boards.fleet import long_run
 from motewise_host.boards import bundle
-from motewise_sim.porting import ported_folder
-from motewise_sim.unix_port import cache_folder
-from support import ROOT
+from motewise_sim import unix_port
+from support import ROOT, sized
 
 pytestmark = pytest.mark.boards
 
+EPOCHS = str(sized(10, 100))
 
-def test_the_digest_after_100_epochs_with_verdicts_is_cpythons(micropython32, tmp_path):
-    script = SCRIPTS / "hundred_epochs.py"
-    engine = ROOT / "sim/motewise_sim"
-    bundle.write(bundle.build("x86"), tmp_path)
-    environment = os.environ | {"PYTHONPATH": str(engine)}
-    expected = subprocess.check_output([sys.executable, script], env=environment, text=True)
-    command = [micropython32, "-X", "heapsize=4M", script]
-    environment = {"MICROPYPATH": f"{tmp_path / 'lib'}:{ported_folder(cache_folder())}"}
-    assert subprocess.check_output(command, env=environment, text=True) == expected
-    verdicts = [int(count) for count in expected.split()[3:]]
+
+@functools.cache
+def digest_on_cpython():
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "sim/motewise_sim")}
+    command = [sys.executable, SCRIPTS / "fleet_digest.py", EPOCHS]
+    return subprocess.check_output(command, env=environment, text=True)
+
+
+def test_a_fleets_digest_with_verdicts_is_cpythons(micropython32):
+    code = (SCRIPTS / "fleet_digest.py").read_text()
+    printed = unix_port.run(code, EPOCHS, heap="4M", interpreter=micropython32)
+    assert printed == digest_on_cpython()
+    verdicts = [int(count) for count in printed.split()[3:]]
     assert sum(count > 0 for count in verdicts) >= 6
 
 
-def test_memory_is_flat_over_a_million_readings_and_a_thousand_epochs(micropython32, tmp_path):
-    samples = long_run(micropython32, tmp_path, 1_000_000)
-    used, epochs, motes, wraps = zip(*samples, strict=True)
-    assert epochs[-1] >= 1000 and wraps[-1] >= 2 and set(motes) == {2}
-    # Samples catch the motes with more or less in hand; a leak of a block per epoch is 32 kB.
+def test_memory_is_flat_over_many_readings_and_epochs(tmp_path):
+    readings, epoch_ms, least_epochs, least_wraps = sized(
+        (15_000, 150_000, 100, 1), (1_000_000, 1_000_000, 1000, 2)
+    )
+    used, epochs, motes, wraps = zip(*long_run(tmp_path, readings, epoch_ms), strict=True)
+    assert epochs[-1] >= least_epochs and wraps[-1] >= least_wraps and set(motes) == {2}
+    # Samples catch the motes with more or less in hand. A block leaked in each epoch is 32 bytes.
     assert max(used[5:]) - max(used[:5]) < 1024
 
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "py/builtin.h"
+#include "py/lexer.h"
 #include "py/mperrno.h"
 #include "py/mphal.h"
 #include "py/stream.h"

@@ -1,0 +1,37 @@
+"""MicroPython with a board's numbers: 31-bit small ints, float32, and viper that wraps at 32 bits.
+
+x86 is the unix port, and runs natively. The others are boards/rig/port under qemu-user.
+"""
+
+import shlex
+import shutil
+
+from boards.emulator import rig_file
+from motewise_host.boards import bundle
+
+_QEMU = {
+    "xtensawin": ("qemu-xtensa", "de212"),
+    "rv32imc": ("qemu-riscv32", "lowrisc-ibex"),
+    "armv7emsp": ("qemu-arm", "max"),  # QEMU 7.2 aborts on cortex-m33 in user mode
+}
+EMULATED = list(_QEMU)
+ARCHES = ["x86", *EMULATED]
+
+
+def command(arch):
+    if arch == "x86":
+        return [str(rig_file("micropython32"))]
+    program, cpu = _QEMU[arch]
+    assert shutil.which(program), f"{program} is missing: run make test-boards"
+    return [shutil.which(program), "-cpu", cpu, str(rig_file(f"micropython-{arch}"))]
+
+
+def with_compiled_modules(arch, folder):
+    """An `interpreter` for unix_port.run, which imports each module by its name from the machine
+    code that mpy-cross makes for `arch`. For the whole firmware, see fleet.installed."""
+    bundle.write(bundle.build(arch), folder)
+    launcher = folder / "micropython"
+    path = f"MICROPYPATH={shlex.quote(str(folder / 'lib'))}:$MICROPYPATH"
+    launcher.write_text(f'#!/bin/sh\n{path} exec {shlex.join(command(arch))} "$@"\n')
+    launcher.chmod(0o755)
+    return launcher
