@@ -41,7 +41,7 @@ def make(dims, **settings):
     return Judge(config, tree), tree
 
 
-def extremes():
+def extremes(spells=120):
     """A checksum of what the kernels give at the edges of their bounds."""
     rng = Rng(1)
     check = 0
@@ -63,8 +63,8 @@ def extremes():
             judge, _ = make(dims, verdict=verdict, interval_ms=interval_ms)
             judge.adopt(Classes(dims, (0, 0, 0), (16383, widest, widest), (8000, 9000, 9000)))
             ticks_ms = 0
-            for spell in range(120):
-                kind = 0 if spell < 10 else rng.below(6)
+            for spell in range(spells):
+                kind = 0 if spell < spells // 12 else rng.below(6)
                 wait_ms = (0, 1, interval_ms, 86400000, 0x3FFFFFFF)[rng.below(5)]
                 base = (0, 8000, 16380)[rng.below(3) if kind else 1]
                 for count in range(40):

@@ -166,3 +166,15 @@ def worst_cases():
                 summarise(dims, model, corners, entries=7, resolution=TOP),
             ]
     return results
+
+
+def a_few_of_each():
+    return [
+        arithmetic(),
+        gossip(2, "kmeans"),
+        gossip(8, "gaussian", corners, (MAX_WEIGHT - 43, 40, 3)),
+        gossip(3, "gaussian", corners, (MAX_WEIGHT // 3,) * 3, k=1),
+        hostile(2, "gaussian"),
+        summarise(4, "gaussian"),
+        summarise(8, "gaussian", corners, 5368709, entries=4),
+    ]

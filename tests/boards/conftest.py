@@ -4,6 +4,7 @@ import pytest
 
 from boards import interpreters
 from boards.emulator import Picos
+from support import sized
 
 
 @pytest.fixture(scope="session", params=interpreters.ARCHES)
@@ -15,6 +16,12 @@ def arch(request):
 def micropython32(arch, tmp_path_factory):
     """Each 32-bit instruction set in turn, running the machine code that boards get."""
     return interpreters.with_compiled_modules(arch, tmp_path_factory.mktemp(arch))
+
+
+@pytest.fixture
+def brief(arch):
+    """Whether to run a test's short form. QEMU is 5 times slower than x86, and 25 for Xtensa."""
+    return sized(arch in interpreters.EMULATED, False)
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ def config_files(board, number, device=None, key="0123456789abcdef" * 2, **core)
 
 def installed(arch, config):
     """The code that `flash` gives a board with that motewise.json. Tests of the whole firmware run
-    this; tests of kernels import modules by name, through interpreters.with_compiled_modules."""
+    this; tests of kernels import modules by name, from interpreters.compiled_modules."""
     return bundle.build(arch)
 
 

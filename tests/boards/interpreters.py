@@ -26,10 +26,14 @@ def command(arch):
     return [shutil.which(program), "-cpu", cpu, str(rig_file(f"micropython-{arch}"))]
 
 
+def compiled_modules(arch):
+    """Each module under its own name, for tests of kernels. For the rest, see fleet.installed."""
+    return {path: code for path, code in bundle.build(arch).items() if path.startswith("lib/")}
+
+
 def with_compiled_modules(arch, folder):
-    """An `interpreter` for unix_port.run, which imports each module by its name from the machine
-    code that mpy-cross makes for `arch`. For the whole firmware, see fleet.installed."""
-    bundle.write(bundle.build(arch), folder)
+    """An `interpreter` for unix_port.run that finds those modules before the firmware's source."""
+    bundle.write(compiled_modules(arch), folder)
     launcher = folder / "micropython"
     path = f"MICROPYPATH={shlex.quote(str(folder / 'lib'))}:$MICROPYPATH"
     launcher.write_text(f'#!/bin/sh\n{path} exec {shlex.join(command(arch))} "$@"\n')

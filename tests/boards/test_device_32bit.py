@@ -17,7 +17,7 @@ from support import ROOT, sized
 
 pytestmark = pytest.mark.boards
 
-EPOCHS = str(sized(10, 100))
+EPOCHS = str(sized(6, 100))
 
 
 @functools.cache

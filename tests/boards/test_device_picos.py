@@ -3,6 +3,7 @@
 import pytest
 
 from boards.fleet import measure, next_event, pico_files
+from support import only_in_full, sized
 
 pytestmark = pytest.mark.boards
 
@@ -23,12 +24,13 @@ def shared_model(picos, after_epoch=0):
     raise AssertionError(f"the Picos do not agree: {digests}")
 
 
-def test_three_picos_agree_over_uart_and_one_comes_back_with_its_summary(picos):
-    files = pico_files(3, round_ms=300, epoch_ms=20000, interval_ms=1000, entries=4)
-    ring = picos(3, True, files)
+def test_picos_agree_over_uart_and_one_comes_back_with_its_summary(picos):
+    count = sized(2, 3)
+    periods = {"round_ms": 300, "epoch_ms": 20000, "interval_ms": 1000}
+    ring = picos(count, True, pico_files(count, classes=count, entries=4, **periods))
     first = shared_model(ring)
     temperatures = sorted(each["mean"][0] for each in first["classes"])
-    assert temperatures == pytest.approx([8, 20, 32], abs=1.5)
+    assert temperatures == pytest.approx([8, 20, 32][:count], abs=1.5)
 
     ring[1].send(b"#save\n")
     saved = next_event(ring[1], "checkpoint")["weight"]
@@ -54,6 +56,7 @@ run(lambda: time.sleep(60) if machine.reset_cause() == machine.PWRON_RESET else 
     assert pico.run("import time; time.sleep(10); print('alive')").strip() == "alive"
 
 
+@only_in_full  # test_verdict_32bit.py has the short form
 def test_a_reading_allocates_nothing(picos):
     figures, _ = measure(picos)
     assert [each["reading"]["count"] for each in figures] == [400, 400]  # with the heap locked

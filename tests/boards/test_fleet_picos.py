@@ -7,6 +7,7 @@ import pytest
 
 from motewise_host.boards import heap
 from motewise_host.config import fleet_file, hardware
+from support import sized
 from virtual_fleet import query, running, wait_for
 
 pytestmark = pytest.mark.boards
@@ -46,7 +47,7 @@ def test_two_picos_are_flashed_and_watched_by_one_cable(picos, motewise, tmp_pat
     assert [(board["ok"], board["copied"]) for board in again] == [(True, [])] * 2
 
 
-@pytest.mark.parametrize(("entries", "classes"), [(40, 3), (128, 8)])
+@pytest.mark.parametrize(("entries", "classes"), [(40, 3)] + sized([], [(128, 8)]))
 def test_the_memory_estimate_is_near_what_a_pico_uses(picos, motewise, tmp_path, entries, classes):
     url = picos(1)[0].url
     quick = ('epoch = "10m"', 'epoch = "10s"'), ('round = "1s"', 'round = "100ms"')

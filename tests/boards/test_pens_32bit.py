@@ -9,32 +9,36 @@ import pytest
 
 from boards.emulator import SCRIPTS
 from boards.fleet import next_event, pico_files
+from boards.interpreters import compiled_modules
 from motewise.pens.space import MAX_WEIGHT, NONE
 from motewise_host import boards
-from motewise_host.boards import bundle
 from motewise_sim import unix_port
 from motewise_sim.engine.pens import Run
 from pens_checks import by_definition
+from support import only_in_full, sized
 
 pytestmark = pytest.mark.boards
 
 TOP = 16383
 DIAGONAL = 8 * TOP**2  # just under 2**31
+# dims, eps squared, min_points, weight
+BOUNDS = [
+    (8, DIAGONAL, MAX_WEIGHT, MAX_WEIGHT // 90),
+    (8, DIAGONAL - 1, MAX_WEIGHT, MAX_WEIGHT // 99),
+    (8, TOP**2, MAX_WEIGHT, MAX_WEIGHT // 2),
+    (8, 0, 1, MAX_WEIGHT),
+    (4, 2**28 - 1, 22, 1),
+    (1, 1, MAX_WEIGHT, MAX_WEIGHT // 60),
+]
 
 
 @pytest.mark.parametrize("indexed", [False, True])
-@pytest.mark.parametrize(
-    ("dims", "eps_squared", "min_points", "weight"),
-    [
-        (8, DIAGONAL, MAX_WEIGHT, MAX_WEIGHT // 90),
-        (8, DIAGONAL - 1, MAX_WEIGHT, MAX_WEIGHT // 99),
-        (8, TOP**2, MAX_WEIGHT, MAX_WEIGHT // 2),
-        (8, 0, 1, MAX_WEIGHT),
-        (4, 2**28 - 1, 22, 1),
-        (1, 1, MAX_WEIGHT, MAX_WEIGHT // 60),
-    ],
-)
-def test_kernels_at_their_bounds(micropython32, dims, eps_squared, min_points, weight, indexed):
+def test_kernels_at_their_bounds(micropython32, brief, indexed):
+    for bounds in [BOUNDS[1 + indexed]] if brief else BOUNDS:
+        check_bounds(micropython32, indexed, *bounds)
+
+
+def check_bounds(micropython32, indexed, dims, eps_squared, min_points, weight):
     """Corners of the largest space, the largest weights and the highest ids."""
     corners = np.random.default_rng(dims).choice([0, 1, TOP - 1, TOP], (98, dims))
     points = np.array(sorted(np.r_[corners, [[0] * dims, [TOP] * dims]].tolist()))
@@ -58,11 +62,10 @@ def test_kernels_at_their_bounds(micropython32, dims, eps_squared, min_points, w
 
 
 def test_a_full_peer_keeps_its_steps_short_on_a_pico(picos):
-    files = bundle.build("armv6m")
-    del files["main.py"]
-    (pico,) = picos(1, files=[files])
+    (pico,) = picos(1, files=[compiled_modules("armv6m")])
     pico.enter_raw_repl()
-    figures = ast.literal_eval(pico.run((SCRIPTS / "pens_steps.py").read_text(), 600))
+    code = f"CASES = {sized(1, 5)}\n" + (SCRIPTS / "pens_steps.py").read_text()
+    figures = ast.literal_eval(pico.run(code, 600))
     print(figures)
     assert figures.pop("code") < 42_000
     for case in figures.values():
@@ -70,6 +73,7 @@ def test_a_full_peer_keeps_its_steps_short_on_a_pico(picos):
         assert case["bytes_per_peer"] < 90 * 400
 
 
+@only_in_full  # test_whole_firmware.py has the short form
 def test_three_picos_find_their_three_zones(picos):
     features = boards.sensor("synthetic").features()
     eps = {feature["name"]: (feature["high"] - feature["low"]) / 10 for feature in features}

@@ -90,3 +90,20 @@ except OSError as error:
         "2",
     ]
     assert board.flash.files["b"] == b'{"size": 11}'
+
+
+def test_it_takes_part_in_a_pens_run(world, arch):
+    config = config_for(arch)
+    eps = {each["name"]: (each["high"] - each["low"]) / 10 for each in config["features"]}
+    config |= {"mode": "pens", "pens": {"eps": eps, "min_points": 3}, "epoch_ms": 60_000}
+    config |= {"interval_ms": 500}
+
+    def in_zone(zone):
+        sensors = [{"kind": "synthetic", "zone": zone}]
+        return config | {"device": config["device"] | {"sensors": sensors}}
+
+    fleet = [EmulatedBoard(world, in_zone(0), arch, heap_kb=200), world.add(in_zone(1))]
+    world.run_until(lambda: all(board.last("clusters") for board in fleet), 300)
+    results = [board.last("clusters") for board in fleet]
+    assert [(result["motes"], result["clusters"]) for result in results] == [(2, 2)] * 2
+    assert len({result["cluster"] for result in results}) == 2

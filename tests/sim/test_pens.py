@@ -1,7 +1,5 @@
 """`pens` against scikit-learn and against DBSCAN's definition."""
 
-import os
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,6 +8,7 @@ from hypothesis import strategies as st
 from motewise_sim import pens
 from motewise_sim.errors import InputError, JobError
 from pens_checks import assert_matches_scikit_learn, by_definition
+from support import only_in_full, sized
 
 # No distance on aggregation's grid of 0.05 is exactly 1.51, where doubles could go either way.
 SETS = {"aggregation": (1.51, 8), "chameleon_t4_8k": (8, 15), "chameleon_t7_10k": (10, 12)}
@@ -47,13 +46,14 @@ def test_benchmarks_get_the_same_labels_from_any_number_of_peers(data, name):
 
 @pytest.mark.parametrize(
     ("name", "peers", "way"),
-    [("chameleon_t7_10k", 4096, 0), ("chameleon_t4_8k", 500, 3), ("aggregation", 1000, 1)],
+    [("chameleon_t4_8k", 500, 3), ("aggregation", 1000, 1)]
+    + sized([], [("chameleon_t7_10k", 4096, 0)]),
 )
 def test_benchmarks_on_thousands_of_peers(data, name, peers, way):
     check_benchmark(data, name, [(peers, WAYS[way])])
 
 
-@pytest.mark.skipif(not os.environ.get("MOTEWISE_FULL"), reason="takes minutes: MOTEWISE_FULL=1")
+@only_in_full
 @pytest.mark.parametrize("name", SETS)
 def test_benchmarks_every_way_at_every_size(data, name):
     check_benchmark(data, name, [(peers, way) for peers in (3, 64, 777, 4096) for way in WAYS])

@@ -5,6 +5,7 @@ import pytest
 
 import deployments
 from motewise_sim import simulate
+from support import sized
 
 both_models = pytest.mark.parametrize("model", ["gaussian", "kmeans"])
 
@@ -37,13 +38,13 @@ def test_the_robust_mean(distance, k):
 
 
 @pytest.mark.parametrize(
-    "name", ["intel day", "intel 2", "intel 3", "intel 4", "telosb", "tmote 6"]
+    "name", ["intel day", "intel 3", "telosb"] + sized([], ["intel 2", "intel 4", "tmote 6"])
 )
 def test_real_deployments_are_within_a_tenth_of_a_nat(data, name):
     assert max(deployments.shortfalls(deployments.REAL[name](), 3, [0.01, 0.03])) < 0.1
 
 
-@pytest.mark.parametrize("dims", [2, 3, 4])
+@pytest.mark.parametrize("dims", sized([2], [2, 3, 4]))
 def test_failing_sensors_are_within_a_tenth_of_a_nat_in_raw_units(data, dims):
     assert max(deployments.shortfalls(deployments.intel(dims), 3, [], [0.01, 0.1])) < 0.1
 

@@ -15,6 +15,7 @@ from motewise_sim import simulate, soak
 from motewise_sim.engine.audit import Violation
 from motewise_sim.errors import InputError
 from motewise_sim.topology import TOPOLOGIES
+from support import sized
 
 PAPER = [-12, -11, -10, -6, -5, -4, 98, 120]
 
@@ -95,7 +96,7 @@ def test_the_audit_sees_a_reboot_that_counts_again(monkeypatch):
         simulate(motes=30, reboot=0.5)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(sized(40, 1000)))
 def test_random_fault_mixes(seed):
     assert soak.run_mix(seed).get("converged", "no mote is left")
 

@@ -61,9 +61,12 @@ def run(side, min_points, dims=4):
     }
 
 
-figures["dense"] = run(6, 10)
-figures["dense noise"] = run(6, 1000)
-figures["half core"] = run(7, 110)
-figures["sparse"] = run(22, 3)
-figures["8 features"] = run(4, 60, 8)
+for name, case in [
+    ("dense", (6, 10)),
+    ("dense noise", (6, 1000)),
+    ("half core", (7, 110)),
+    ("sparse", (22, 3)),
+    ("8 features", (4, 60, 8)),
+][:CASES]:  # noqa: F821  (the caller defines it)
+    figures[name] = run(*case)
 print(figures)
