@@ -1,15 +1,19 @@
 # Everything is installed into .venv and .tools; delete the two to start afresh.
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
 export MOTEWISE_CACHE ?= $(CURDIR)/.tools
 
-.PHONY: demo test lint bench soak
+.PHONY: demo test kernels lint bench soak
 
 demo: .venv/.product
 	$(BIN)/motewise sim --report demo.html
 
-test: .venv/.dev
-	$(BIN)/pytest -q -n auto
+test: kernels
+	$(PYTEST)
+
+kernels: .venv/.dev
+	$(BIN)/python tests/compile_kernels.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -21,9 +25,12 @@ ONLY ?= *
 bench: .venv/.dev
 	@set -e; for script in tests/bench/bench_$(ONLY).py; do PYTHONPATH=tests $(BIN)/python $$script; done
 
+# Random fault mixes for MINUTES, and then every test at its full size, which takes an hour or more.
+# `make soak SEED=7` replays one mix and stops.
 MINUTES ?= 5
 soak: .venv/.product
 	$(BIN)/python -m motewise_sim.soak --minutes $(MINUTES) $(if $(SEED),--seed $(SEED))
+	$(if $(SEED),,MOTEWISE_FULL=1 $(MAKE) test test-boards)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

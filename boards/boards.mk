@@ -4,9 +4,9 @@
 firmware: .venv/.product
 	$(BIN)/python -m motewise_host.boards.bundle build/firmware
 
-# The 32-bit interpreter and the Pico emulator. Only what is missing is built.
+# The 32-bit interpreters and the Pico emulator. Only what is missing is built.
 rig:
 	boards/rig/build $(MOTEWISE_CACHE)/rig
 
-test-boards: .venv/.dev rig
-	$(BIN)/pytest -q -n auto -m boards
+test-boards: kernels rig
+	$(PYTEST) -m boards
