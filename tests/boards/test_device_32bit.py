@@ -27,12 +27,12 @@ def digest_on_cpython():
     return subprocess.check_output(command, env=environment, text=True)
 
 
-def test_a_fleets_digest_with_verdicts_is_cpythons(micropython32):
+def test_a_fleets_digest_with_verdicts_of_every_kind_is_cpythons(micropython32):
     code = (SCRIPTS / "fleet_digest.py").read_text()
     printed = unix_port.run(code, EPOCHS, heap="4M", interpreter=micropython32)
     assert printed == digest_on_cpython()
     verdicts = [int(count) for count in printed.split()[3:]]
-    assert sum(count > 0 for count in verdicts) >= 6
+    assert len(verdicts) == 8 and all(verdicts)
 
 
 def test_memory_is_flat_over_many_readings_and_epochs(tmp_path):

@@ -19,23 +19,26 @@ INTERVAL_MS = 3000
 
 def reading(rng, mote, number, epochs):
     """Three zones at the grid's corners and middle, that drift; some motes go wrong on the way."""
+    moved = mote == 3 and 15 * epochs < number < 16 * epochs
     point = []
     for axis in range(4):
-        centre = (300, 8000, 16000)[(mote + axis) % 3] + number // 8 + rng.below(200)
+        centre = (300, 8000, 16000)[(mote + moved + axis) % 3] + number // 8 + rng.below(200)
         point.append(min(centre + rng.below(200), GRID_TOP))
     if mote == 0 and 6 * epochs < number < 8 * epochs:
         point = [GRID_TOP * rng.below(2) for _ in point]
     elif mote == 1 and 9 * epochs < number < 14 * epochs:
         point = [5000] * 4
-    elif mote == 2 and number % 97 == 0:
+    elif mote == 2 and number % 37 == 0:
         point[1] = TOO_HIGH if number % 2 else MISSING
+    elif mote == 4 and number % 4 == 0:  # a rare class
+        point[0] += 4000
     return array("i", point)
 
 
 def main(epochs):
     features = [{"name": name, "low": -1, "high": 1} for name in "abcd"]
     settings = {"features": features, "epoch_ms": EPOCH_MS, "interval_ms": INTERVAL_MS}
-    config = Config(dict(settings, verdict={"learning_readings": 3 * epochs}))
+    config = Config(dict(settings, classes=4, verdict={"learning_readings": 3 * epochs}))
     links = array("i", [mote << 12 | 2048 for mote in range(MOTES)])
     radio = {"loss": 3000, "duplicate": 1000, "wrap_ms": 5000, "seal": 1}
     world = World(config, array("i", [0, MOTES] * MOTES), links, radio, 7)
