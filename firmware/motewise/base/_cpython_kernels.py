@@ -1,4 +1,9 @@
-"""numba's dispatcher, adapted so that nested kernels compile quickly and cache safely."""
+"""numba's dispatcher, adapted so that nested kernels compile quickly and cache safely.
+
+This builds on numba's internals, so pyproject.toml allows only releases that it has run on. With
+the public API alone (`njit`, or callees through `overload`), a first `sim`, `replay` or `birch`
+takes two to three times as long, and later runs up to a second longer.
+"""
 
 import contextlib
 import functools
