@@ -32,6 +32,7 @@ class Block:
     shown: str
 
     def check(self, printed):
+        printed = _FIRST_RUN.sub("", printed)
         loosely = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
         assert doctest.OutputChecker().check_output(self.shown, printed, loosely), (
             f"{self.code}\nprints\n\n{printed}\nbut the manual shows\n\n{self.shown}"
@@ -77,7 +78,7 @@ class Terminal:
             process = self._start(line, subprocess.PIPE)
             printed += process.communicate()[0]
             assert process.returncode == 0, f"{line}\n{printed}"
-        return _FIRST_RUN.sub("", printed)
+        return printed
 
     @contextlib.contextmanager
     def background(self, line, ready):

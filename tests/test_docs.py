@@ -1,10 +1,13 @@
 """The manual's examples print what it shows (see manual.py), and all that it names exists."""
 
-import functools
+import contextlib
 import gzip
+import io
 import pkgutil
 import re
+import shlex
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +15,7 @@ import pytest
 import tomlkit
 
 from manual import DOCS, PAGES, Block, Terminal, blocks
+from motewise_host.cli import program
 from motewise_sim.greenhouse import Greenhouse
 from support import ROOT
 from virtual_fleet import query, virtual_boards, wait_for
@@ -40,6 +44,18 @@ def each(pages):
 def host_python(page):
     """A board's main.py runs on fake hardware instead, in tests/firmware/device."""
     return [block for block in blocks(page, "python") if "motewise.device" not in block.code]
+
+
+def run_here(line):
+    """What a command prints. Running motewise in this process saves importing numba each time."""
+    name, *arguments = shlex.split(line)
+    if name != "motewise":
+        return Terminal(Path.cwd()).type(line)
+    printed = io.StringIO()
+    with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
+        status, cause = program.run(arguments)
+    assert status == 0, f"{line}\n{cause}"
+    return printed.getvalue()
 
 
 def write_samples(folder):
@@ -107,13 +123,13 @@ def test_the_tutorial_ends_in_an_alarm(tmp_path):
 
 
 @each([page for page in PAGES if blocks(page, "sh") and page not in (TUTORIAL, WALK_THROUGH)])
-def test_commands_print_what_is_shown(page, tmp_path):
+def test_commands_print_what_is_shown(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     write_samples(tmp_path)
     if name := SHOWN_FILES.get(str(page.relative_to(DOCS))):
         (tmp_path / name).write_text(blocks(page, "toml")[0].code)
-    terminal = Terminal(tmp_path)
     for block in blocks(page, "sh"):
-        block.check(terminal.type(block.code))
+        block.check("".join(map(run_here, block.code.splitlines())))
 
 
 @each([page for page in PAGES if host_python(page)])
@@ -136,16 +152,11 @@ def test_no_output_stands_without_its_example(page):
     assert all(block.shown.strip(". \n") for block in examples)
 
 
-@functools.cache
-def help_of(command):
-    return Terminal(ROOT).type(f"motewise {command} --help")
-
-
 @each(PAGES)
 def test_commands_that_are_not_run_have_their_options(page):
     for command, rest in re.findall(r"(?:^    |`)motewise (\w+)([^`\n]*)", page.read_text(), re.M):
         for option in re.findall(r" (--[\w-]+)", rest):
-            assert f" {option} " in help_of(command), f"motewise {command} {option}"
+            assert f" {option} " in run_here(f"motewise {command} --help"), (command, option)
 
 
 def links(page):
