@@ -1,4 +1,4 @@
-.PHONY: firmware rig test-boards
+.PHONY: firmware rig pico-image test-boards
 
 # One folder for each architecture, each of them also a package for mip.
 firmware: .venv/.product
@@ -7,6 +7,10 @@ firmware: .venv/.product
 # The 32-bit interpreters and the Pico emulator. Only what is missing is built.
 rig:
 	boards/rig/build $(MOTEWISE_CACHE)/rig
+
+# MicroPython for a Pico, with the firmware frozen in.
+pico-image: firmware rig
+	$(MAKE) -f boards/rig/freeze.mk RIG=$(MOTEWISE_CACHE)/rig OUT=build/firmware
 
 test-boards: kernels rig
 	$(PYTEST) -m boards

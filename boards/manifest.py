@@ -4,5 +4,5 @@ Run `make firmware`, and add `include("path/to/motewise/boards/manifest.py")` to
 manifest.
 """
 
-# MicroPython's build runs this file from its own folder, and gives it `package`.
-package("motewise", base_path="../build/firmware/source", opt=3)  # noqa: F821
+# MicroPython's build runs this file from its own folder, and gives it `freeze`.
+freeze("../build/firmware/source", opt=2)  # noqa: F821

@@ -29,8 +29,8 @@ def picos():
     """`picos(3, ring=True)` starts emulated Picos. Each has a `url` for pyserial."""
     started = []
 
-    def start(count=1, ring=False, files=()):
-        started.append(Picos(count, ring, files))
+    def start(count=1, ring=False, files=(), image=None):
+        started.append(Picos(count, ring, files, image))
         return started[-1]
 
     yield start

@@ -74,11 +74,15 @@ class Pico:
 
 
 class Picos(list):
-    def __init__(self, count=1, ring=False, files=()):
+    def __init__(self, count=1, ring=False, files=(), image=None):
         """`files` has, for each Pico, the content of each path that its flash starts with."""
         self._folder = tempfile.TemporaryDirectory()
         images = [_image(each, Path(self._folder.name, str(n))) for n, each in enumerate(files)]
-        command = ["node", ROOT / "boards/rig/picos.js", rig_file("pico.uf2").parent, str(count)]
+        rig = Path(self._folder.name)
+        for name in "bootrom.bin", "node_modules":
+            (rig / name).symlink_to(rig_file(name))
+        (rig / "pico.uf2").symlink_to(image or rig_file("pico.uf2"))
+        command = ["node", ROOT / "boards/rig/picos.js", rig, str(count)]
         command += ["--ring"] * ring + images
         self._process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True

@@ -48,7 +48,8 @@ def next_event(pico, name, timeout=1200):
 def measure(start_picos):
     """Run scripts/timed_main.py on two Picos. Returns their figures, and the first of them."""
     main = (SCRIPTS / "timed_main.py").read_bytes()
-    files = pico_files(2, main=main, round_ms=400, interval_ms=2000)
+    code = bundle.build_plain("armv6m") | {"main.py": main}  # it times functions by their names
+    files = [code | config_files("pico", n, round_ms=400, interval_ms=2000) for n in range(2)]
     picos = start_picos(2, True, files)
     return [next_event(pico, "figures") for pico in picos], picos[0]
 
@@ -60,13 +61,13 @@ def weigh_modules(pico, names):
 
 
 def long_run(folder, readings, epoch_ms):
-    """scripts/long_run.py, on the shipped bundle. Rows of: live heap, epoch, motes, tick wraps."""
+    """scripts/long_run.py, on the plain build. Rows of: live heap, epoch, motes, tick wraps."""
     for number in range(2):
         link = {"kind": "uart", "id": number, "tx": 0, "rx": 1}
         device = {"links": [link], "report_ms": 3600000, "checkpoint_ms": 86400000}
         files = config_files("unix", number, device, interval_ms=2200, epoch_ms=epoch_ms)
         bundle.write(files, folder / str(number))
-    bundle.write(installed("x86", json.loads(files["motewise.json"])), folder)
+    bundle.write(bundle.build_plain("x86"), folder)
     # Two motes and one copy of the code, on less than one Pico's heap
     command = [*interpreters.command("x86"), "-X", "heapsize=160K", SCRIPTS / "long_run.py"]
     done = subprocess.run(

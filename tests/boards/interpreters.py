@@ -28,7 +28,9 @@ def command(arch):
 
 def compiled_modules(arch):
     """Each module under its own name, for tests of kernels. For the rest, see fleet.installed."""
-    return {path: code for path, code in bundle.build(arch).items() if path.startswith("lib/")}
+    return {
+        path: code for path, code in bundle.build_plain(arch).items() if path.startswith("lib/")
+    }
 
 
 def with_compiled_modules(arch, folder):

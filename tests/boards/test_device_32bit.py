@@ -2,16 +2,13 @@
 
 import functools
 import os
-import re
 import subprocess
 import sys
 
-import mpy_cross
 import pytest
 
-from boards.emulator import SCRIPTS, rig_file
+from boards.emulator import SCRIPTS
 from boards.fleet import long_run
-from motewise_host.boards import bundle
 from motewise_sim import unix_port
 from support import ROOT, sized
 
@@ -43,16 +40,3 @@ def test_memory_is_flat_over_many_readings_and_epochs(tmp_path):
     assert epochs[-1] >= least_epochs and wraps[-1] >= least_wraps and set(motes) == {2}
     # Samples catch the motes with more or less in hand. A block leaked in each epoch is 32 bytes.
     assert max(used[5:]) - max(used[:5]) < 1024
-
-
-def test_the_manifest_freezes_every_module_for_a_pico(tmp_path):
-    source = rig_file("work/micropython")
-    frozen = tmp_path / "frozen.c"
-    bundle.write_all(ROOT / "build/firmware")
-    (tmp_path / "genhdr").symlink_to(rig_file("work/rp2/genhdr"))
-    command = [sys.executable, source / "tools/makemanifest.py", "-o", frozen, "-b", tmp_path]
-    command += ["-v", f"MPY_DIR={source}", "-v", f"MPY_LIB_DIR={source}/lib/micropython-lib"]
-    command += ["-v", f"PORT_DIR={source}/ports/rp2"]
-    command += ["-f-march=armv6m", ROOT / "boards/manifest.py"]
-    subprocess.run(command, env=os.environ | {"MICROPY_MPYCROSS": mpy_cross.mpy_cross}, check=True)
-    assert set(re.findall(r'"(motewise/\S+\.py)\\0"', frozen.read_text())) == set(bundle.sources())

@@ -8,7 +8,7 @@ from hashlib import sha256
 
 import machine
 
-from motewise import VERSION
+from motewise import BUNDLE, VERSION
 from motewise.base.kernel import const
 from motewise.device.catalog import LINKS, OUTPUTS, REQUIRED
 from motewise.device.console import members
@@ -76,6 +76,7 @@ def describe(node: Node, chip: bytes, cause: str) -> str:
     pairs = [
         ("format", _LINE_FORMAT),
         ("version", VERSION),
+        ("bundle", BUNDLE),
         ("chip", chip.hex()),
         ("name", config.settings["device"].get("name", "")),
         ("boot", node.boot.hex()),

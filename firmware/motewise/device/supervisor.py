@@ -55,7 +55,14 @@ def start(watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool, cau
     from motewise.device.setup import build
 
     node = build(watchdog, read, restore, cause)
-    for name in ("setup", "files", "identity", "stored", "assembly", "catalog", "waking"):
-        if sys.modules.pop("motewise.device." + name, None):  # it has done its work
-            delattr(sys.modules["motewise.device"], name)
+    unload(
+        "motewise.device", "setup", "files", "identity", "stored", "assembly", "catalog", "waking"
+    )
     return node
+
+
+def unload(package: str, *modules: str) -> None:
+    """Give back code that has done its work. The linker adds whatever else only that code uses."""
+    for name in modules:
+        if sys.modules.pop(package + "." + name, None):
+            delattr(sys.modules[package], name)

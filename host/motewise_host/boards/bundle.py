@@ -13,10 +13,9 @@ from pathlib import Path
 import mpy_cross
 
 import motewise
-from motewise_host.boards import profiles
+from motewise_host.boards import linked, profiles
 from motewise_host.boards.shipped import shipped
 from motewise_sim.errors import JobError
-from motewise_sim.porting import ported_folder, sources
 from motewise_sim.unix_port import cache_folder
 
 MPY_VERSION = (6, 3)
@@ -44,13 +43,19 @@ def arch_of(mpy: int) -> str:
 
 
 def build(arch: str) -> dict[str, bytes]:
-    """Each file's content by its path on the board. main.py comes last, as it should be copied."""
-    names = sources()
+    """Each file's content by its path on the board, in the order in which to copy them."""
+    return _compile_all(linked.sources(), arch)
+
+
+def build_plain(arch: str) -> dict[str, bytes]:
+    """Not linked: a file for each module, for tests that import them by name."""
+    return _compile_all(linked.ported(), arch)
+
+
+def _compile_all(sources: dict[str, str], arch: str) -> dict[str, bytes]:
     with ThreadPoolExecutor() as pool:
-        compiled = pool.map(
-            partial(_compile, ported=ported_folder(cache_folder()), arch=arch), names
-        )
-    files = {f"lib/{name[:-3]}.mpy": code for name, code in zip(names, compiled, strict=True)}
+        compiled = pool.map(partial(compile_module, arch=arch), sources, sources.values())
+    files = {f"lib/{name[:-3]}.mpy": code for name, code in zip(sources, compiled, strict=True)}
     return files | {"main.py": shipped("firmware/main.py").read_bytes()}
 
 
@@ -60,10 +65,12 @@ def write(files: dict[str, bytes], folder: Path) -> None:
         (folder / name).write_bytes(content)
 
 
-def _compile(name: str, ported: Path, arch: str) -> bytes:
-    source = (ported / name).read_bytes()
-    # -O3 leaves out line numbers, which would take heap. Tracebacks still name the function.
-    options = [f"-march={arch}", "-O3", "-s", name.removeprefix("motewise/")]
+def compile_module(name: str, text: str, arch: str) -> bytes:
+    source = text.encode()
+    if name.startswith("motewise/"):  # -O3 leaves out line numbers
+        options = [f"-march={arch}", "-O3", "-s", name.removeprefix("motewise/")]
+    else:  # a unit's name is on the heap already
+        options = [f"-march={arch}", "-O2", "-s", name.removesuffix(".py").replace("/", ".")]
     recipe = repr((version("mpy-cross"), options)).encode()
     cached = cache_folder() / "mpy" / f"{hashlib.sha256(recipe + source).hexdigest()}.mpy"
     if cached.exists():
@@ -89,11 +96,11 @@ def mip_package(names: list[str], folder: str) -> str:
 def write_all(folder: Path) -> None:
     """The bundle for each board's architecture, in a folder of that name, and what to freeze."""
     shutil.rmtree(folder / "source", ignore_errors=True)
-    shutil.copytree(ported_folder(cache_folder()) / "motewise", folder / "source" / "motewise")
+    write({name: source.encode() for name, source in linked.sources().items()}, folder / "source")
     for arch in sorted({board.arch for board in profiles().values()}):
         files = build(arch)
         modules = [name.removeprefix("lib/") for name in files if name.startswith("lib/")]
-        shutil.rmtree(folder / arch / "lib" / "motewise", ignore_errors=True)
+        shutil.rmtree(folder / arch / "lib", ignore_errors=True)
         write(files | {"package.json": mip_package(modules, "lib").encode()}, folder / arch)
         print(f"{folder / arch}: {len(files)} files, {sum(map(len, files.values())):,} bytes")
 

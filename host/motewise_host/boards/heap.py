@@ -79,7 +79,7 @@ def tree_bytes(dims: int, entries: int) -> int:
 
 @cache
 def _code_bytes(roots: tuple[str, ...], arch: str, machine_code_is_apart: bool) -> float:
-    files = bundle.build(arch)
+    files = bundle.build_plain(arch)
     total, seen, waiting = 0.0, set(), list(roots)
     while waiting:
         module = waiting.pop()

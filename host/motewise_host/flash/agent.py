@@ -32,7 +32,7 @@ print(repr((i.name, '%d.%d.%d' % i.version[:3], getattr(i, '_mpy', 0), sys.platf
 """
 
 _FILE_TOOLS = f"""\
-import os, io, json, hashlib, binascii
+import os, io, sys, json, hashlib, binascii
 try: import deflate
 except ImportError: deflate = None
 def digest(path):
@@ -57,6 +57,15 @@ def place(path, wanted):
    try: os.mkdir(path[:i])
    except OSError: pass
  os.rename({DRAFT!r}, path)
+def remove(path):
+ os.remove(path)
+ while (path := path.rpartition('/')[0]) not in ('', 'lib') and not os.listdir(path): os.rmdir(path)
+def frozen(package):
+ usual, sys.path[:] = sys.path[:], ['.frozen']
+ sys.modules.pop(package, None)
+ try: return bool(__import__(package))
+ except ImportError: return False
+ finally: sys.path[:] = usual
 print(bool(deflate))
 """
 
@@ -119,7 +128,12 @@ class Files:
             sent(len(chunk))
 
     def remove(self, path: str) -> None:
-        self._repl.run(f"os.remove({path!r})")
+        """With the folders that this leaves empty."""
+        self._repl.run(f"remove({path!r})")
+
+    def frozen(self, packages: list[str]) -> list[str]:
+        """Those that are part of MicroPython's image."""
+        return list(self._evaluate(f"[p for p in {packages!r} if frozen(p)]"))
 
     def set_aside(self, path: str) -> str:
         """Rename a file to a name that nothing else has, and return that."""

@@ -51,10 +51,10 @@ def apply(files: Files, plan: Plan, sent: Callable[[int], None]) -> list[str]:
         return []
     _write_ledger(files, plan.ours, digests)
     kept = [files.set_aside(path) for path in plan.foreign]
-    for path in plan.stale:
-        files.remove(path)
     for path in plan.changed:
         files.write(path, plan.wanted[path], digests[path], sent)
+    for path in plan.stale:  # last, so that until the new firmware is whole, the old one is
+        files.remove(path)
     return kept
 
 

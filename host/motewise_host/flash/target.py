@@ -6,9 +6,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from motewise_host import boards
-from motewise_host.boards import Board, Setup, bundle
+from motewise_host.boards import Board, Setup, bundle, linked
 from motewise_host.config.key import Secrets
-from motewise_host.flash import agent, esp, images, payload, sync, uf2
+from motewise_host.flash import agent, esp, frozen, images, payload, sync, uf2
 from motewise_host.serial import discover, sharing, startup
 from motewise_host.serial.port import PortError, open_patiently
 from motewise_host.serial.repl import NoAnswer, Repl
@@ -124,6 +124,8 @@ class Target:
         self._report("comparing files")
         self._files = agent.Files(self._repl)
         seed = self._files.stored(payload.SECRETS_FILE, "seed")
+        code, notes = frozen.fit(self._files, code)
+        self.notes += notes
         wanted = payload.settings_files(self.setup, keys, seed) | code
         wanted["main.py"] = wanted.pop("main.py")  # last, so a new board starts whole or not at all
         self.plan = sync.plan(self._files, wanted)
@@ -141,6 +143,8 @@ class Target:
         started = startup.watch(self._repl.port, self._advance)
         self.booted = True
         self.notes += started.notes
+        if started.boot.bundle != linked.bundle_id():
+            self.notes.append("it runs another copy of motewise, which its imports find first")
         if started.faults:
             raise JobError(f"it is flashed, but not all of it started: {'; '.join(started.faults)}")
         self.doing, self.done = "running", 1

@@ -1,8 +1,9 @@
 """Takes what the ports heard into the log and the picture of the site."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from motewise_host.boards.tracebacks import Translator
 from motewise_host.log.writer import LogWriter
 from motewise_host.monitor.listener import Heard
 from motewise_host.monitor.site import Incident, Site
@@ -19,6 +20,7 @@ class Speaker:
     up: int = 0
     greet_at: float = 0
     unanswered: int = 0
+    translator: Translator = field(default_factory=Translator)
 
 
 class Recorder:
@@ -61,6 +63,7 @@ class Recorder:
         self._touched.clear()
 
     def _line(self, time: float, port: str, speaker: Speaker, text: str, now: float) -> None:
+        text = speaker.translator.line(text)
         name, event = lines.parse(text)
         if event:
             _follow(speaker, event)

@@ -44,6 +44,7 @@ class Boot(Event):
     name: Word = ""
     boot: Word
     version: Word = ""
+    bundle: Word = ""
     mode: Word = "gossip"
     power: Word = "mains"
     features: Annotated[list[Word], Field(max_length=MAX_FEATURES)] = []

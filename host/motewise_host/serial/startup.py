@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from motewise_host.boards.tracebacks import Translator
 from motewise_host.serial import lines
 from motewise_host.serial.port import Port
 from motewise_sim.errors import JobError
@@ -71,13 +72,13 @@ def slowness(port: Port) -> int:
 
 def watch(port: Port, waiting: Callable[[], None] = lambda: None) -> Startup:
     """Raises JobError if the firmware itself does not start. `waiting` may raise to give up."""
-    splitter, last_line = lines.Splitter(), "nothing"
+    splitter, translator, last_line = lines.Splitter(), Translator(), "nothing"
     startup: Startup | None = None
     patience_s = BOOT_PATIENCE_S * slowness(port)
     deadline = time.monotonic() + patience_s
     while time.monotonic() < deadline and not (startup and startup.is_decided):
         waiting()
-        for line in splitter.feed(port.read(0.1)):
+        for line in map(translator.line, splitter.feed(port.read(0.1))):
             name, event = lines.parse(line)
             if startup:
                 startup.take(name, event)

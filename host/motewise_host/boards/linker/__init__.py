@@ -1,0 +1,66 @@
+"""Links the firmware into a few units that take less of a board's heap: docs/internals/linking.md.
+
+Each step has a file, and `link` takes them in order.
+"""
+
+from dataclasses import dataclass
+
+from motewise_host.boards.linker.assemble import assemble
+from motewise_host.boards.linker.boot import set_apart
+from motewise_host.boards.linker.families import mark_own_attributes
+from motewise_host.boards.linker.fold import fold, reassigned
+from motewise_host.boards.linker.modules import Modules
+from motewise_host.boards.linker.outside import private_names
+from motewise_host.boards.linker.program import Origin
+from motewise_host.boards.linker.prune import prune
+from motewise_host.boards.linker.shorten import Shortener
+from motewise_host.boards.linker.units import split
+from motewise_host.boards.linker.write import write
+
+
+@dataclass(frozen=True)
+class Linked:
+    sources: dict[str, str]  # by module: the units, and then a stub for each entry point's module
+    origins: dict[str, list[Origin | None]]  # by unit, for each of its lines
+    attributes: dict[
+        str, str
+    ]  # real names by short ones; as `CLASS.name` if only its family has it
+    classes: dict[str, str]
+
+
+def link(sources: dict[str, str], roots: list[str], package: str) -> Linked:
+    """`sources` are ported, by module. Each root, as `module:function`, can still be imported."""
+    definitions = prune(fold(Modules(sources)), roots)
+    private = private_names(definitions.values(), roots)
+    families = mark_own_attributes(definitions, private)
+    definitions = set_apart(definitions, roots)
+    units = assemble(split(definitions, roots), package, reassigned(definitions))
+    shortener = Shortener(units, private)
+
+    stubs: dict[str, str] = {}
+    for root in roots:
+        module, _, function = root.partition(":")
+        home = next(
+            name for name, unit in units.items() if definitions[root].statement in unit.body
+        )
+        line = f"from {package}.{home} import {shortener.globals[home][root]} as {function}\n"
+        stubs[module] = stubs.get(module, "") + line
+    texts, origins = {}, {}
+    for name, unit in units.items():
+        shortener.rename(name, unit)
+        texts[f"{package}.{name}"], origins[f"{package}.{name}"] = write(unit)
+    return Linked(
+        texts | stubs,
+        origins,
+        _real_attributes(shortener, families),
+        {shortener.classes[symbol]: symbol.partition(":")[2] for symbol in families},
+    )
+
+
+def _real_attributes(shortener: Shortener, families: dict[str, str]) -> dict[str, str]:
+    real: dict[str, str] = {}
+    for marked, short in shortener.attributes.items():
+        name, _, family = marked.partition("#")
+        owners = [f"{shortener.classes[each]}." for each in families if families[each] == family]
+        real |= {owner + short: name for owner in owners or [""]}
+    return real

@@ -1,0 +1,89 @@
+"""The firmware as the linker's steps hand it on: a list of top-level definitions.
+
+Every variable's name in their trees says what it refers to:
+
+    motewise.mote:Mote   a definition
+    array:array, sys:    what is imported from MicroPython
+    .step                an attribute, in its class's body
+    ticks_ms@7           a local variable or parameter of the 7th scope
+    len                  a built-in
+"""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from motewise_sim.errors import JobError
+
+
+class Origin(NamedTuple):
+    file: str
+    line: int
+    function: str
+
+
+@dataclass(eq=False)
+class Definition:
+    symbol: str
+    statement: ast.stmt
+    boot_only: bool = False
+    patch_of: str | None = None  # the class from which boot.py took this method
+    also_needs: set[str] = field(default_factory=set)  # symbols that it does not spell
+
+    @property
+    def module(self) -> str:
+        return self.symbol.partition(":")[0]
+
+
+class LinkError(JobError):
+    def __init__(self, module: str, node: ast.AST, cause: str) -> None:
+        super().__init__(f"cannot link {file_of(module)}:{getattr(node, 'lineno', 1)}: {cause}")
+
+
+def file_of(module: str) -> str:
+    return module.replace(".", "/") + ".py"
+
+
+def is_ours(name: str | None) -> bool:
+    """Of a module or a symbol."""
+    return (name or "").replace(":", ".").partition(".")[0] == "motewise" and "@" not in str(name)
+
+
+def is_viper(node: ast.AST) -> bool:
+    decorators = getattr(node, "decorator_list", ())
+    return any(ast.unparse(decorator) == "micropython.viper" for decorator in decorators)
+
+
+def variables(node: ast.AST) -> Iterator[str]:
+    return (each.id for each in ast.walk(node) if isinstance(each, ast.Name))
+
+
+def attribute_of(node: ast.AST) -> str | None:
+    match node:
+        case ast.Attribute(attr=name):
+            return name
+        case ast.Name(name) | ast.FunctionDef(name) if name.startswith("."):
+            return name[1:]
+    return None
+
+
+def is_late_import(node: ast.AST) -> bool:
+    """After folding, such a statement has one name, and that is a symbol."""
+    return isinstance(node, ast.ImportFrom) and is_ours(node.module)
+
+
+def unloaded_by(node: ast.AST) -> list[str]:
+    """The modules of a statement `unload("motewise.device", "setup", ...)`."""
+    match node:
+        case ast.Expr(ast.Call(ast.Name("unload"), [package, *names])):
+            return [f"{ast.literal_eval(package)}.{ast.literal_eval(name)}" for name in names]
+    return []
+
+
+def lineage(symbol: str, definitions: dict[str, Definition]) -> list[str]:
+    """A class and those of ours that it derives from. Empty if it is no class."""
+    node = definitions[symbol].statement if symbol in definitions else None
+    if not isinstance(node, ast.ClassDef):
+        return []
+    return [symbol, *(c for base in node.bases for c in lineage(ast.unparse(base), definitions))]

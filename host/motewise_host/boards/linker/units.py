@@ -1,0 +1,101 @@
+"""Step 7: groups the definitions that are always loaded together.
+
+Code is loaded at an *entry*: the program's start, or a row of imports within a function. An entry
+needs all that its names refer to, less what is sure to be loaded by the time it is reached.
+Definitions that the same entries need form a unit, so no mote loads what it could not run.
+Only a scrap that several entries share moves to an earlier one, as each unit has a cost too.
+"""
+
+import ast
+import itertools
+from collections.abc import Iterable, Iterator
+
+from motewise_host.boards.linker.outside import IN_EVERY_ROM
+from motewise_host.boards.linker.program import (
+    Definition,
+    is_late_import,
+    is_ours,
+    variables,
+)
+
+_Entry = frozenset[str]  # the symbols that it imports
+_SCRAP_NODES = 250  # of syntax tree; they take about as much heap as a unit does by itself
+
+
+def split(definitions: dict[str, Definition], roots: Iterable[str]) -> list[list[Definition]]:
+    graph = _Graph(definitions, roots)
+    while graph.hoist_a_scrap():
+        pass
+    return [[definitions[symbol] for symbol in unit] for unit in graph.units().values()]
+
+
+class _Graph:
+    def __init__(self, definitions: dict[str, Definition], roots: Iterable[str]) -> None:
+        self._definitions = definitions
+        self._sizes = {s: len(list(ast.walk(each.statement))) for s, each in definitions.items()}
+        self._refers = {
+            symbol: {name for name in variables(each.statement) if ":" in name} | each.also_needs
+            for symbol, each in definitions.items()
+        }
+        self._starts = [frozenset([root]) for root in roots]
+        self._callers: dict[_Entry, list[str]] = {start: [] for start in self._starts}
+        for symbol, definition in definitions.items():
+            for entry in _entries(definition.statement):
+                self._callers.setdefault(entry, []).append(symbol)
+        self._loads = {entry: self._closure(entry) for entry in self._callers}
+        self._before = self._loaded_before()
+
+    def units(self) -> dict[tuple[frozenset[_Entry], bool], list[str]]:
+        """By the entries that need them, and whether they are unloaded."""
+        needs = {entry: loads - self._before[entry] for entry, loads in self._loads.items()}
+        units: dict[tuple[frozenset[_Entry], bool], list[str]] = {}
+        for symbol, definition in self._definitions.items():
+            entries = frozenset(entry for entry in needs if symbol in needs[entry])
+            units.setdefault((entries, definition.boot_only), []).append(symbol)
+        return units
+
+    def hoist_a_scrap(self) -> bool:
+        after = {entry: loads | self._before[entry] for entry, loads in self._loads.items()}
+        latest_first = sorted(after, key=lambda entry: -len(after[entry]))
+        for (entries, _), symbols in self.units().items():
+            earlier = (e for e in latest_first if all(after[e] <= after[each] for each in entries))
+            if len(entries) > 1 and (host := next(earlier, None)):
+                extra = self._closure(symbols) - after[host]
+                size = sum(self._sizes.get(symbol, 0) for symbol in extra)
+                if all(map(_on_every_board, extra)) and 0 < size < _SCRAP_NODES:
+                    self._loads[host] |= extra
+                    self._before = self._loaded_before()
+                    return True
+        return False
+
+    def _loaded_before(self) -> dict[_Entry, set[str]]:
+        """As with dominators: start from everything, and keep what holds on every way in."""
+        everything = set().union(*self._loads.values())
+        before = {e: set() if e in self._starts else set(everything) for e in self._callers}
+        changed = True
+        while changed:
+            changed = False
+            for entry, callers in self._callers.items():
+                for way_in, loads in self._loads.items():
+                    if not loads.isdisjoint(callers) and before[entry] - loads - before[way_in]:
+                        before[entry] &= loads | before[way_in]
+                        changed = True
+        return before
+
+    def _closure(self, symbols: Iterable[str]) -> set[str]:
+        found, waiting = set(symbols), list(symbols)
+        while waiting:
+            waiting += (new := self._refers.get(waiting.pop(), set()) - found)
+            found |= new
+        return found
+
+
+def _on_every_board(symbol: str) -> bool:
+    return is_ours(symbol) or set(symbol.split(":")) <= {"", *IN_EVERY_ROM}
+
+
+def _entries(statement: ast.stmt) -> Iterator[_Entry]:
+    for node in ast.walk(statement):
+        for _, block in ast.iter_fields(node):
+            rows = itertools.groupby(block if isinstance(block, list) else [], is_late_import)
+            yield from (frozenset(each.names[0].name for each in row) for late, row in rows if late)

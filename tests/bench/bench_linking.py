@@ -1,0 +1,78 @@
+"""The heap that each module's code takes once it is linked, on 32-bit MicroPython.
+
+A unit is loaded up to the end of each of its modules in turn, and weighed. Machine code is apart.
+Interned names are left out, as they are shared; a unit's own cost includes what it imports.
+"""
+
+import ast
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from motewise_host.boards import bundle, linked
+from motewise_sim.unix_port import cache_folder
+
+INTERPRETER = cache_folder() / "rig/micropython32"
+WEIGH = """
+import gc, sys
+class Anything:
+    __getattr__ = lambda self, name: None
+for name in "machine network espnow esp32 dht ds18x20 onewire".split():
+    sys.modules[name] = Anything()
+def used():
+    gc.collect()
+    return gc.mem_alloc()
+def load(name):
+    sys.modules.pop(name, None)
+    before = used()
+    kept.append(__import__(name, None, None, ("",)))
+    return used() - before
+kept = []
+for name in sys.argv[1:]:
+    print(min(load(name) for _ in range(3)))
+"""
+
+
+def beginnings(unit):
+    """Of the unit's source: its imports alone, and then up to the end of each module."""
+    source, origins = linked.current().sources[unit], linked.current().origins[unit]
+    lines, ends = source.splitlines(keepends=True), {"(the units themselves)": 0}
+    for node in ast.parse(source).body:
+        if origin := origins[node.lineno - 1]:
+            ends[origin.file.removeprefix("motewise/")] = node.end_lineno
+        elif len(ends) == 1:
+            ends["(the units themselves)"] = node.end_lineno
+    return {file: "".join(lines[:end]) for file, end in sorted(ends.items(), key=lambda e: e[1])}
+
+
+def weigh(folder):
+    bundle.write(bundle.build("x86"), folder)
+    parts = [(u, *each) for u in linked.current().origins for each in beginnings(u).items()]
+    names = [f"{unit}{number}" for number, (unit, *_) in enumerate(parts)]
+    for name, (*_, source) in zip(names, parts, strict=True):
+        path = name.replace(".", "/")
+        bundle.write(
+            {f"lib/{path}.mpy": bundle.compile_module(f"{path}.py", source, "x86")}, folder
+        )
+    command = [INTERPRETER, "-X", "heapsize=8M", "-c", WEIGH, *names]
+    sizes = subprocess.check_output(command, env={"MICROPYPATH": str(folder / "lib")}).split()
+    staying, boot_only, so_far = Counter(), Counter(), Counter()
+    for (unit, file, _), size in zip(parts, map(int, sizes), strict=True):
+        is_unloaded = "def __del__" in linked.current().sources[unit]
+        (boot_only if is_unloaded else staying)[file] += size - so_far[unit]
+        so_far[unit] = size
+    return staying, boot_only
+
+
+if not INTERPRETER.exists():
+    print("Linked code: not measured; run make rig first")
+    sys.exit()
+
+with tempfile.TemporaryDirectory() as scratch:
+    staying, boot_only = weigh(Path(scratch))
+print(f"{'Heap of the linked code, if loaded (bytes)':44}{'stays':>10}{'boot only':>10}")
+for file in sorted(staying | boot_only, key=lambda file: -staying[file]):
+    print(f"{file:44}{staying[file]:10,}{boot_only[file]:10,}")
+print(f"{'all':44}{staying.total():10,}{boot_only.total():10,}")
