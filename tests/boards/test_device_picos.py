@@ -60,3 +60,16 @@ run(lambda: time.sleep(60) if machine.reset_cause() == machine.PWRON_RESET else 
 def test_a_reading_allocates_nothing(picos):
     figures, _ = measure(picos)
     assert [each["reading"]["count"] for each in figures] == [400, 400]  # with the heap locked
+
+
+def test_selftest_passes_on_two_picos_and_they_keep_their_summaries(picos, motewise):
+    ring = picos(2, True, pico_files(2, interval_ms=200))
+    for pico in ring:
+        while next_event(pico, "reading")["seq"] < 10:
+            pass
+        pico.close()
+    tested = motewise("selftest", "--port", *(pico.url for pico in ring))
+    print(tested.stdout)
+    assert tested.returncode == 0, tested.stderr
+    assert tested.stdout.count("20 of 20") == 4  # a ring of two is joined twice
+    assert "weight 0" not in tested.stdout
