@@ -93,10 +93,15 @@ def mip_package(names: list[str], folder: str) -> str:
     return f'{{\n  "version": "{motewise.VERSION}",\n  "urls": [\n{urls}\n  ]\n}}\n'
 
 
-def write_all(folder: Path) -> None:
-    """The bundle for each board's architecture, in a folder of that name, and what to freeze."""
+def write_source(folder: Path) -> None:
+    """What boards/manifest.py freezes."""
     shutil.rmtree(folder / "source", ignore_errors=True)
     write({name: source.encode() for name, source in linked.sources().items()}, folder / "source")
+
+
+def write_all(folder: Path) -> None:
+    """The bundle for each board's architecture, in a folder of that name, and what to freeze."""
+    write_source(folder)
     for arch in sorted({board.arch for board in profiles().values()}):
         files = build(arch)
         modules = [name.removeprefix("lib/") for name in files if name.startswith("lib/")]

@@ -1,0 +1,33 @@
+"""An emulated Pico whose image has the firmware frozen in."""
+
+import json
+import subprocess
+
+import pytest
+
+from boards.emulator import rig_file
+from boards.fleet import next_event
+from motewise_host.boards import bundle, linked
+from support import ROOT
+
+pytestmark = pytest.mark.boards
+
+
+def test_it_runs_from_flash_and_is_given_no_bundle(picos, motewise, tmp_path):
+    bundle.write_source(ROOT / "build/firmware")
+    rig = rig_file("pico.uf2").parent
+    command = ["make", "-sf", ROOT / "boards/rig/freeze.mk", f"RIG={rig}", f"OUT={tmp_path}"]
+    subprocess.run(command, check=True)
+    (pico,) = picos(image=tmp_path / "pico.uf2")
+
+    assert motewise("init", ".", "--board", "pico", "--sensor", "synthetic").returncode == 0
+    flashed = motewise("flash", "--port", pico.url, "--json")
+    assert flashed.returncode == 0, flashed.stderr
+    (board,) = json.loads(flashed.stdout)["boards"]
+    assert sorted(board["copied"]) == ["main.py", "motewise.json", "motewise.key"]
+
+    pico.send(b"#host\n#hello\n")
+    assert next_event(pico, "info")["bundle"] == linked.bundle_id()
+    used = next_event(pico, "memory")["used"]
+    print(f"{used} bytes of heap")
+    assert used < 48 * 1024
