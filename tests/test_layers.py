@@ -147,7 +147,7 @@ def test_no_files_import_each_other_in_a_circle(folder):
 
 def test_no_part_of_the_firmware_is_found_by_a_string():
     """Such an import is hidden from these tests, from mypy and from a reader."""
-    allowed = {"motewise.base.kernel", "motewise.device.sensors.function"}  # on_demand; users' own
+    allowed = {"motewise.device.sensors.function"}  # users' own
     hiding = {name for name in modules_in("firmware") if b"__import__" in FILES[name].read_bytes()}
     assert hiding <= allowed
 

@@ -1,5 +1,6 @@
 """The linked and the plain firmware live through the same stories, and say the same."""
 
+import itertools
 import re
 from contextlib import closing
 
@@ -12,6 +13,7 @@ from fakes.sensors import Bme280, Dht22, Ds18b20, Sht3x
 from fakes.world import World, settings
 from motewise_host.boards import bundle
 from motewise_host.boards.tracebacks import Translator
+from support import sized
 
 pytestmark = pytest.mark.boards
 
@@ -28,8 +30,14 @@ def a_fleet_with_a_host_and_a_sleeper(world, add, radio):
     faulty = {"sensors": [{"kind": "synthetic", "fault_after": 50}], "alarm_pin": 15, "led_pin": 2}
     sink = add(settings([radio], **QUICK))
     relay = add(settings([radio], faulty, **QUICK))
-    add(settings([radio], {"battery": {"pin": 35 if radio["kind"] == "espnow" else 26}},
-        power="battery", **QUICK))
+    add(
+        settings(
+            [radio],
+            {"battery": {"pin": 35 if radio["kind"] == "espnow" else 26}},
+            power="battery",
+            **QUICK,
+        )
+    )
     world.add(settings([radio], **QUICK), key="ff" * 16)
     attend(world, sink, 70)
     far = relay.last("boot")["mote"]
@@ -114,10 +122,16 @@ def comparable(line):
     return re.sub(r'"(?:motewise/)?(\S+)", line \d+, in (?:\w+\.)*', r"\1 ", line)
 
 
-@pytest.mark.parametrize("code_arch", [*EMULATED, "armv6m"])
-@pytest.mark.parametrize(
-    "story",
-    [a_fleet_with_a_host_and_a_sleeper, diffusion_over_a_wire, pens, alone_with_every_sensor, troubles],
-)
+EACH_ONCE = {
+    a_fleet_with_a_host_and_a_sleeper: "rv32imc",
+    diffusion_over_a_wire: "armv7emsp",
+    pens: "armv6m",
+    alone_with_every_sensor: "xtensawin",
+    troubles: "xtensawin",
+}
+ALL_PAIRS = itertools.product(EACH_ONCE, [*EMULATED, "armv6m"])
+
+
+@pytest.mark.parametrize(("story", "code_arch"), sized([*EACH_ONCE.items()], [*ALL_PAIRS]))
 def test_they_print_the_same_lines(story, code_arch):
     assert said(story, bundle.build, code_arch) == said(story, bundle.build_plain, code_arch)

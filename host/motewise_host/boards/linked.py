@@ -73,11 +73,8 @@ def _library() -> set[str]:
         if (module := waiting.pop()) in modules.keys() - found:
             found.add(module)
             for node in ast.walk(ast.parse(modules[module])):
-                match node:
-                    case ast.ImportFrom(str(source), names):
-                        waiting += [source, *(f"{source}.{alias.name}" for alias in names)]
-                    case ast.Constant(str(source)):  # in on_demand
-                        waiting.append(source)
+                if isinstance(node, ast.ImportFrom) and (source := node.module):
+                    waiting += [source, *(f"{source}.{alias.name}" for alias in node.names)]
     return found
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from motewise_host.boards import linked
 from motewise_host.boards.linker import Linked
 
-_FRAME = re.compile(r'  File "motewise_([0-9a-f]{8})[./]([a-z]+)(?:\.py)?", line (\d{1,6}), in .*')
+_FRAME = re.compile(r'  File "motewise_([0-9a-f]{8})[./](\w+)(?:\.py)?", line (\d{1,6}), in .*')
 _BUNDLE = re.compile(r'(?:boot|info) \{.*"bundle":"([0-9a-f]{8})"')
 # What users' own code raises has real names already.
 _OUR_CAUSE = re.compile(r'"last_error":"|^error \{(?!.*"where":"(?:sensor|on_verdict)")')

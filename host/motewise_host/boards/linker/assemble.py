@@ -3,11 +3,9 @@
 import ast
 import copy
 import graphlib
-import itertools
-import string
-from collections.abc import Iterator
 from typing import Any
 
+from motewise_host.boards.linker.names import cheap_names
 from motewise_host.boards.linker.program import Definition, is_ours, unloaded_by, variables
 from motewise_sim.errors import JobError
 
@@ -22,16 +20,11 @@ for name__ in {units!r}.split():
 """
 
 
-def words(letters: str) -> Iterator[str]:
-    for length in itertools.count(1):
-        yield from map("".join, itertools.product(letters, repeat=length))
-
-
 def assemble(
     units: list[list[Definition]], package: str, changing: set[str]
 ) -> dict[str, ast.Module]:
     """By name within the package. `changing` has the symbols that functions assign to."""
-    names = (word for word in words(string.ascii_lowercase) if word not in ("as", "if", "in", "is"))
+    names = cheap_names(set())
     named = dict(zip(names, units, strict=False))
     homes = {each.symbol: name for name, unit in named.items() for each in unit}
     boot_units = tuple(name for name, unit in named.items() if unit[0].boot_only)

@@ -58,8 +58,6 @@ class Modules:
                     if is_ours(symbol) and symbol.endswith(":"):
                         self[symbol[:-1]]
                     module.symbols[alias.asname or alias.name] = symbol
-            case ast.Assign([ast.Name(name)], ast.Call(ast.Name("on_demand"), [source, function])):
-                self._define(module, name, _forwarder(node, name, source, function))
             case ast.FunctionDef(name) | ast.ClassDef(name):
                 self._define(module, name, node)
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
@@ -102,10 +100,3 @@ def _on_a_board(body: list[ast.stmt]) -> Iterator[ast.stmt]:
             yield from _on_a_board(node.orelse)
         else:
             yield node
-
-
-def _forwarder(node: ast.stmt, name: str, source: ast.expr, function: ast.expr) -> ast.stmt:
-    """`on_demand`, spelled as the import within a function that it stands for."""
-    imported = f"from {ast.literal_eval(source)} import {ast.literal_eval(function)} as target"
-    forwarder = ast.parse(f"def {name}(*arguments): {imported}; return target(*arguments)").body[0]
-    return ast.increment_lineno(forwarder, node.lineno - 1)

@@ -1,16 +1,12 @@
 """Step 4: finds the names that reach outside the firmware, and refuses code that hides them."""
 
 import ast
-import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
+from motewise_host.boards.linker.names import IN_ANY_ROM
 from motewise_host.boards.linker.program import Definition, LinkError, is_ours
 
-_ROM = tomllib.loads(Path(__file__).with_name("rom_names.toml").read_text("utf-8"))
-IN_EVERY_ROM: list[str] = _ROM["everywhere"].split()
-_MICROPYTHONS = {*IN_EVERY_ROM, *_ROM["elsewhere"].split()}
 _PYTHON_DRIVERS = {"dht", "ds18x20", "espnow", "onewire"}  # their names come from boards/stubs
 _MERGE_RULES = {"cost", "merge", "weight", "mean", "covariance"}
 _BY_STRING = ("getattr", "hasattr", "setattr", "delattr")
@@ -56,7 +52,7 @@ def private_names(definitions: Iterable[Definition], roots: Iterable[str]) -> Pr
     def is_plain(name: str) -> bool:  # an exception's name is printed
         return name in bases and all(map(is_plain, bases[name]))
 
-    attributes = defined - strings - _MICROPYTHONS - _MERGE_RULES
+    attributes = defined - strings - IN_ANY_ROM - _MERGE_RULES
     return Private(
         {name for name in attributes if not name.startswith("__") and not name[0].isupper()},
         {name for name in parameters if name.partition("@")[0] not in keywords},
@@ -108,6 +104,6 @@ def _reflection(node: ast.AST) -> str | None:
 
 
 def _unknown_module(module: str) -> str | None:
-    if is_ours(module) or module in _MICROPYTHONS or module in _PYTHON_DRIVERS:
+    if is_ours(module) or module in IN_ANY_ROM or module in _PYTHON_DRIVERS:
         return None
     return f"cannot tell which attributes {module} has: see rom_names.toml"

@@ -6,20 +6,15 @@ the unit's commonest attributes, and those come first.
 """
 
 import ast
-import builtins
-import itertools
 import keyword
-import string
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from motewise_host.boards.linker.assemble import words
-from motewise_host.boards.linker.outside import IN_EVERY_ROM, Private
+from motewise_host.boards.linker.names import cheap_names, class_names
+from motewise_host.boards.linker.outside import Private
 from motewise_host.boards.linker.program import attribute_of, variables
 
 _ONE_BYTE_NAMES = 127
-_LOWER_CASE_IN_ROM = sorted(filter(str.islower, IN_EVERY_ROM), key=len)
-_COMPILERS = {*dir(builtins), "const", "micropython", "uint", "ptr", "ptr8", "ptr16", "ptr32"}
 
 
 class Shortener:
@@ -32,14 +27,14 @@ class Shortener:
         kept |= {
             str(node.value) for node in nodes if isinstance(node, ast.Constant)
         }  # as in hasattr
-        short = dict(zip(dict.fromkeys(places.values()), _cheap_names(kept), strict=False))
+        short = dict(zip(dict.fromkeys(places.values()), cheap_names(kept), strict=False))
         self.attributes = {name: short[place] for name, place in places.items()}
 
         # A class's name shows in errors, and its body sees attributes and globals as one.
         seen_by_classes = {name for node in nodes for name in _in_class_body(node) if ":" in name}
         classes = {node.name for node in nodes if isinstance(node, ast.ClassDef)}
         unique = sorted((classes & private.classes) | (seen_by_classes - classes))
-        capitals = (word for word in _capitals() if word not in kept)
+        capitals = (word for word in class_names() if word not in kept)
         self.classes = dict(zip(unique, capitals, strict=False))
         self.classes |= {name: _bare(name) for name in classes - private.classes}
 
@@ -87,8 +82,8 @@ class Shortener:
         uses.update(each for node in unit.body if ":" in (each := getattr(node, "name", "")))
         uses.update(node.names[0].asname for node in unit.body if hasattr(node, "names"))
         parameters = {node.arg for node in ast.walk(unit) if isinstance(node, ast.arg)}
-        taken = _COMPILERS | set(map(_bare, parameters - self._private.parameters))
-        cheap = _cheap_names(taken, self._favourites[name])
+        taken = set(map(_bare, parameters - self._private.parameters))
+        cheap = cheap_names(taken, self._favourites[name])
         return {symbol: self.classes.get(symbol) or next(cheap) for symbol, _ in uses.most_common()}
 
     def _name_parameters(
@@ -96,9 +91,9 @@ class Shortener:
     ) -> None:
         parameters = [each.arg for each in node.args.args + node.args.kwonlyargs]
         within = {each.arg for each in ast.walk(node) if isinstance(each, ast.arg)}
-        taken = _COMPILERS | set(map(_bare, within - self._private.parameters))
+        taken = set(map(_bare, within - self._private.parameters))
         taken |= {names[each] for each in variables(node) if each in names}
-        cheap = _cheap_names(taken, favourites)
+        cheap = cheap_names(taken, favourites)
         for each in parameters:
             names[each] = next(cheap) if each in self._private.parameters else _bare(each)
 
@@ -114,19 +109,6 @@ def _places(uses: Counter[str], private: Private) -> dict[str, object]:
         elif name in private.attributes:
             places[name] = name
     return places
-
-
-def _capitals() -> Iterator[str]:
-    yield from filter(str.isupper, IN_EVERY_ROM)
-    yield from (f"{word}_" for word in words(string.ascii_uppercase))
-
-
-def _cheap_names(taken: set[str], first: Iterable[str] = ()) -> Iterator[str]:
-    given = {*taken, *keyword.kwlist, *_COMPILERS}
-    for name in itertools.chain(first, _LOWER_CASE_IN_ROM, words(string.ascii_lowercase)):
-        if name not in given:
-            given.add(name)
-            yield name
 
 
 def _bare(name: str) -> str:

@@ -9,8 +9,9 @@ Only a scrap that several entries share moves to an earlier one, as each unit ha
 import ast
 import itertools
 from collections.abc import Iterable, Iterator
+from typing import Any
 
-from motewise_host.boards.linker.outside import IN_EVERY_ROM
+from motewise_host.boards.linker.names import IN_EVERY_ROM
 from motewise_host.boards.linker.program import (
     Definition,
     is_late_import,
@@ -38,11 +39,13 @@ class _Graph:
             for symbol, each in definitions.items()
         }
         self._starts = [frozenset([root]) for root in roots]
-        self._callers: dict[_Entry, list[str]] = {start: [] for start in self._starts}
-        for symbol, definition in definitions.items():
-            for entry in _entries(definition.statement):
-                self._callers.setdefault(entry, []).append(symbol)
-        self._loads = {entry: self._closure(entry) for entry in self._callers}
+        self._sites = [
+            (entry, symbol, earlier)
+            for symbol, definition in definitions.items()
+            for entry, earlier in _entries(definition.statement, [])
+        ]
+        entries = self._starts + [entry for entry, *_ in self._sites]
+        self._loads = {entry: self._closure(entry) for entry in entries}
         self._before = self._loaded_before()
 
     def units(self) -> dict[tuple[frozenset[_Entry], bool], list[str]]:
@@ -71,15 +74,15 @@ class _Graph:
     def _loaded_before(self) -> dict[_Entry, set[str]]:
         """As with dominators: start from everything, and keep what holds on every way in."""
         everything = set().union(*self._loads.values())
-        before = {e: set() if e in self._starts else set(everything) for e in self._callers}
+        before = {e: set() if e in self._starts else set(everything) for e in self._loads}
         changed = True
         while changed:
             changed = False
-            for entry, callers in self._callers.items():
-                for way_in, loads in self._loads.items():
-                    if not loads.isdisjoint(callers) and before[entry] - loads - before[way_in]:
-                        before[entry] &= loads | before[way_in]
-                        changed = True
+            for entry, caller, earlier in self._sites:
+                for way_in in (each for each, loads in self._loads.items() if caller in loads):
+                    sure = before[way_in].union(*(self._loads[each] for each in [way_in, *earlier]))
+                    changed |= not before[entry] <= sure
+                    before[entry] &= sure
         return before
 
     def _closure(self, symbols: Iterable[str]) -> set[str]:
@@ -94,8 +97,15 @@ def _on_every_board(symbol: str) -> bool:
     return is_ours(symbol) or set(symbol.split(":")) <= {"", *IN_EVERY_ROM}
 
 
-def _entries(statement: ast.stmt) -> Iterator[_Entry]:
-    for node in ast.walk(statement):
-        for _, block in ast.iter_fields(node):
-            rows = itertools.groupby(block if isinstance(block, list) else [], is_late_import)
-            yield from (frozenset(each.names[0].name for each in row) for late, row in rows if late)
+def _entries(node: ast.AST, earlier: list[_Entry]) -> Iterator[tuple[_Entry, list[_Entry]]]:
+    """Each with those of the same function that are sure to have been passed."""
+    for block in (field for _, field in ast.iter_fields(node) if isinstance(field, list)):
+        passed = earlier
+        for is_late, row in itertools.groupby(block, is_late_import):
+            nodes: list[Any] = [each for each in row if isinstance(each, ast.AST)]
+            if is_late:
+                entry = frozenset(each.names[0].name for each in nodes)
+                yield entry, passed
+                passed = [*passed, entry]
+            for each in nodes:
+                yield from _entries(each, passed)
