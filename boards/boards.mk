@@ -10,7 +10,7 @@ rig:
 
 # MicroPython for a Pico, with the firmware frozen in.
 pico-image: firmware rig
-	$(MAKE) -f boards/rig/freeze.mk RIG=$(MOTEWISE_CACHE)/rig OUT=build/firmware
+	$(MAKE) -f boards/rig/freeze.mk RIG=$(MOTEWISE_CACHE)/rig OUT=build/firmware PYTHON=$(BIN)/python
 
 test-boards: kernels rig
 	$(PYTEST) -m boards

@@ -72,8 +72,6 @@ def imported_names(module):
             case ast.ImportFrom(source, names, level):
                 source = resolve_name("." * level + (source or ""), package)
                 yield from (f"{source}.{alias.name}" for alias in names)
-            case ast.Call(ast.Name("on_demand"), [ast.Constant(source), ast.Constant(name)]):
-                yield f"{source}.{name}"
 
 
 @cache

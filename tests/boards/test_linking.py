@@ -84,12 +84,13 @@ def alone_with_every_sensor(world, add, radio):
     world.run(700)
     board.i2c.clear()
     world.run(200)
-    return "reading model error"
+    return "reading checkpoint error"
 
 
 def troubles(world, add, radio):
     add(settings([radio], classes=99))
     board = add(settings([radio], {"checkpoint_ms": 3000}, **QUICK))
+    add(settings([], mode="alone", interval_ms=500, epoch_ms=10000))
     world.run(5)
     board.flash.full = True
     world.run(3)
@@ -97,7 +98,7 @@ def troubles(world, add, radio):
     for error in RuntimeError("odd"), MemoryError("full"), KeyboardInterrupt():
         board.interrupt(error)
         world.run(5)
-    return "error checkpoint stopped"
+    return "error checkpoint stopped model"
 
 
 def said(story, build, code_arch):

@@ -15,7 +15,7 @@ import pytest
 import serial
 
 from motewise_host.boards import bundle
-from motewise_host.flash import agent, job, target
+from motewise_host.flash import agent, job, sync, target
 from motewise_host.serial import discover, port
 from motewise_host.serial.conversation import Conversation
 from virtual_fleet import Server, cable, running, wait_for
@@ -71,6 +71,25 @@ def test_boards_are_flashed_named_and_then_given_only_what_changed(run, rack):
     assert shed.name == "shed" and shed.restored > 0
     assert (boards.files(0) / "notes.txt").read_text() == "mine"
     assert run("devices", "--ask", "--json").json["devices"][1]["name"] == "shed"
+
+
+def test_an_earlier_bundle_is_removed_with_its_folders(run, rack):
+    folder = rack(1).files(0)
+    paths = ["lib/motewise/mote.mpy", "lib/motewise/gossip/call.mpy", "lib/motewise_0badcafe/e.mpy"]
+    ledger = {"version": 1, "files": dict.fromkeys(paths, [sync.digest(b"old")])}
+    bundle.write(dict.fromkeys(paths, b"old") | {sync.LEDGER: json.dumps(ledger).encode()}, folder)
+    assert run("flash", "-y").status == 0
+    found = {path.relative_to(folder).as_posix() for path in folder.rglob("*.mpy")}
+    assert found == bundle.build("x64").keys() - {"main.py"}
+    assert not (folder / "lib/motewise_0badcafe").exists()
+
+
+def test_this_version_goes_ahead_of_another_that_is_frozen_in(run, rack, monkeypatch):
+    folder = rack(1).files(0)
+    monkeypatch.setattr(agent.Files, "frozen", lambda *_: ["motewise"])
+    flashed = run("flash", "-y", "--json")
+    assert flashed.status == 0 and "another version frozen in" in flashed.out
+    assert (folder / "motewise/device/supervisor.mpy").exists() and not (folder / "lib").exists()
 
 
 def test_with_no_port_it_lists_the_boards_and_asks(run, rack):
