@@ -55,3 +55,26 @@ def test_mip_installs_a_bundle_that_boots(tmp_path):
         command, cwd=tmp_path, env={"MICROPYPATH": "lib"}, stdin=subprocess.DEVNULL, timeout=60
     )
     assert b'"values":{"a":4}' in output
+
+
+def test_the_bundle_has_birch_under_its_own_names_and_a_mote_loads_none_of_them(tmp_path):
+    bundle.write(bundle.build("host"), tmp_path)
+    program = """
+import sys
+from array import array
+from motewise.device.supervisor import run
+assert "motewise.birch" not in sys.modules
+from motewise.birch.clusters import Clusters
+from motewise.birch.outliers import OutlierTree, condense
+from motewise.birch.tree import CFTree
+points, labels = array("i", [100, 100, 9000, 9000, 102, 101, 9001, 9003]), array("i", [0] * 4)
+for tree in OutlierTree(dims=2, max_entries=32, aside=4), CFTree(dims=2, max_entries=32):
+    tree.learn_many(points, 4)
+    tree.nearest(points, array("i", [0] * 16))
+    clusters = Clusters(tree)
+    list(clusters.find(2))
+    clusters.label(points, labels, 4)
+    assert labels[0] == labels[2] != labels[1] == labels[3]
+"""
+    command = [unix_port.executable(), "-c", program]
+    subprocess.run(command, env={"MICROPYPATH": str(tmp_path / "lib")}, check=True)

@@ -16,6 +16,7 @@ import pytest
 import serial
 
 from motewise.device.identity import mote_id
+from motewise_host.boards import linked
 from motewise_host.monitor import hook, listener
 from motewise_host.serial import discover, lines
 from motewise_host.serial.port import Port
@@ -65,6 +66,24 @@ def watch(run):
         return result
 
     return watch
+
+
+def test_a_traceback_is_shown_with_its_real_place(watch, wire):
+    port = wire("tty")
+    unit, number, origin = next(
+        (unit, number, origin)
+        for unit, origins in linked.current().origins.items()
+        for number, origin in enumerate(origins, 1)
+        if origin and origin.function == "Mote.step"
+    )
+
+    def scene():
+        port.greet(A, "shed")
+        port.send(f'  File "{unit}", line {number}, in sin\r\n'.encode())
+        wait_for(lambda: log("SELECT 1 FROM lines WHERE text LIKE '%File%'"))
+
+    result = watch(scene, "--port", port.path)
+    assert f'File "motewise/mote.py", line {origin.line}, in Mote.step' in result.out
 
 
 def test_noise_is_stored_and_shown_harmlessly(watch, wire):
