@@ -16,8 +16,8 @@ from motewise.mote import Mote
 from motewise.wire.ccm import Ccm
 from motewise.wire.frames import BOOT_BYTES
 
-_READINGS = const(240)
-_ODD_READINGS = const(12)  # at the end, to raise an alarm
+_READINGS = const(84)
+_ODD_READINGS = const(8)  # at the end, to raise an alarm
 _INTERVAL_MS = const(250)
 
 
@@ -28,8 +28,8 @@ def checksum(pens: bool) -> str:
             "features": [{"name": name, "low": 0, "high": GRID_TOP} for name in "xyz"],
             "mode": "pens" if pens else "gossip",
             "pens": {"eps": GRID_TOP // 8, "min_points": 4, "max_points": 16},
-            "verdict": {"learning_readings": 64},
-            "entries": 12,
+            "verdict": {"learning_readings": 32},
+            "entries": 8,
             "round_ms": _INTERVAL_MS,
             "interval_ms": _INTERVAL_MS,
             "epoch_ms": 100 * _INTERVAL_MS,

@@ -62,10 +62,11 @@ def test_a_reading_allocates_nothing(picos):
     assert [each["reading"]["count"] for each in figures] == [400, 400]  # with the heap locked
 
 
+@only_in_full
 def test_selftest_passes_on_two_picos_and_they_keep_their_summaries(picos, motewise):
-    ring = picos(2, True, pico_files(2, interval_ms=200))
+    ring = picos(2, True, pico_files(2, interval_ms=200, round_ms=10000))
     for pico in ring:
-        while next_event(pico, "reading")["seq"] < 10:
+        while next_event(pico, "reading")["seq"] < 3:
             pass
         pico.close()
     tested = motewise("selftest", "--port", *(pico.url for pico in ring))

@@ -46,10 +46,12 @@ def print_report(found: dict[str, Any]) -> None:
         if board["machine"]:
             terminal.say(f"  {board['machine']}, MicroPython {board['micropython']}")
         if board["firmware"]:
-            terminal.say("  firmware {firmware}, {mode} mode, on {power} power".format(**board))
+            terminal.say(
+                "  firmware {firmware} ({bundle}), {mode} mode, on {power} power".format(**board)
+            )
         rows = [(check["name"], results[check["ok"]], check["detail"]) for check in board["checks"]]
         for line in terminal.aligned(rows, left=3):
-            terminal.say(f"  {line}")
+            terminal.say(f"  {line.rstrip()}")
 
 
 def _describe(board: Examinee, boards: list[Examinee]) -> dict[str, Any]:
@@ -60,7 +62,7 @@ def _describe(board: Examinee, boards: list[Examinee]) -> dict[str, Any]:
     return {
         "port": board.port,
         "ok": all(check.ok is not False for check in checks),
-        **{key: boot.get(key) for key in ("name", "mote", "mode", "power")},
+        **{key: boot.get(key) for key in ("name", "mote", "mode", "power", "bundle")},
         "firmware": boot.get("version"),
         "machine": board.identity and board.identity.machine,
         "micropython": board.identity and board.identity.version,
