@@ -50,8 +50,10 @@ def run(read: Callable[[], Any] | None = None, on_verdict: OnVerdict | None = No
 
 def start(watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool, cause: str) -> Node:
     # Left to itself, the collector waits for a full heap, and what lives on ends up strewn over
-    # all of it. Collecting early keeps the upper part in one piece, for buffers.
-    gc.threshold(24576)  # type: ignore[attr-defined, unused-ignore]
+    # all of it. Collecting early keeps the upper part in one piece, for buffers. It takes time,
+    # so only an ESP32 without PSRAM does it very early.
+    tight = sys.platform == "esp32" and gc.mem_free() < 1 << 18
+    gc.threshold(4096 if tight else 24576)  # type: ignore[attr-defined, unused-ignore]
     from motewise.device.setup import build
 
     node = build(watchdog, read, restore, cause)
