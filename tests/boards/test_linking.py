@@ -73,7 +73,11 @@ def alone_with_every_sensor(world, add, radio):
     sensors += [{"kind": "function", "module": "probe"}]
     sensors = [each | {"features": [each["kind"]]} for each in sensors]
     features = [{"name": each["kind"], "low": -50, "high": 150} for each in sensors]
-    device = {"sensors": sensors, "sleep": "deep" if on_esp32 else "light"}
+    device = {
+        "sensors": sensors,
+        "checkpoint_ms": 400_000,
+        "sleep": "deep" if on_esp32 else "light",
+    }
     slow = {"interval_ms": 150_000, "epoch_ms": 300_000}
     board = add(settings([], device, mode="alone", power="battery", features=features, **slow))
     board.flash.files["probe.py"] = b"def read(): return 7"
