@@ -66,7 +66,7 @@ def test_a_reading_allocates_nothing(picos):
 def test_selftest_passes_on_two_picos_and_they_keep_their_summaries(picos, motewise):
     ring = picos(2, True, pico_files(2, interval_ms=200, round_ms=10000))
     for pico in ring:
-        while next_event(pico, "reading")["seq"] < 3:
+        while next_event(pico, "reading")["seq"] < 10:
             pass
         pico.close()
     tested = motewise("selftest", "--port", *(pico.url for pico in ring))

@@ -54,12 +54,13 @@ def _exchange_frames(node: Node) -> None:
         if command == "end":
             break
         if command == "send":
-            to_send = _PROBES
+            to_send = _PROBES + 1  # the last turn only lets the last probe arrive
         if to_send and ticks_diff(due, ticks_ms()) <= 0 and not [x for x in links if x.busy()]:
-            for link in links:
-                link.send(station.framer.wrap(EVERYONE, bytes((PROBE,)) * MAX_MESSAGE))
             to_send, due = to_send - 1, ticks_add(ticks_ms(), _PROBE_PACE_MS)
-            if not to_send:
+            if to_send:
+                for link in links:
+                    link.send(station.framer.wrap(EVERYONE, bytes((PROBE,)) * MAX_MESSAGE))
+            else:
                 say("selftest", step="sent")
         for link in links:
             while frame := link.receive(station.address):

@@ -1,7 +1,6 @@
 """Takes boards through the steps of the firmware's device/selftest.py, all in step."""
 
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -11,14 +10,14 @@ from motewise_host.flash import agent
 from motewise_host.serial import lines, sharing, startup
 from motewise_host.serial.conversation import command
 from motewise_host.serial.port import open_patiently
-from motewise_host.serial.repl import NoAnswer, Repl
+from motewise_host.serial.repl import INTERRUPT, NoAnswer, Repl
 from motewise_host.text import terminal
 from motewise_sim.errors import JobError
 
 OPEN_PATIENCE_S = 3
 PROMPT_PATIENCE_S = 6
 STEP_PATIENCE_S = 120
-LAST_FRAME_S = 0.5
+SAVING_PATIENCE_S = 10
 FLASH_FIRST = "its firmware is missing, or has no selftest; run `motewise flash`"
 
 _BEGIN = """\
@@ -52,6 +51,10 @@ class Examinee:
         repl = Repl(open_patiently(self.port, OPEN_PATIENCE_S), self._give_way)
         self._held.callback(repl.port.close)
         self._repl, self._is_stopped = repl, True
+        # Wait for the mote's checkpoint, which the next Ctrl-C would cut short.
+        repl.port.write(b"\r" + INTERRUPT)
+        with suppress(NoAnswer):
+            repl.read_until(b">>> ", SAVING_PATIENCE_S * startup.slowness(repl.port))
         try:
             repl.enter(PROMPT_PATIENCE_S)
         except NoAnswer:
@@ -67,7 +70,6 @@ class Examinee:
         self._await("sent")
 
     def end(self) -> None:
-        time.sleep(LAST_FRAME_S)
         self._say("end")
         self._await("kernels")
 
