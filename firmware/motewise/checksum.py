@@ -56,5 +56,5 @@ def checksum(pens: bool) -> str:
                 crc = crc32(frame, crc)
                 motes[1 - index].receive(frame, now)
     for mote in motes:
-        crc = crc32(mote.tree.words, crc32(mote.save_head(), crc))
+        crc = crc32(mote.tree.words, crc32(mote.judge().state, crc))
     return crc.to_bytes(4, "big").hex()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from motewise.birch.tree import CFTree
 from motewise.gossip.epochs import Epochs
+from motewise.gossip.news import News
 from motewise.gossip.schedule import Schedule
 from motewise.gossip.spread import Spread
 from motewise.mixture.pool import Pool
@@ -46,6 +47,7 @@ class Member:
             from motewise.pens.fleet import FleetPens
 
             self.pens = FleetPens(station, site, tree, self.epochs)
+        self.news = News(station, self.epochs, judge)
         self.relay: Relay | None = None
         self.lodging: Lodging | None = None
         self.commands: Commands | None = None
@@ -63,7 +65,7 @@ class Member:
         elif kind == HELLO:
             from motewise.field.lodging import Lodging
 
-            self.lodging = Lodging(self._station, self._site, self.epochs, self._has_way)
+            self.lodging = Lodging(self._station, self._site, self.epochs, self.news, self._has_way)
 
     def start_relay(self) -> Relay:
         if not self.relay:

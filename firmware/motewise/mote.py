@@ -16,10 +16,11 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from motewise.base.config import Config
 from motewise.base.kernel import const
+from motewise.base.saved import Piece, Saved, load_words, size_of
 from motewise.birch.tree import CFTree
 from motewise.mixture.model import Model
 from motewise.mixture.pool import Pool
@@ -33,17 +34,10 @@ if TYPE_CHECKING:
     from motewise.field.leaf import Leaf
     from motewise.member import Member
     from motewise.mixture.rule import Rule
+    from motewise.verdict.causes import Cause
     from motewise.verdict.judge import Judge
 
 _SAVE_VERSION = const(1)
-_PIECE_WORDS = const(128)
-
-
-class Saved(Protocol):
-    """Bytes, or a file that gives slices as they do."""
-
-    def __len__(self) -> int: ...
-    def __getitem__(self, span: slice, /) -> bytes: ...
 
 
 class Mote:
@@ -73,10 +67,9 @@ class Mote:
 
             pool = RuledPool(config, rule)
         self.pool = pool
-        self.alarm = 0
-        self.urgent = False  # the alarm has changed, and the next step will tell
         self._judge: Judge | None = None
         self._tell_alarm: Callable[[], object] | None = None
+        self._speak: Callable[[], object] | None = None
 
         self.member: Member | None = None
         self.leaf: Leaf | Alone | None = None
@@ -90,11 +83,13 @@ class Mote:
 
             self.leaf = Leaf(station, site, tree, pool, self.judge, self._obey)
             self._tell_alarm = self.leaf.on_alarm
+            self._speak = self.leaf.speak
         else:
             from motewise.member import Member
 
             self.member = Member(station, site, tree, pool, self.judge, self._obey)
             self._tell_alarm = self.member.on_alarm
+            self._speak = self.member.news.speak
 
     # Readings
 
@@ -103,6 +98,8 @@ class Mote:
             from motewise.verdict.judge import Judge
 
             self._judge = Judge(self.config, self.tree)
+            self._judge.on_change = self._on_change
+            self._judge.on_news = self._speak
             if self.site.model:
                 self._judge.adopt(self.site.model)
         return self._judge
@@ -110,15 +107,17 @@ class Mote:
     def sense(self, reading: Sequence[float | None] | None, ticks_ms: int) -> Judge:
         """Judge and learn a reading in the user's units."""
         point = self.judge().point
-        self.config.grid.place(reading, point)
+        self.config.own_grid.place(reading, point)
         return self.observe(point, ticks_ms)
 
     def observe(self, point: array[int], ticks_ms: int) -> Judge:
         judge = self._judge or self.judge()
-        if judge.observe(point, ticks_ms) != self.alarm:
-            self.alarm = judge.alarm
-            self.urgent = True
+        judge.observe(point, ticks_ms)
         return judge
+
+    def _on_change(self, event: int, cause: Cause) -> None:
+        if self._tell_alarm:
+            self._tell_alarm()
 
     def _on_model(self, model: Model) -> None:
         if self._judge:
@@ -130,21 +129,18 @@ class Mote:
         """Do a bounded piece of what is due, and return the milliseconds until more is."""
         clock, jobs = self.station.clock, self.station.jobs
         clock.advance(ticks_ms)
-        if self.urgent:
-            self.urgent = False
-            if self._tell_alarm:
-                self._tell_alarm()
-        if self._judge and self.tree.busy:  # only a reading can leave the tree with work
+        # Only a reading can leave the judge or the tree with work.
+        if self._judge and self._judge.busy:
+            self._judge.step()
+        elif self._judge and self.tree.busy:
             self.tree.step()
-            clock.fire()
-            return 0
-        if jobs:
+        elif jobs:
             try:
                 next(jobs[0])
             except StopIteration:
                 jobs.pop(0)
         wait_ms = clock.fire()
-        return 0 if jobs else wait_ms
+        return 0 if jobs or (self._judge and self.tree.busy) else wait_ms
 
     # In the field
 
@@ -177,21 +173,22 @@ class Mote:
     # Checkpoints
 
     def save(self) -> bytes:
-        """What is worth keeping through a reboot. No safety depends on how recent it is."""
-        return self.save_head() + self.tree.words
+        return b"".join([bytes(piece) for piece in self.pieces()])
 
-    def save_head(self) -> bytes:
-        """All of `save` but the tree's words, which a board has no room to copy."""
+    def pieces(self) -> list[Piece]:
+        """What is worth keeping through a reboot. No safety depends on how recent it is."""
         site = self.site
-        head = bytes((_SAVE_VERSION,)) + self.config.summary_tag
-        for part in (
-            site.floor[:4],
-            self._judge.save() if self._judge else b"",
-            site.stamp + site.age_s().to_bytes(4, "big"),
-            site.model.data if site.model else b"",
-        ):
-            head += len(part).to_bytes(4, "big") + part
-        return head
+        pieces: list[Piece] = [bytes((_SAVE_VERSION,)) + self.config.summary_tag]
+        parts: tuple[list[Piece], ...] = (
+            [site.floor[:4]],
+            self._judge.pieces() if self._judge else [],
+            [site.stamp + site.age_s().to_bytes(4, "big")],
+            [site.model.data] if site.model else [],
+        )
+        for part in parts:
+            pieces.append(size_of(part).to_bytes(4, "big"))
+            pieces += part
+        return pieces + [self.tree.words]
 
     def restore(self, data: Saved, ticks_ms: int) -> bool:
         """Take up what `save` gave. False if it is damaged or for other features or ranges."""
@@ -201,18 +198,17 @@ class Mote:
         at = 5
         for _ in range(4):
             end = at + 4 + int.from_bytes(data[at : at + 4], "big")
-            parts.append(data[at + 4 : end])
+            parts.append((at + 4, end))
             at = end
         words = self.tree.words
         if len(data) - at != 4 * len(words):
             return False
-        number, judge, stamp, model = parts
-        for word in range(0, len(words), _PIECE_WORDS):
-            piece = data[at + 4 * word : at + 4 * (word + _PIECE_WORDS)]
-            words[word : word + len(piece) // 4] = array("i", piece)
+        judge = parts.pop(1)
+        number, stamp, model = [data[start:end] for start, end in parts]
+        load_words(words, data, at)
         self.station.clock.advance(ticks_ms)
         self.site.floor = number + bytes(4)
+        if judge[0] < judge[1]:
+            self.judge().restore(data, *judge)
         self.site.install(stamp[:12], model, int.from_bytes(stamp[12:], "big"))
-        if judge:
-            self.judge().restore(judge)
         return True

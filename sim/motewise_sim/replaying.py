@@ -154,7 +154,9 @@ def replay(
         dead=[log.names[cast[index]] for index in dead],
         not_judged=int((~judged).sum()),
         alarmed=int(alarms.sum()),
-        verdict_counts=dict(zip(VERDICTS, np.bincount(codes, minlength=8).tolist(), strict=True)),
+        verdict_counts=dict(
+            zip(VERDICTS, np.bincount(codes, minlength=len(VERDICTS)).tolist(), strict=True)
+        ),
         class_ids=class_ids,
         codes=codes,
         scores=scores,

@@ -90,7 +90,7 @@ class BatteryNode(Node):
             return
         until = ticks_add(ticks_ms(), wait_ms)
         # Pins float in deep sleep, so a mote whose alarm drives one sleeps lightly.
-        drives_pin = self.alarm_pin and self.mote.alarm
+        drives_pin = self.alarm_pin and self.mote.judge().alarm
         if self.sleeps_deeply and wait_ms >= _DEEP_SLEEP_MS and not drives_pin:
             self._sleep_deeply(until)
         self._sleep_lightly(until)

@@ -17,6 +17,7 @@ from machine import Pin
 
 from motewise.base.clock import TICKS_MASK
 from motewise.base.kernel import const
+from motewise.base.saved import size_of
 from motewise.device.checkpoint import write_checkpoint
 from motewise.device.console import cause_of, say, say_text
 from motewise.device.host import Host
@@ -246,14 +247,14 @@ class Node:
         tree = self.mote.tree
         try:
             whole = False
-            while not whole:  # a command to relearn can clear the tree at any moment
+            while not whole:  # a neighbour's news, or a command, can come at any moment
                 while tree.busy:
                     tree.step()
                     yield 0
-                head = self.mote.save_head()
-                whole = yield from write_checkpoint(self.checkpoints + 1, head, tree.words)
+                pieces = self.mote.pieces()
+                whole = yield from write_checkpoint(self.checkpoints + 1, pieces)
             self.checkpoints += 1
-            say("checkpoint", bytes=len(head) + 4 * len(tree.words), weight=tree.weight)
+            say("checkpoint", bytes=size_of(pieces), weight=tree.weight)
         except (OSError, MemoryError) as error:
             say("error", where="checkpoint", cause=cause_of(error))
         self._saving = None

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import machine
 
 from motewise.base.clock import TICKS_MASK
-from motewise.base.config import Config, _choice, _whole
+from motewise.base.config import Config, choice, whole
 from motewise.device import console
 from motewise.device.files import Settings, read_json, read_text, require
 from motewise.device.identity import mote_id
@@ -98,8 +98,8 @@ def _claim_wifi(on: bool) -> None:
 def _check_device(device: Settings, config: Config) -> None:
     sleeps = config.power == "battery"
     for name, default in (("checkpoint_ms", 900000), ("report_ms", 60000)):
-        device[name] = _whole(device, name, 3600000 if sleeps else default, 100, A_DAY_MS)
-    if _choice(device, "sleep", "light", "deep") == "deep" and sleeps and sys.platform != "esp32":
+        device[name] = whole(device, name, 3600000 if sleeps else default, 100, A_DAY_MS)
+    if choice(device, "sleep", "light", "deep") == "deep" and sleeps and sys.platform != "esp32":
         raise ValueError("only ESP32s have deep sleep")
 
 

@@ -34,7 +34,7 @@ def wake(node: BatteryNode, restored: bool) -> bool:
     node.ticks_offset = mote.station.clock.ticks_ms - ticks_ms()
     node.next_reading = ticks_add(ticks_ms(), until_reading_ms - slept_ms)
     mote.judge().point = array("i", kept[point_at:leaf_at])
-    mote.alarm = mote.judge().alarm
+    mote.judge().resume()
     if mote.leaf:
         mote.leaf.resume(kept[leaf_at:], slept_ms)
     node.shown_model = mote.site.model

@@ -11,18 +11,19 @@ from collections.abc import Callable, Generator, Iterator
 from struct import pack, unpack
 from typing import TypeAlias
 
-from motewise.base.clock import ROUND, Timer
+from motewise.base.clock import ROUND, TICKS_MASK, Timer
 from motewise.base.kernel import const
 from motewise.birch.tree import CFTree
 from motewise.field.record import ALARM, COMMANDS, CONFIRMING, MAX_HOPS, ROUTINE, Recorder
 from motewise.field.visit import DEPOSIT_FORMAT, DEPOSIT_HEADER, OFFER_FORMAT
+from motewise.gossip.epochs import LABEL_BYTES
 from motewise.gossip.spread import MODEL_HEADER
 from motewise.mixture.packing import component_bits
 from motewise.mixture.pool import Pool
 from motewise.site import NO_STAMP, Site
 from motewise.verdict.judge import Judge
 from motewise.wire.frames import EVERYONE, MAX_MESSAGE
-from motewise.wire.kinds import DEPOSIT, FETCH, HELLO, MODEL, OFFER, RECEIPT, RECORDS, STORED
+from motewise.wire.kinds import DEPOSIT, FETCH, HELLO, MODEL, NEWS, OFFER, RECEIPT, RECORDS, STORED
 from motewise.wire.station import Station
 
 # Yields (to, message, tries, test of a reply), and is sent the reply's sender and message.
@@ -53,7 +54,9 @@ class Leaf:
         self._site = site
         self._tree = tree
         self._pool = pool
+        self._judge = judge
         self._obey = obey
+        self._has_news = False
         self._recorder = Recorder(station, judge)
         self._lease = station.config.period * 3 // 2
         self._host = EVERYONE
@@ -74,6 +77,9 @@ class Leaf:
         # Early by a random bit, so that leaves switched on together drift apart.
         self._due = self._station.clock.now + delay - self._station.clock.rng.below(delay // 16)
         self._next.after(self._due - self._station.clock.now)
+
+    def speak(self) -> None:
+        self._has_news = True
 
     def on_alarm(self) -> None:
         self._why = ALARM
@@ -185,7 +191,20 @@ class Leaf:
             if stored and stored[1][9] >> action & 1:
                 self._obey(command)
                 self._why = CONFIRMING + action
+        if stored and self._has_news and len(stored[1]) > 10:
+            self._swap_news(stored[1][10:])
         return bool(stored)
+
+    def _swap_news(self, digest: bytes) -> None:
+        station, judge = self._station, self._judge()
+        self._has_news = False
+        station.send(EVERYONE, bytes((NEWS,)) + digest[:LABEL_BYTES] + station.id + judge.news())
+        at = LABEL_BYTES + 1
+        while at + 6 <= len(digest):
+            body = digest[at : at + digest[at - 1]]
+            if len(body) >= 6 and body[:4] != station.id:
+                judge.hear(body[:4], body[4:], station.clock.now & TICKS_MASK, False)
+            at += len(body) + 1
 
     def _fetch(self, host: bytes, stamp: bytes) -> Talk:
         pieces: list[bytes] = []

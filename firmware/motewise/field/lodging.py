@@ -15,10 +15,11 @@ from motewise.base.kernel import const
 from motewise.field.record import COMMANDS
 from motewise.field.visit import DEPOSIT_FORMAT, DEPOSIT_HEADER, OFFER_FORMAT
 from motewise.gossip.epochs import Epochs
+from motewise.gossip.news import News
 from motewise.gossip.spread import model_messages
 from motewise.mixture.pool import QUANTA, payload_weight
 from motewise.site import NO_EPOCH, Site
-from motewise.wire.frames import EVERYONE, addressee
+from motewise.wire.frames import EVERYONE, MAX_MESSAGE, addressee
 from motewise.wire.kinds import DEPOSIT, FETCH, HELLO, OFFER, STORED
 from motewise.wire.station import Station
 
@@ -34,12 +35,13 @@ class _Lodger:
 
 class Lodging:
     def __init__(
-        self, station: Station, site: Site, epochs: Epochs, has_way: Callable[[], bool]
+        self, station: Station, site: Site, epochs: Epochs, news: News, has_way: Callable[[], bool]
     ) -> None:
         self.counted: list[bytes] = []  # the leaves in this epoch
         self._station = station
         self._site = site
         self._epochs = epochs
+        self._news = news
         self._has_way = has_way  # to a host
         self._lodgers: dict[bytes, _Lodger] = {}
         self._caller = (b"", b"")
@@ -98,7 +100,8 @@ class Lodging:
             lodger.told, lodger.word = lodger.word, 0
             self._lodgers[leaf] = lodger
         if station.may_answer():
-            station.send(sender, bytes((STORED,)) + message[1:9] + bytes((lodger.told,)))
+            stored = bytes((STORED,)) + message[1:9] + bytes((lodger.told,))
+            station.send(sender, stored + self._news.digest(MAX_MESSAGE - len(stored)))
 
     def _on_fetch(self, sender: bytes, message: bytes) -> None:
         station = self._station

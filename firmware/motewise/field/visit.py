@@ -5,7 +5,8 @@ The host's clock travels whole: if it wrapped, a recorded deposit would become f
     hello     kind, challenge[4], the leaf's id[4]
     offer     kind, challenge, the host's clock, its model's stamp, has a way to a host
     deposit   kind, the host's clock, id, delay, lease; then components
-    stored    kind, the host's clock[8], a bit for each command left for the leaf
+    stored    kind, the host's clock[8], a bit for each command left for the leaf, and
+              the neighbours' news (gossip/news.py)
     fetch     kind, part; answered with that part of the model
 """
 

@@ -18,6 +18,7 @@ from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
 from motewise.birch.tree import CFTree
 from motewise.gossip.call import (
+    CLOCK_MASK,
     JOINING,
     Answer,
     Call,
@@ -37,9 +38,12 @@ _MODEL_WAIT = const(150)  # for a broken epoch to give what model it can
 _FIRST_REPAIR = const(30)  # an epoch's least age at its repair, doubling with each in a row
 _JITTER = const(2)  # times up to ten
 _COUNT = const(200)  # the least that an epoch may take to make its model
+_LAG = const(20)  # for all neighbours to have joined an epoch, and between their ideas of its age
 _SPREAD = const(5)  # a model's start on the next epoch
 
 _MAX_REPAIRS = const(12)
+LABEL_BYTES = const(12)
+_STALE_MS = const(1200000)  # the most that a label may be off, however old its epoch
 
 
 class Epochs:
@@ -59,6 +63,7 @@ class Epochs:
         self._site = site
         self._tree = tree
         self.repairs = 0
+        self._before = NO_EPOCH, 0  # the last epoch, and its birth
         self._broken = False
         self._spare: bytes | None = None  # a second way into the epoch being courted
         self._next = Timer(station.clock, self.start)
@@ -72,6 +77,23 @@ class Epochs:
 
     def has_model(self) -> bool:
         return self._site.stamp[:8] == self.current
+
+    def label(self) -> bytes:
+        """An epoch that the neighbours know, and its age: a date that needs no common clock."""
+        now = self._station.clock.now
+        is_new = now - self.joined < _LAG * ROUND and self._before[0] != NO_EPOCH
+        epoch, born = self._before if is_new else (self.current, self.born)
+        return epoch + min(now - born, CLOCK_MASK).to_bytes(4, "big")
+
+    def date(self, label: bytes) -> int | None:
+        """When a label was written, on our clock; None unless that is about now."""
+        clock = self._station.clock
+        age = int.from_bytes(label[8:], "big")
+        slack = min(_LAG * ROUND + age // 8, clock.span(_STALE_MS))
+        for epoch, born in (self.current, self.born), self._before:
+            if epoch == label[:8] != NO_EPOCH and abs(born + age - clock.now) <= slack:
+                return born + age
+        return None
 
     def rest(self) -> None:
         """Leave the next epoch to the sink, unless it is overdue."""
@@ -152,6 +174,7 @@ class Epochs:
         self, epoch: bytes, parent: bytes | None, born: int, depth: int, repairs: int
     ) -> None:
         station = self._station
+        self._before = self.current, self.born
         self.current = self._site.floor = epoch
         self.parent = parent
         self.depth = depth

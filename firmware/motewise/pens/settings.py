@@ -23,8 +23,8 @@ class Settings:
         for key in section:
             if key not in _KEYS:
                 raise ValueError("pens has no setting %s; it has %s" % (key, ", ".join(_KEYS)))
-        self.min_points = _whole(section.get("min_points"), "min_points", 1, 100000000)
-        self.max_points = _whole(section.get("max_points", 400), "max_points", 16, 4096)
+        self.min_points = whole(section.get("min_points"), "min_points", 1, 100000000)
+        self.max_points = whole(section.get("max_points", 400), "max_points", 16, 4096)
         given: Any = section.get("eps")
         if not isinstance(given, dict):
             given = dict.fromkeys(config.names, given)
@@ -41,7 +41,7 @@ class Settings:
             self.eps.append(int(min(eps / step, 16 * GRID_TOP) + 0.5))
 
 
-def _whole(value: object, key: str, low: int, high: int) -> int:
+def whole(value: object, key: str, low: int, high: int) -> int:
     if type(value) is not int or not low <= value <= high:
         raise ValueError(
             "pens.%s must be a whole number from %d to %d, not %r" % (key, low, high, value)

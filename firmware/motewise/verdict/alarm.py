@@ -1,65 +1,83 @@
-"""When unusual readings become an alarm, and when it ends."""
+"""When readings that are unusual for a mote become an alarm, and when it ends.
+
+Nothing is learned while it is on, so it cannot learn its way out.
+"""
 
 from __future__ import annotations
 
 from array import array
 
 from motewise.base.kernel import const, routine
-from motewise.verdict.faults import is_stuck
+from motewise.verdict.adoption import clear
+from motewise.verdict.causes import is_in_band, press, switch
+from motewise.verdict.faults import is_absurd
 from motewise.verdict.layout import *
-from motewise.verdict.step import blame_sensor, note_step
+from motewise.verdict.voices import is_shared, is_unheard_of, lean
 
-SLOWLY = const(4)
+_VOUCHED = const(40)
 _DAWN = const(4000)  # the score that the first one may have
 
 
 @routine
-def press(state: array[int], score: int) -> None:
-    if score >= SCORE_LIMIT:
-        state[PRESSURE] += 2
-        if state[PRESSURE] >= state[FULL]:
-            state[PRESSURE] = state[FULL]
-            state[ALARM] = 1
-    elif score < SCORE_CLEAR or not state[ALARM]:
-        state[PRESSURE] -= 1
-        if not state[PRESSURE]:
-            state[ALARM] = state[SHARP] = state[AWAY_S] = state[SETTLED_DAYS] = 0
+def _deviation(w: array[int], at: int) -> int:
+    if w[at + STEP_SCORE] >= SCORE_EDGE:
+        return w[at + NOW] - w[at + ANCHOR]
+    return w[at + NOW] - (w[at + USUAL] if w[at + RUNAWAY_SCORE] else w[at + MEAN] >> 8)
 
 
 @routine
-def freeze(state: array[int], channels: array[int]) -> None:
-    """A run is its own persistence, so this alarms at once."""
-    if state[VERDICT] != IS_FROZEN:
-        blame_sensor(channels)
-    state[VERDICT] = IS_FROZEN
-    state[PRESSURE] = state[FULL]
-    state[ALARM] = state[FRESH] = 1
-    state[AWAY_S] = state[SETTLED_DAYS] = 0
+def _is_on_its_own(w: array[int], at: int) -> bool:
+    """Whether a change goes beyond what the site's sharing it can excuse."""
+    return (
+        is_unheard_of(w, at) or abs(w[at + NOW] - w[at + EXPECTED]) > 3 * w[at + EXPECTED_WIDTH] > 0
+    )
 
 
 @routine
-def suspect(state: array[int], channels: array[int], own: int, step: int, score: int) -> int:
-    """Weigh a reading that is unusual or follows one that was.
-
-    Returns how slowly the history, which is not gossiped, may follow it in an alarm; 0 for not.
-    """
-    was_alarmed = state[ALARM]
-    if not state[PRESSURE]:
-        state[SHARP] = score if score >= SCORE_FAR else 0
-    press(state, score)
-    if not state[ALARM]:
-        return 0
-    if state[LEARNED] < state[ENOUGH]:
+def _is_harmless(w: array[int], at: int) -> bool:
+    """Of an unusual reading, that would raise an alarm."""
+    is_step = w[at + STEP_SCORE] >= SCORE_EDGE
+    if w[at + LEARNED] < w[ENOUGH]:
         # While learning, what comes and stays is how things are here, unless it is stuck.
-        if score == step >= SCORE_CLEAR and not is_stuck(channels):
-            note_step(channels, HABIT)
-            state[ALARM] = state[PRESSURE] = 0
-            state[FRESH] = 1
-        return 0
-    if not was_alarmed:
-        note_step(channels, TODAY)
-    if state[SHARP]:
-        return 0
-    if state[AGE_S] < DAY_S and own < _DAWN:
-        return 1  # it may be the first dawn,
-    return SLOWLY if own < SCORE_FAR and step < SCORE_CLEAR else 0  # or the weather
+        if w[at + RUN] and is_absurd(w, at, w[at + ANCHOR]):
+            return False
+        w[at + HABIT] = max(w[at + HABIT], abs(w[at + NOW] - w[at + ANCHOR]))
+        return True
+    if is_shared(w, at, JUMPING if is_step else LEANING) and not is_unheard_of(w, at):
+        w[at + EXCUSED] = 2
+        return is_step or not _is_on_its_own(w, at)
+    # A step to where both the time of day and the neighbours would have it
+    return is_step and w[at + EXPECTED_WIDTH] > 0 and is_in_band(w, at, _VOUCHED)
+
+
+@routine
+def suspect(w: array[int], at: int, score: int) -> bool:
+    """Weigh a reading that is nearly unusual, or follows one that was. Returns whether to learn it."""
+    if w[at + ON] & FOR_OWN:
+        if not SCORE_CLEAR <= score < SCORE_LIMIT and not press(
+            w, at + PRESSURE, score > SCORE_CLEAR
+        ):
+            clear(w, at, FOR_OWN)
+        return False
+    is_step = w[at + STEP_SCORE] >= SCORE_EDGE
+    if score >= SCORE_EDGE:  # enough to bear out a neighbour that is further gone
+        how_far = JUMPING if is_step else LEANING
+        if w[at + STANCE] < how_far:
+            w[DUE] |= DUE_NEWS
+        lean(w, at, how_far, _deviation(w, at))
+    if score < SCORE_LIMIT:
+        press(w, at + PRESSURE, False)
+        return True
+    if not w[at + PRESSURE]:
+        w[at + SHARP] = score >= SCORE_FAR
+    is_dawn = w[at + AGE_S] < DAY_S and not w[at + SHARP] and score < _DAWN
+    if is_step or not (is_dawn or (w[at + EXCUSED] and not _is_on_its_own(w, at))):
+        if press(w, at + PRESSURE, True) < w[FULL]:
+            return False
+        if not _is_harmless(w, at):
+            w[at + PEAK] = _deviation(w, at)
+            switch(w, at, 0, FOR_STEP if is_step else FOR_HISTORY)
+            return False
+    w[at + PRESSURE] = 0
+    w[at + SHIFT] = SIGNED
+    return True

@@ -1,66 +1,44 @@
-"""A judge's first readings, when there is nothing yet to judge them by."""
+"""A channel's first readings, when there is nothing yet to judge them by."""
 
 from __future__ import annotations
 
 from array import array
 
-from motewise.base.grid import Grid
 from motewise.base.kernel import const, routine
-from motewise.verdict.faults import held
 from motewise.verdict.layout import *
 
 FEW = const(8)  # readings
 
 
-def new_channels(grid: Grid) -> array[int]:
-    words = [0] * FIRST_CHANNEL
-    for low, high in zip(grid.lows, grid.highs):
-        # In 32nds of the range, with a cut that no round range is near: a board's single
-        # precision must give the same.
-        zero = int(32 * low / (low - high) + 1024.43) - 1024
-        words += [0] * ZERO + [SIGNED + 512 * min(max(zero, -1024), 1024)]
-    return array("i", words)
-
-
 @routine
-def reset(state: array[int]) -> None:
-    for word in range(SETTINGS):
-        state[word] = 0
-
-
-@routine
-def begin(state: array[int], w: array[int], point: array[int], ticks_ms: int) -> None:
-    """Start with the first reading, or with the first of a sensor that was stuck until now."""
-    if state[STUCK] and held(w, state[STUCK] - 1) == point[state[STUCK] - 1]:
+def begin(w: array[int], at: int) -> None:
+    """With the first reading, or with the first of a sensor that was stuck until now."""
+    if w[at + STUCK] and w[at + NOW] == w[at + LAST]:
         return
-    reset(state)
-    state[TICKS_MS] = ticks_ms
-    state[PACE_MS] = state[INTERVAL_MS]
-    w[FROZEN] = w[ALL_RUN] = w[ALL_LONGEST] = 0
-    for axis in range(len(point)):
-        for word in range(ZERO):
-            blank = SIGNED if word <= LOW else 0
-            w[FIRST_CHANNEL + axis * CHANNEL_WORDS + word] = (
-                point[axis] if word <= ANCHOR else blank
-            )
+    thaw = w[at + THAW]
+    for word in range(SEEN, CHANNEL_WORDS):
+        w[at + word] = w[at + NOW] << 8 * (word >= MEAN) if word >= LAST else 0
+    w[at + SHIFT] = w[at + QUANTUM] = w[at + LOW] = SIGNED
+    w[at + HIGH] = 0
+    w[at + SCALE] = 16
+    w[at + FRESH] = 1
+    w[at + THAW] = min(thaw, 1)
 
 
 @routine
-def is_too_early(state: array[int], channels: array[int], step: int) -> bool:
+def is_too_early(w: array[int], at: int) -> bool:
     """Whether to pass a reading over.
 
     A channel that has not moved may be stuck, so the tree waits for the site's word on it.
     """
-    still = False
-    for axis in range(state[AXES]):
-        still = still or held(channels, axis) >= 0
-    if step >= SCORE_LIMIT:
-        state[FRESH] = 1
-        if state[SEEN] > FEW and not state[TRUSTED]:
-            state[SEEN] = 0  # what came before may have been a value held since power-up
+    is_still = w[at + MOVES] < 2
+    if w[at + STEP_SCORE] >= SCORE_LIMIT:
+        w[at + FRESH] = 1
+        if w[at + SEEN] > FEW and not w[at + TRUSTED]:
+            w[at + SEEN] = 0  # what came before may have been a value held since power-up
         return True
-    if still and state[SEEN] <= FEW:
+    if is_still and w[at + SEEN] <= FEW:
         return True
-    if not still or state[AGE_S] >= state[WAIT_S]:
-        state[TRUSTED] = 1
+    if not is_still or w[at + AGE_S] >= w[WAIT_S]:
+        w[at + TRUSTED] = 1
     return False

@@ -14,11 +14,17 @@ _SMALL_SHARE = const(25)  # a tenth
 
 
 @micropython.viper
-def place(state: ptr32, site: object, work: object, point: object, own_score: int) -> int:
-    """Set the verdict and the score. Returns whether the reading is unusual for the mote."""
-    unusual = int(own_score >= (SCORE_CLEAR if state[ALARM] else SCORE_LIMIT))
-    score = int(nearest(site, work, point, state[AXES], state[REACH])) * SCORE_LIMIT // state[REACH]
+def classify(w: ptr32, site: object, work: object, point: object, own: int, fault: int) -> int:
+    """Set the verdict and the score. `own` is the worst channel's, and `fault` any sensor's."""
+    ptr32(work)[LABEL] = 0
+    w[SCORE] = SCORE_TOP
+    w[VERDICT] = fault
+    if fault:
+        return 0
+    dims = (w[MODEL_END] - FIRST_CHANNEL) // CHANNEL_WORDS
+    score = int(nearest(site, work, point, dims, w[REACH])) * SCORE_LIMIT // w[REACH]
     label = ptr32(work)[LABEL]
+    unusual = own >= (SCORE_CLEAR if w[ALARM] else SCORE_LIMIT)
     if score < 0:  # there is no model
         verdict = IS_NOVEL if unusual else IS_NORMAL
     elif not label:
@@ -27,14 +33,20 @@ def place(state: ptr32, site: object, work: object, point: object, own_score: in
         verdict = IS_CHANGED
     else:
         verdict = IS_RARE if label & 1 else IS_NORMAL
-    if own_score > score:
-        score = own_score
+    if own > score:
+        score = own
     if score < SCORE_TOP:
-        state[SCORE] = score
-    if state[LEARNED] < state[ENOUGH] and score < SCORE_GROSS:
-        verdict = IS_LEARNING
-    state[VERDICT] = verdict
-    return unusual
+        w[SCORE] = score
+    at = FIRST_CHANNEL
+    while at < w[END]:
+        if w[at + ON] & FOR_NEIGHBOURS:
+            verdict = IS_APART
+            break
+        if w[at + LEARNED] < w[ENOUGH] and score < SCORE_GROSS:
+            verdict = IS_LEARNING
+        at += CHANNEL_WORDS
+    w[VERDICT] = verdict
+    return 0
 
 
 def site_table(model: Model, dims: int) -> array[int]:

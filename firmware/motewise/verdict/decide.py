@@ -1,140 +1,165 @@
-"""From a reading to a verdict, a score and an alarm, and whether the mote's tree may learn it.
+"""From a reading to a verdict, a score and causes, and whether the mote's tree may learn it.
 
-A reading is measured against the hard limits, the step from its recent readings, the mote's own
-history and the site's classes. The score is the largest. The site raises no alarm, so a mote that
-has always been the odd one out stays quiet. The tree is what a mote gossips: it learns no reading
-that is unusual for the mote, or alarmed.
+Each feature is measured against its hard limits, the step from its recent readings and its
+history; the reading as a whole, against the site's classes. The score is the largest. The classes
+raise no alarm, so a mote that has always been the odd one out stays quiet. The tree is what a mote
+gossips: it learns no reading that is unusual for the mote, or alarmed.
 
-What every reading needs is a kernel, and what happens seldom is a routine. Those keep to few
-arguments and locals: MicroPython puts a frame of over 11 words on the heap, which is slow.
+What every reading needs is a kernel, and what happens seldom is a routine. What can wait is left
+DUE for the judge's next step: learning the history, and every ten minutes a tick (tick.py).
 """
 
 from __future__ import annotations
 
-# mypy: disable-error-code="has-type"
-# Viper can only call a tuple an `object`.
 from array import array
 
 from motewise.base.clock import TICKS_MASK
+from motewise.base.grid import MISSING
 from motewise.base.kernel import const, micropython, ptr32, routine
-from motewise.verdict.alarm import SLOWLY, freeze, press, suspect
-from motewise.verdict.beginning import FEW, begin, is_too_early, reset
-from motewise.verdict.classes import place
-from motewise.verdict.faults import is_frozen, unreadable
-from motewise.verdict.gaussians import LABEL, nearest
-from motewise.verdict.history import has_settled, remember
+from motewise.verdict.alarm import suspect
+from motewise.verdict.beginning import FEW, begin, is_too_early
+from motewise.verdict.classes import classify
+from motewise.verdict.faults import count_runs, weigh_failure
+from motewise.verdict.history import score_history
 from motewise.verdict.layout import *
-from motewise.verdict.step import end_day, score_step, wear_off
+from motewise.verdict.limits import weigh_limits
+from motewise.verdict.step import score_steps
 
 # What `decide` asks of its caller
 NOTHING = const(0)
 LEARN = const(1)
 LEARN_AND_FADE = const(2)
-CLEAR_TREE = const(3)
-ASK_SITE = const(4)  # whether a channel that has not moved is stuck
+ASK_SITE = const(3)  # whether a channel that has not moved is stuck
 
 _GAP_MS = const(600000)  # a silence this long, and four times the usual, is a gap
-_MOST_SEEN = const(256)
-
-
-@micropython.viper
-def _keep_time(state: ptr32, ticks_ms: int) -> int:
-    """Returns the usual time between the readings before this one."""
-    pace = state[PACE_MS]
-    elapsed = (ticks_ms - state[TICKS_MS]) & TICKS_MASK
-    state[TICKS_MS] = ticks_ms
-    gap = _GAP_MS if pace < _GAP_MS >> 2 else pace << 2
-    if elapsed > gap:  # a gap counts as a short one, and what changed in it is no jump
-        elapsed = gap
-        state[FRESH] = 1
-    if pace < 1000 * DAY_S or elapsed < pace:
-        state[PACE_MS] = pace + ((elapsed - pace) >> 4)
-    elapsed += state[SPARE_MS]
-    state[SPARE_MS] = elapsed % 1000
-    state[ELAPSED_S] = elapsed // 1000
-    return pace
+_LONGEST_BEAT_S = const(0x400000)
+_SLOWLY = const(4)
 
 
 @routine
-def _end_day(state: array[int], channels: array[int]) -> None:
-    """For one channel: they take turns, so that no reading pays for all."""
-    state[DAY_CLOCK_S] %= DAY_S
-    state[DAY_AXIS] = (state[DAY_AXIS] + 1) % state[AXES]
-    end_day(channels, state[DAY_AXIS], 256 - 256 * 63000 // (state[HALF_LIFE_S] + 63000))
+def _bridge_gap(w: array[int], elapsed_ms: int, gap_ms: int) -> int:
+    """A gap counts as a short one, and what changed in it is no jump."""
+    for at in range(FIRST_CHANNEL, w[END], CHANNEL_WORDS):
+        w[at + FRESH] = 1
+    if not w[PACE_MS]:
+        w[PACE_MS] = w[INTERVAL_MS]
+        w[SINCE_TICK_S] = EARLY_S
+        gap_ms = 0
+    elif w[REBOOTED]:
+        w[UNSURE] = DAY
+        gap_ms = w[PACE_MS]
+    else:
+        w[CLOCK_S] += (elapsed_ms - gap_ms) // 1000
+    w[REBOOTED] = 0
+    w[SPAN] = 0  # which tells the next tick
+    return gap_ms
 
 
 @micropython.viper
-def _learn(state: object, channels: object) -> int:
-    """What is learned also ages what was learned before. The tree fades 16 times a half-life."""
+def _keep_time(state: object, ticks_ms: int) -> int:
     w = ptr32(state)
-    w[DAY_CLOCK_S] += w[ELAPSED_S] * w[AXES]
-    if w[DAY_CLOCK_S] >= DAY_S:
-        _end_day(state, channels)
-    w[FADE_S] += w[ELAPSED_S]
-    if w[FADE_S] < w[HALF_LIFE_S] >> 4:
-        return LEARN
-    w[FADE_S] %= w[HALF_LIFE_S] >> 4
-    return LEARN_AND_FADE
+    pace = w[PACE_MS]
+    elapsed = (ticks_ms - w[TICKS_MS]) & TICKS_MASK
+    w[TICKS_MS] = ticks_ms
+    gap = _GAP_MS if pace < _GAP_MS >> 2 else pace << 2
+    if elapsed > gap or w[REBOOTED] or not pace:
+        elapsed = int(_bridge_gap(state, elapsed, gap))
+    if pace and (pace < 1000 * DAY_S or elapsed < pace):
+        w[PACE_MS] = pace + ((elapsed - pace + 15) >> 4)
+    elapsed += w[SPARE_MS]
+    w[SPARE_MS] = elapsed % 1000
+    elapsed //= 1000
+    w[ELAPSED_S] = elapsed
+    w[CLOCK_S] += elapsed
+    if w[BEAT_S] < _LONGEST_BEAT_S:
+        w[BEAT_S] += elapsed
+    w[SINCE_TICK_S] += elapsed
+    if w[SINCE_TICK_S] >= TICK_S:
+        w[DUE] |= DUE_TICK
+    return 0
 
 
 @micropython.viper
-def decide(arrays: object, point: object, ticks_ms: int, score: int) -> int:
-    """Judge a point, which the limits give `score`; return what the caller must do.
-
-    Distances are below 2**20 and steps below 2**24.
-    """
-    state, channels, history, site, work = arrays  # type: ignore[misc]
+def _take(state: object, point: ptr32) -> int:
+    """Returns the verdict on a reading that is missing or out of range; 0 for any other."""
     w = ptr32(state)
-    was_calm = w[CALM]
-    w[CALM] = ptr32(work)[LABEL] = 0
-    w[SCORE] = SCORE_TOP
+    at = FIRST_CHANNEL
+    verdict = axis = 0
+    while at < w[END]:
+        reading = point[axis]
+        if reading >= MISSING or w[at + FAILS] or w[at + FLAKY]:
+            weigh_failure(state, at, reading)
+        w[at + NOW] = reading
+        if reading > MISSING:
+            verdict = IS_OUT_OF_RANGE
+        elif reading == MISSING:
+            verdict = verdict or IS_MISSING
+        else:
+            if w[at + PAST_LIMIT] or not w[at + BELOW] <= reading <= w[at + ABOVE]:
+                weigh_limits(state, at)
+            if w[at + STUCK] or not w[at + SEEN]:
+                begin(state, at)
+        at += CHANNEL_WORDS
+        axis += 1
+    return verdict
 
-    # Is the sensor working?
-    fault = int(unreadable(point, w[AXES]))
-    if fault:
-        w[VERDICT] = fault
-        press(state, SCORE_TOP)
-        return NOTHING
-    if w[STUCK] or not w[SEEN]:
-        begin(state, channels, point, ticks_ms)
-    pace_ms = _keep_time(state, ticks_ms)
-    step = int(score_step(state, channels, history, point, was_calm))
-    frozen = int(is_frozen(state, channels, point, was_calm, pace_ms))
-    w[FRESH] = 0
-    if w[SEEN] < _MOST_SEEN:
-        w[SEEN] += 1
-    if w[STUCK] or (frozen and w[TRUSTED]):
-        freeze(state, channels)
-        return NOTHING
 
-    # How unusual is the reading?
-    own = early = 0
-    if not w[TRUSTED] or w[LEARNED] < FEW:
-        early = int(is_too_early(state, channels, 0 if frozen else step))
-        step = 0
-    if w[LEARNED] >= w[ENOUGH]:
-        own = int(nearest(history, work, point, w[AXES], 0)) * SCORE_LIMIT // w[REACH]
-        if w[HELD_S] or step >= SCORE_CLEAR or own >= SCORE_FAR:
-            step = int(wear_off(state, step, own))
-    if own > score:
-        score = own
-    if step > score:
-        score = step
-    unusual = int(place(state, site, work, point, score))
+@micropython.viper
+def _weigh(state: object, at: int) -> int:
+    """Act on a channel's scores, and return the worst."""
+    w = ptr32(state)
+    w[at + CALM] = w[at + SLOWNESS] = 0
+    if w[at + NOW] >= MISSING or w[at + THAW] == w[FULL]:
+        return SCORE_TOP
+    score = w[at + STEP_SCORE]
+    may_learn = 1
+    if not w[at + TRUSTED] or w[at + LEARNED] < FEW:
+        may_learn = 0 if is_too_early(state, at) else 1
+        score = 0
+    if w[at + HISTORY_SCORE] > score:
+        score = w[at + HISTORY_SCORE]
+    if w[at + RUNAWAY_SCORE] > score:
+        score = w[at + RUNAWAY_SCORE]
+    if (score >= SCORE_EDGE or w[at + PRESSURE]) and not suspect(state, at, score):
+        may_learn = 0
+    if not w[at + BELOW] <= w[at + NOW] <= w[at + ABOVE]:
+        return score if score > SCORE_LIMIT else SCORE_LIMIT
+    if may_learn and not w[at + ON] & (FOR_LEARNED | FOR_FROZEN):
+        w[at + CALM] = w[at + SLOWNESS] = 1
+        if w[at + HISTORY_SCORE] > SCORE_EDGE and w[at + AGE_S] >= DAY_S and not w[at + EXCUSED]:
+            w[at + SLOWNESS] = _SLOWLY  # or a steady runaway would drag the history along
+        if w[at + LEARNED] < w[ENOUGH] or w[at + AGE_S] >> 9 < w[BEAT_S]:
+            w[DUE] |= DUE_BEAT
+    return score if score > w[at + DIARY_SCORE] else w[at + DIARY_SCORE]
 
-    # What follows from it?
-    slowness = 0
-    if unusual or w[PRESSURE]:
-        slowness = int(suspect(state, channels, own, step, score))
-    if w[ALARM]:
-        if own >= SCORE_CLEAR and has_settled(state, history, point, ptr32(work)[LABEL]):
-            reset(state)
-            return CLEAR_TREE
-    elif not unusual and not early:
-        w[CALM] = 1
-        # A steady runaway must not drag the history along.
-        slowness = SLOWLY if own > SCORE_EDGE and w[AGE_S] >= DAY_S else 1
-    if not slowness:
-        return ASK_SITE if early and w[SEEN] == FEW else NOTHING
-    remember(state, history, point, slowness)
-    return int(_learn(state, channels)) if w[CALM] and w[TRUSTED] else NOTHING
+
+@micropython.viper
+def decide(state: object, site: object, work: object, point: object, ticks_ms: int) -> int:
+    """Judge a point, and return what the caller must do."""
+    _keep_time(state, ticks_ms)
+    fault = int(_take(state, point))
+    score_steps(state)
+    count_runs(state)
+    score_history(state)
+
+    w = ptr32(state)
+    at = FIRST_CHANNEL
+    task = LEARN if w[MODEL_END] else NOTHING
+    worst = 0
+    while at < w[END]:
+        score = int(_weigh(state, at))
+        if score > worst:
+            worst = score
+        if w[at + THAW] == w[FULL]:
+            fault = fault or IS_FROZEN
+        if at < w[MODEL_END] and not (w[at + CALM] and w[at + TRUSTED]) and task != ASK_SITE:
+            task = ASK_SITE if w[at + SEEN] == FEW and w[at + MOVES] < 2 else NOTHING
+        at += CHANNEL_WORDS
+    classify(state, site, work, point, worst, fault)
+
+    if task == LEARN:  # the tree fades 16 times in a half-life of learning
+        w[FADE_S] += w[ELAPSED_S]
+        if w[FADE_S] >= w[HALF_LIFE_S] >> 4:
+            w[FADE_S] %= w[HALF_LIFE_S] >> 4
+            return LEARN_AND_FADE
+    return task

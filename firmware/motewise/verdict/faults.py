@@ -6,113 +6,136 @@ from array import array
 
 from motewise.base.grid import MISSING
 from motewise.base.kernel import const, micropython, ptr32, routine
+from motewise.verdict.causes import press, switch
 from motewise.verdict.layout import *
 
+_FLAKE = const(16)  # so a sensor is told if over one reading in 16 begins a failure, for long
+_FLAKY_ON = const(8 * _FLAKE)
+_FLAKY_OFF = const(3 * _FLAKE)
 _STILL_MS = const(1800000)  # one channel alone is not frozen sooner
 _LONGEST_RUN = const(0x7FFF)
 _LEEWAY = const(48)  # further repeats that are allowed while learning
 
 
-@micropython.viper
-def unreadable(point: ptr32, dims: int) -> int:
-    """The verdict on a reading that is missing or out of range; 0 for any other."""
-    verdict = axis = 0
-    while axis < dims:
-        if point[axis] > MISSING:
-            return IS_OUT_OF_RANGE
-        if point[axis] == MISSING:
-            verdict = IS_MISSING
-        axis += 1
-    return verdict
+@routine
+def weigh_failure(w: array[int], at: int, reading: int) -> None:
+    """Before the reading becomes NOW."""
+    pressure = press(w, at + FAILS, reading >= MISSING)
+    if reading < MISSING:
+        w[at + FLAKY] = max(w[at + FLAKY] - 1, 0)
+        if not pressure and w[at + FLAKY] < _FLAKY_OFF:
+            switch(w, at, FOR_MISSING | FOR_OUT_OF_RANGE, 0)
+        return
+    if w[at + NOW] < MISSING:
+        w[at + FLAKY] = min(w[at + FLAKY] + _FLAKE, _FLAKY_ON)
+    is_told = w[at + ON] & (FOR_MISSING | FOR_OUT_OF_RANGE)
+    if not is_told and (pressure == w[FULL] or w[at + FLAKY] == _FLAKY_ON):
+        switch(w, at, 0, FOR_MISSING if reading == MISSING else FOR_OUT_OF_RANGE)
 
 
 @routine
-def _end_run(w: array[int], longest_at: int, run: int) -> None:
+def freeze(w: array[int], at: int) -> None:
+    """A run is its own persistence, so this alarms at once."""
+    w[at + THAW] = w[FULL]
+    w[at + FRESH] = 1
+    w[at + PEAK] = 0  # the sensor's steps must not become a habit
+    switch(w, at, 0, FOR_FROZEN)
+
+
+@routine
+def _thaw(w: array[int], at: int) -> None:
+    if not press(w, at + THAW, False):
+        switch(w, at, FOR_FROZEN, 0)
+
+
+@routine
+def _end_run(w: array[int], word: int, run: int, was_frozen: int) -> None:
     """A run that was called frozen teaches little, but enough that a repeated mistake ends."""
-    longest = w[longest_at]
-    if w[FROZEN] & 1 and run > 6 + longest + (longest * longest >> 2):
+    longest = w[word]
+    if was_frozen and run > 6 + longest + (longest * longest >> 2):
         run = 3 + (longest >> 1) + (longest * longest >> 3)
-    w[longest_at] = max(run, longest)
+    w[word] = max(run, longest)
 
 
 @micropython.viper
-def is_frozen(state: ptr32, channels: object, point: ptr32, calm: int, pace_ms: int) -> int:
-    """Count each channel's repeats. `calm` is whether the last reading was learned.
+def count_runs(state: object) -> int:
+    """Count each channel's repeats, and freeze those that have too many.
 
-    A run is frozen once it is longer than 6 + longest + longest**2 / 4, which gives sluggish
-    sensors far more room than lively ones. At an end of its readings, a sensor may be clipping.
+    That is more than 6 + longest + longest**2 / 4, which gives sluggish sensors far more room than
+    lively ones. A value that has glided to an end of its readings may be at the end of its scale:
+    fog, wet soil or darkness.
     """
-    w = ptr32(channels)
-    allowed = 6 + _LEEWAY if state[LEARNED] < state[ENOUGH] else 6
+    w = ptr32(state)
     at = FIRST_CHANNEL
-    frozen = any_inside = axis = 0
     shortest = _LONGEST_RUN
-    while axis < state[AXES]:
-        reading = point[axis]
+    reasons = allowed = 0
+    while at < w[END]:
+        reading = w[at + NOW]
         last = w[at + LAST]
-        if calm and last < w[at + LOW]:
-            w[at + LOW] = last
-        if calm and last > w[at + HIGH]:
-            w[at + HIGH] = last
-        inside = 1 if reading != w[at + LOW] and reading != w[at + HIGH] else 0
-        run = w[at + RUN]
-        longest = w[at + LONGEST]
-        if reading != last:
-            move = reading - last if reading > last else last - reading
-            w[at + LAST] = reading
-            w[at + FIRST_VISIT] = inside if state[AGE_S] > DAY_S else 0
-            if w[at + MOVES] < 2:
-                w[at + MOVES] += 1
-            if move < w[at + QUANTUM]:
-                w[at + QUANTUM] = move
-            if run > longest:
-                _end_run(channels, at + LONGEST, run)
-            run = 0
-        elif run < _LONGEST_RUN:
-            run += 1
-        w[at + RUN] = run
-        if run < shortest:
-            shortest = run
-        if inside or w[at + FIRST_VISIT]:
-            any_inside = 2
-            if run > allowed + longest + (longest * longest >> 2) and pace_ms > _STILL_MS // run:
-                frozen = 1
+        if reading < MISSING:
+            if w[at + CALM] and last < w[at + LOW]:
+                w[at + LOW] = last
+            if w[at + CALM] and last > w[at + HIGH]:
+                w[at + HIGH] = last
+            run = w[at + RUN]
+            longest = w[at + LONGEST]
+            if reading != last:
+                move = reading - last if reading > last else last - reading
+                w[at + LAST] = reading
+                is_new = reading < w[at + LOW] or reading > w[at + HIGH]
+                w[at + JUMPED] = 1 if is_new and w[at + SHIFT] != SIGNED else 0
+                if w[at + MOVES] < 2:
+                    w[at + MOVES] += 1
+                if move < w[at + QUANTUM]:
+                    w[at + QUANTUM] = move
+                if run > longest:
+                    _end_run(state, at + LONGEST, run, w[at + THAW])
+                run = 0
+            elif run < _LONGEST_RUN:
+                run += 1
+            w[at + RUN] = run
+            if run < shortest:
+                shortest = run
+            reasons |= w[at + ON]
+            if w[at + THAW] and (run == 0 or w[at + THAW] < w[FULL]):
+                _thaw(state, at)
+            if run and w[at + TRUSTED] and (w[at + JUMPED] or w[at + LOW] < reading < w[at + HIGH]):
+                allowed = 6 + _LEEWAY if w[at + LEARNED] < w[ENOUGH] else 6
+                is_long = run > allowed + longest + (longest * longest >> 2)
+                if is_long and w[PACE_MS] > _STILL_MS // run:
+                    freeze(state, at)
         at += CHANNEL_WORDS
-        axis += 1
 
+    # Readings that repeat as a whole are frozen sooner.
     longest = w[ALL_LONGEST]
-    if any_inside and shortest > allowed + longest + (longest * longest >> 2):
-        frozen = 1
     if shortest < w[ALL_RUN] > longest:
-        _end_run(channels, ALL_LONGEST, w[ALL_RUN])
-    w[ALL_RUN] = shortest
-    w[FROZEN] = frozen + any_inside
-    return frozen
+        _end_run(state, ALL_LONGEST, w[ALL_RUN], reasons & FOR_FROZEN)
+    if shortest < _LONGEST_RUN:
+        w[ALL_RUN] = shortest
+    if allowed and shortest > allowed + longest + (longest * longest >> 2):
+        _freeze_all(state)
+    return 0
 
 
 @routine
-def held(w: array[int], axis: int) -> int:
-    """The reading, if this channel has hardly ever moved; else -1."""
-    at = FIRST_CHANNEL + axis * CHANNEL_WORDS
-    return w[at + LAST] if w[at + MOVES] < 2 else -1
+def _freeze_all(w: array[int]) -> None:
+    for at in range(FIRST_CHANNEL, w[END], CHANNEL_WORDS):
+        if w[at + NOW] < MISSING and not is_resting(w, at):
+            freeze(w, at)
 
 
 @routine
-def is_absurd(w: array[int], axis: int, usual: int) -> bool:
+def is_resting(w: array[int], at: int) -> bool:
+    """At what may be an end of the sensor's scale."""
+    return w[at + RUN] > 0 and not (w[at + JUMPED] or w[at + LOW] < w[at + NOW] < w[at + HIGH])
+
+
+@routine
+def is_absurd(w: array[int], at: int, usual: int) -> bool:
     """Whether the reading is over twice or under half of `usual`, in the user's units.
 
     Zero itself never is: it means dark, dry or off.
     """
-    at = FIRST_CHANNEL + axis * CHANNEL_WORDS
     zero = w[at + ZERO] - SIGNED
     size = abs(w[at + LAST] - zero)
     return size >= 512 and 2 * abs(w[at + LAST] - usual) > max(abs(usual - zero), size)
-
-
-@routine
-def is_stuck(w: array[int]) -> bool:
-    """Whether a channel holds an absurd value that it jumped to."""
-    for at in range(FIRST_CHANNEL, len(w), CHANNEL_WORDS):
-        if w[at + RUN] and is_absurd(w, at // CHANNEL_WORDS, w[at + ANCHOR]):
-            return True
-    return False

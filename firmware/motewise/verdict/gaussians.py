@@ -1,4 +1,4 @@
-"""Mahalanobis distance in integers, for the site's classes and for a mote's own history.
+"""Mahalanobis distance in integers, from the site's classes.
 
 A table has a row per Gaussian, and then a word of 0:
 
@@ -18,7 +18,7 @@ from array import array
 
 from motewise.base.arithmetic import root
 from motewise.base.config import MAX_FEATURES
-from motewise.base.kernel import const, micropython, ptr32
+from motewise.base.kernel import const, micropython, ptr32, routine
 
 BIAS = const(0x20000000)
 UNIT = const(0x4000)
@@ -27,32 +27,8 @@ LEAST_FLOOR = const(16)  # a thousandth of the range
 LABEL = const(MAX_FEATURES)  # in the work space, after a word for each axis
 
 
-@micropython.viper
-def blend(row: ptr32, point: ptr32, dims: int, parts: int, dither: int) -> int:
-    """Give `point` one part in `parts` of a Gaussian, which then needs a `fit`.
-
-    A dither from 0 .. parts - 1 keeps small changes from being rounded away. Gaps are below
-    2**14 and covariances within 2**28 of zero, so no term passes 2**30.
-    """
-    means = dims + dims
-    cell = means + dims
-    i = 0
-    while i < dims:
-        gap = (point[i] << 8) - row[means + i]
-        row[means + i] += (gap + dither) // parts
-        gap = (gap + 128) >> 8
-        j = 0
-        while j <= i:  # one gap from the old mean and one from the new, as in Welford's update
-            product = gap * (point[j] - ((row[means + j] + 128) >> 8))
-            row[cell] += (product + BIAS - row[cell] + dither) // parts
-            cell += 1
-            j += 1
-        i += 1
-    return 0
-
-
-@micropython.viper
-def fit(row: ptr32, dims: int) -> int:
+@routine
+def fit(row: array[int], dims: int) -> None:
     """Work out the scales and the factor. Floors are 16 .. 2**13, and variances at most 2**28."""
     cells = dims * (dims + 1) >> 1
     factor = cell = dims * 3 + cells
@@ -82,7 +58,6 @@ def fit(row: ptr32, dims: int) -> int:
             cell += 1
             j += 1
         i += 1
-    return 0
 
 
 @micropython.viper

@@ -1,72 +1,125 @@
-"""A mote's own history: one Gaussian (gaussians.py) that forgets with the half-life."""
+"""A mote's own history: a mean for each channel and a covariance for each pair, which forget.
+
+A channel's score is its Mahalanobis distance, alone or together with one other that is nearer to
+its own mean. So what is odd only as a combination still counts, against the feature that is
+further out, and a feature that is missing or alarmed is simply no partner.
+"""
 
 from __future__ import annotations
 
 from array import array
 
+from motewise.base.arithmetic import root
+from motewise.base.grid import MISSING
 from motewise.base.kernel import const, micropython, ptr32, routine
-from motewise.verdict.gaussians import blend, fit
 from motewise.verdict.layout import *
+from motewise.verdict.means import clip, towards
 
 _LEAST_TO_LEARN = const(24)  # readings, however long they took
+_FARTHEST = const(0xFFFFF)
+_CLOSEST_TIE = const(248)  # a correlation, times 256
 
 
 @micropython.viper
-def remember(state: ptr32, history: object, point: object, slowness: int) -> int:
-    """Let the history follow a reading, at 1 / `slowness` of its usual speed.
+def score_history(w: ptr32) -> int:
+    """A SCALE is at least 16, so deviations times 256 are below 2**18."""
+    at = FIRST_CHANNEL
+    while at < w[END]:
+        gap = 0
+        if w[at + NOW] < MISSING and w[at + LEARNED] >= w[ENOUGH]:
+            gap = (w[at + NOW] << 8) - w[at + MEAN]
+            allowed = w[at + ALLOWED_UP] << 8 if gap >= 0 else 0 - (w[at + ALLOWED_DOWN] << 8)
+            gap = 0 if (gap - allowed) ^ gap < 0 else (gap - allowed) // w[at + SCALE]
+        w[at + DEVIATIONS] = gap + SIGNED
+        at += CHANNEL_WORDS
 
-    It weighs the first readings alike and later ones by their time, taking some 500 in each span
-    of its memory. No reading pays for both a blend and a fit.
-    """
-    if state[AGE_S] < state[HALF_LIFE_S] // 9 * 13:  # the mean age of what halves in that time
-        state[AGE_S] += state[ELAPSED_S]
-    state[BEAT_S] += state[ELAPSED_S]
-    learned = state[LEARNED]
-    if learned < state[ENOUGH]:
-        has_seen_a_day = learned > _LEAST_TO_LEARN and state[AGE_S] >= DAY_S
-        state[LEARNED] = state[ENOUGH] if has_seen_a_day else learned + 1
-        parts = learned + 1 - (learned >> 2)
-    elif state[AGE_S] >> 9 < state[BEAT_S]:
-        parts = (state[AGE_S] // state[BEAT_S] + 4) * slowness
-    else:
-        return 0
-    turn = state[TURN] = (state[TURN] * 269 + 1) & 0xFFFF
-    if turn & 3:
-        blend(history, point, state[AXES], parts, (turn >> 2) % parts)
-        state[BEAT_S] = 0
-    else:
-        fit(history, state[AXES])
+    pair = at
+    at = FIRST_CHANNEL
+    while at < w[END]:
+        ours = w[at + DEVIATIONS] - SIGNED
+        distance = size = ours ^ (ours >> 30)
+        other = FIRST_CHANNEL
+        while other < w[END]:
+            theirs = w[other + DEVIATIONS] - SIGNED
+            short = theirs ^ (theirs >> 30)
+            if 0 < short < size and not w[other + ON] and w[other + SHIFT] == SIGNED:
+                long = ours - ((w[pair + CORRELATION] - 256) * theirs >> 8)
+                long = (long ^ (long >> 30)) * w[pair + MAGNIFIER] >> 8
+                if long < short:
+                    gap = long
+                    long = short
+                    short = gap
+                gap = 7 * long + 4 * short >> 3  # their hypotenuse, to within 3%
+                if long > distance:
+                    distance = long
+                if gap > distance:
+                    distance = gap
+            pair += PAIR_WORDS
+            other += CHANNEL_WORDS
+        if distance > _FARTHEST:
+            distance = _FARTHEST
+        w[at + HISTORY_SCORE] = distance * SCORE_LIMIT // w[REACH]
+        at += CHANNEL_WORDS
     return 0
 
 
 @routine
-def _watch_furthest(state: array[int], history: array[int], point: array[int]) -> None:
-    worst = -1
-    for axis in range(len(point)):
-        gap = abs((point[axis] << 8) - history[2 * len(point) + axis]) // history[axis]
-        if gap > worst:
-            worst = gap
-            state[AWAY_AXIS] = axis
-    state[AWAY_FIRST] = state[AWAY_LOW] = state[AWAY_HIGH] = point[state[AWAY_AXIS]]
-    state[AWAY_S] = 1
+def own_pair(w: array[int], at: int) -> int:
+    """Where the channel's pair with itself is."""
+    dims = (w[END] - FIRST_CHANNEL) // CHANNEL_WORDS
+    return w[END] + (at - FIRST_CHANNEL) // CHANNEL_WORDS * (dims + 1) * PAIR_WORDS
 
 
 @routine
-def has_settled(state: array[int], history: array[int], point: array[int], known: int) -> bool:
-    """Whether two days of alarm have looked like those of a working sensor in a new place.
+def _age(w: array[int], at: int) -> int:
+    """Count the reading, and return the parts of the history of which it is one.
 
-    On such a day the readings are `known` to the site, or they swing as much as they used to and
-    come back round. A sensor that is stuck, or is running away, does neither.
+    The first readings weigh alike and later ones by their time: some 500 are taken in each span
+    of the memory.
     """
-    if not state[AWAY_S]:
-        _watch_furthest(state, history, point)
-    reading = point[state[AWAY_AXIS]]
-    state[AWAY_LOW] = min(state[AWAY_LOW], reading)
-    state[AWAY_HIGH] = max(state[AWAY_HIGH], reading)
-    state[AWAY_S] += state[ELAPSED_S]
-    if state[AWAY_S] > DAY_S:
-        swing = state[AWAY_HIGH] - state[AWAY_LOW]
-        if known or swing > max(2 * abs(reading - state[AWAY_FIRST]), history[state[AWAY_AXIS]]):
-            state[SETTLED_DAYS] += 1
-        state[AWAY_S] = 0
-    return state[SETTLED_DAYS] == 2
+    learned = w[at + LEARNED]
+    beat_s = (
+        w[ELAPSED_S] if learned < w[ENOUGH] else min(w[BEAT_S], w[ELAPSED_S] + (w[at + AGE_S] >> 9))
+    )
+    if w[at + AGE_S] < w[HALF_LIFE_S] // 9 * 13:  # the mean age of what halves in that time
+        w[at + AGE_S] += beat_s
+    if learned >= w[ENOUGH]:
+        return (w[at + AGE_S] // max(beat_s, 1) + 4) * w[at + SLOWNESS]
+    has_seen_a_day = learned > _LEAST_TO_LEARN and w[at + AGE_S] >= DAY_S
+    w[at + LEARNED] = w[ENOUGH] if has_seen_a_day else learned + 1
+    return learned + 1
+
+
+@routine
+def rescale(w: array[int]) -> None:
+    """Each variance is widened by 1/32 and by its floor, which bounds what a pair can magnify."""
+    for at in range(FIRST_CHANNEL, w[END], CHANNEL_WORDS):
+        variance = max(w[own_pair(w, at) + COVARIANCE], 0) >> 2
+        variance += (variance >> 5) + (w[at + FLOOR] * w[at + FLOOR] >> 2)
+        w[at + SCALE] = max((int(root(variance)) >> 13) + 2, 16)
+    pair = w[END]
+    for at in range(FIRST_CHANNEL, w[END], CHANNEL_WORDS):
+        for other in range(FIRST_CHANNEL, w[END], CHANNEL_WORDS):
+            tie = w[pair + COVARIANCE] // w[at + SCALE]
+            tie = clip((clip(tie, 0xFFFF) << 8) // w[other + SCALE], _CLOSEST_TIE)
+            w[pair + CORRELATION] = tie + 256
+            w[pair + MAGNIFIER] = 0x100000 // (int(root(0x10000 - tie * tie)) >> 10)
+            pair += PAIR_WORDS
+
+
+@routine
+def remember(w: array[int]) -> None:
+    """A beat: each channel that has a SLOWNESS follows the last reading."""
+    pair = w[END]
+    for at in range(FIRST_CHANNEL, w[END], CHANNEL_WORDS):
+        parts = _age(w, at) if w[at + SLOWNESS] else 0
+        gap = w[at + NOW] - (w[at + MEAN] + 128 >> 8)
+        if parts:
+            w[at + MEAN] = towards(w, w[at + MEAN], w[at + NOW] << 8, parts)
+        for other in range(FIRST_CHANNEL, w[END], CHANNEL_WORDS):
+            if parts and w[other + SLOWNESS]:  # from the old mean and the new, as Welford has it
+                product = gap * (w[other + NOW] - (w[other + MEAN] + 128 >> 8))
+                w[pair + COVARIANCE] = towards(w, w[pair + COVARIANCE], product, parts)
+            pair += PAIR_WORDS
+    w[BEAT_S] = 0
+    rescale(w)

@@ -1,30 +1,17 @@
-"""Hard limits, which the user sets and nothing learns."""
+"""Hard limits, which the user sets. Nothing learns, excuses or accepts them."""
 
 from __future__ import annotations
 
 from array import array
-from typing import TypeAlias
 
-from motewise.base.config import Config
-
-Limits: TypeAlias = list[tuple[int, int, int]]  # axis, and the least and greatest coordinate
-
-
-def read_limits(config: Config) -> Limits:
-    limits = []
-    for axis, feature in enumerate(config.features):
-        low, high = feature["low"], feature["high"]
-        below, above = feature.get("alarm_below", low), feature.get("alarm_above", high)
-        if not low <= below < above <= high:
-            raise ValueError("the alarm limits of %s must be in its range" % feature["name"])
-        if below > low or above < high:
-            place = config.grid.coordinate
-            limits.append((axis, place(axis, below), place(axis, above)))
-    return limits
+from motewise.base.kernel import routine
+from motewise.verdict.causes import press, switch
+from motewise.verdict.layout import *
 
 
-def is_beyond(limits: Limits, point: array[int]) -> bool:
-    for limit in limits:  # noqa: SIM110  (a generator would allocate)
-        if not limit[1] <= point[limit[0]] <= limit[2]:
-            return True
-    return False
+@routine
+def weigh_limits(w: array[int], at: int) -> None:
+    reason = FOR_BELOW if w[at + NOW] < w[at + BELOW] else FOR_ABOVE * (w[at + NOW] > w[at + ABOVE])
+    pressure = press(w, at + PAST_LIMIT, reason > 0)
+    if pressure == (w[FULL] if reason else 0):
+        switch(w, at, FOR_BELOW | FOR_ABOVE, reason)

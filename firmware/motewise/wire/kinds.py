@@ -8,6 +8,7 @@ ASK = const(3)  # gossip/call.py
 ANSWER = const(4)
 DATA = const(5)  # gossip/handoff.py
 DATA_RECEIPT = const(6)
+NEWS = const(7)  # gossip/news.py
 ADVERT = const(16)  # field/route.py
 RECORDS = const(17)  # field/record.py
 RECEIPT = const(18)

@@ -54,13 +54,13 @@ class Playback(Scenario):
             if mote:
                 point = points[row * dims : row * dims + dims]
                 judge = mote.observe(point, (world.ticks(index) + skipped) & TICKS_MASK)
+                if judge.busy:
+                    world.serve(index)
                 at = row * RESULT_WORDS
                 verdicts[at] = judge.class_id
                 verdicts[at + 1] = judge.verdict
                 verdicts[at + 2] = judge.score
                 verdicts[at + 3] = judge.alarm
-                if mote.urgent:
-                    world.serve(index)
 
     def _keep_model(self, index: int, name: str, fields: dict[str, Any]) -> None:
         world = self.world

@@ -127,7 +127,7 @@ class World:
         """Give a live mote a reading, now."""
         mote = self.motes[index]
         judge = mote.observe(point, self.ticks(index))
-        if mote.tree.busy or mote.urgent:
+        if mote.tree.busy or judge.busy:
             self.serve(index)
         return judge
 

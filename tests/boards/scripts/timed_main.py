@@ -55,7 +55,7 @@ def time_readings(mote, now):
         times[index] = ticks_diff(ticks_us(), start)
         heap_unlock()
         now += 60000
-        while mote.tree.busy:
+        while mote.tree.busy or mote.judge().busy:
             mote.step(mote.station.clock.ticks_ms)
     times = sorted(times)
     return {

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from motewise.verdict.classes import site_table
-from motewise.verdict.gaussians import blend, fit, nearest, new_table
+from motewise.verdict.gaussians import nearest
 
 FLOOR = 16
 
@@ -85,19 +85,3 @@ def test_a_slice_of_a_large_class_and_one_of_many_alike_are_not_rare():
     assert measure(table, [6000], 1500)[1:] == (1, 0)
     table = table_of(*[(1, [1000 * n], np.array([[400]])) for n in range(12)])
     assert measure(table, [6000], 1500)[1:] == (6, 0)
-
-
-@pytest.mark.parametrize("deviation", [3, 40, 3000])
-def test_blending_follows_the_exponentially_weighted_moments(deviation):
-    rng = np.random.default_rng(0)
-    points = rng.multivariate_normal([8000, 8000], np.array([[1, -0.6], [-0.6, 1]]), 6000) - 8000
-    points = np.round(8000 + deviation * points).clip(0, 16383).astype(int)
-    table = new_table(2)
-    for count, point in enumerate(points.tolist(), 1):
-        parts = min(count, 2000)
-        blend(table, array("i", point), 2, parts, int(rng.integers(parts)))
-    fit(table, 2)
-    weights = (1 - 1 / 2000) ** np.minimum(np.arange(6000)[::-1], 4000)
-    expected = np.cov(points.T, aweights=weights)[np.tril_indices(2)]
-    assert np.array(table[4:6]) / 256 == pytest.approx(np.average(points, 0, weights), abs=0.3)
-    assert np.array(table[6:9]) - 2**29 == pytest.approx(expected, rel=0.02, abs=5)
