@@ -52,7 +52,7 @@ def _is_harmless(w: array[int], at: int) -> bool:
 
 @routine
 def suspect(w: array[int], at: int, score: int) -> bool:
-    """Weigh a reading that is nearly unusual, or follows one that was. Returns whether to learn it."""
+    """Weigh a reading that is nearly unusual, or follows such. Returns whether to learn it."""
     if w[at + ON] & FOR_OWN:
         if not SCORE_CLEAR <= score < SCORE_LIMIT and not press(
             w, at + PRESSURE, score > SCORE_CLEAR

@@ -20,11 +20,15 @@ from motewise.verdict.layout import *
 
 # Version 1 had 28 words for the mote as a whole, then 3 and a channel of 17 for each feature, and
 # then one Gaussian. These are the words' places there, by their names here.
-_HEADER_1 = {VERDICT: 0, SCORE: 1, ALARM: 2, TICKS_MS: 12, PACE_MS: 15, FADE_S: 19}
-_HEADER_1.update({ALL_RUN: 29, ALL_LONGEST: 30})
+_HEADER_1 = {
+    VERDICT: 0, SCORE: 1, ALARM: 2, TICKS_MS: 12, PACE_MS: 15, FADE_S: 19, ALL_RUN: 29,
+    ALL_LONGEST: 30,
+}  # fmt: skip
 _MOTE_1 = {SEEN: 4, LEARNED: 5, TRUSTED: 6, CALM: 7, AGE_S: 16}
-_CHANNEL_1 = {NOW: 0, LAST: 0, LEVEL: 1, ANCHOR: 2, SHIFT: 3, QUANTUM: 4, LOW: 5, HIGH: 6}
-_CHANNEL_1.update({NOISE: 8, MOVES: 9, RUN: 10, HABIT: 14, LONGEST: 15})
+_CHANNEL_1 = {
+    NOW: 0, LAST: 0, LEVEL: 1, ANCHOR: 2, SHIFT: 3, QUANTUM: 4, LOW: 5, HIGH: 6, NOISE: 8,
+    MOVES: 9, RUN: 10, HABIT: 14, LONGEST: 15,
+}  # fmt: skip
 _STUCK_1 = const(3)
 _PRESSURE_1 = const(9)
 _FIRST_CHANNEL_1 = const(31)

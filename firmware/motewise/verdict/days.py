@@ -10,6 +10,7 @@ from motewise.verdict.means import MEMORY, spread, towards, widen
 
 _PART_S = const(DAY_S // PARTS)
 HOURS = const(24)
+GROWN = const(4 * DAY)  # ticks to learn from before the diary judges
 
 
 @routine
@@ -33,10 +34,13 @@ def extremes(d: array[int]) -> tuple[int, int]:
 
 
 @routine
-def learn_day(w: array[int], d: array[int], value: int, roughness: int) -> None:
+def learn_day(w: array[int], at: int, d: array[int], value: int, roughness: int) -> None:
     """The usual value follows the season twice as fast as the rest."""
     part = d[PART]
-    parts = widen(w, d, AWAY_SPREADS + part, abs(d[AWAY]) >> 6, w[SPAN])
+    size = abs(d[AWAY]) >> 6
+    if d[TICKS] >= GROWN and not w[at + EXCUSED]:  # or a runaway would widen its own way
+        size = min(size, (spread(d[AWAY_SPREADS + part]) * 3 >> 4) + 1)
+    parts = widen(w, d, AWAY_SPREADS + part, size, w[SPAN])
     d[MEANS + part] = towards(w, d[MEANS + part], value << 8, min(parts, MEMORY // (2 * PARTS)))
     if d[IN_A_ROW] == 2:
         widen(w, d, ROUGH_SPREADS + part, roughness, w[SPAN])

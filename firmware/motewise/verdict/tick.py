@@ -13,7 +13,7 @@ from motewise.base.grid import MISSING
 from motewise.base.kernel import const, routine
 from motewise.verdict.adoption import clear, has_stood
 from motewise.verdict.causes import is_in_band, switch
-from motewise.verdict.days import extremes, learn_day, usual_at
+from motewise.verdict.days import GROWN, extremes, learn_day, usual_at
 from motewise.verdict.faults import freeze, is_resting
 from motewise.verdict.layout import *
 from motewise.verdict.means import clip, gather, spread, towards, unexplained, widen
@@ -29,7 +29,6 @@ from motewise.verdict.neighbours import (
 )
 from motewise.verdict.voices import age_voices, is_shared, is_unheard_of, lean
 
-_GROWN = const(4 * DAY)  # ticks to learn from before the diary judges
 _LONGEST_SPAN = const(DAY // PARTS)
 
 # Each sum's clip, slack and limit
@@ -44,9 +43,9 @@ _SLOWEST_SLACK = const(18)
 _SLOWEST_LIMIT = const(4200)
 _APART_HOLD = const(24)  # the slack while an alarm is on
 _APART_HELD = const(256)  # and the limit
-_RUNAWAY_CLIP = const(256)
+_RUNAWAY_CLIP = const(320)
 _RUNAWAY_SLACK = const(104)
-_RUNAWAY_LIMIT = const(768)
+_RUNAWAY_LIMIT = const(512)
 _RUNAWAY_HOLD = const(56)
 _RUNAWAY_HELD = const(256)
 _ROUGH_CLIP = const(80)
@@ -106,7 +105,7 @@ def _judge_own_day(w: array[int], at: int, d: array[int], value: int, floor: int
         usual = max(low, min(value, high))
     away = unexplained(w, at, value - usual)
     d[AWAY] += ((away << 6) - d[AWAY]) * min(w[SPAN], 6) // 6
-    scale = spread(d[AWAY_SPREADS + d[PART]]) + 2 * floor
+    scale = spread(d[AWAY_SPREADS + d[PART]]) + floor + (w[at + HABIT] >> 2)
     width = scale + spread(d[ROUGH_SPREADS + d[PART]]) // 2
     w[at + USUAL] = usual
     w[at + USUAL_WIDTH] = (width * 5 >> 5) + 1 if d[TICKS] > 2 * DAY else 0
@@ -120,7 +119,7 @@ def _judge_own_day(w: array[int], at: int, d: array[int], value: int, floor: int
 
     shared = is_shared(w, at, LEANING)
     w[at + EXCUSED] = 2 if shared else max(w[at + EXCUSED] - 1, 0)
-    if d[TICKS] < _GROWN:
+    if d[TICKS] < GROWN:
         return
     if shared and (d[SITE_TICKS] or is_shared(w, at, FAR)):
         d[SITE_TICKS] = _SITE_TICKS
@@ -144,7 +143,7 @@ def _judge_own_day(w: array[int], at: int, d: array[int], value: int, floor: int
 @routine
 def _judge_roughness(w: array[int], at: int, d: array[int], roughness: int, floor: int) -> int:
     d[ROUGHNESS] += ((roughness << 6) - d[ROUGHNESS]) >> 5
-    if d[TICKS] < _GROWN or w[UNSURE]:
+    if d[TICKS] < GROWN or w[UNSURE]:
         return 0
     evidence = _evidence(w, roughness, spread(d[ROUGH_SPREADS + d[PART]]) + floor)
     score = gather(w, d, ROUGH_SUM, min(evidence, _ROUGH_CLIP), _ROUGH_SLACK, _ROUGH_LIMIT)
@@ -198,7 +197,7 @@ def _judge_by_neighbours(
     scale += d[DRIFT_SPREAD] * _FOR_DRIFT >> 10
     if w[at + EXCUSED]:
         scale += abs((d[AWAY] >> 6) - residual) * _FOR_SITE >> 2
-    is_grown = d[TICKS] >= _GROWN and d[word] & COUNT_MASK >= 2 * DAY // PARTS
+    is_grown = d[TICKS] >= GROWN and d[word] & COUNT_MASK >= 2 * DAY // PARTS
     w[at + EXPECTED] = d[PREVIOUS] - whole if w[SPAN] == 1 and d[IN_A_ROW] else value - whole
     w[at + EXPECTED_WIDTH] = (scale * 5 >> 5) + 1 if is_grown else 0
     score = 0
@@ -242,7 +241,7 @@ def _judge(w: array[int], at: int, d: array[int], votes: array[int], value: int)
         w[at + HELD] = w[at + DAYS_STOOD] = 0
         if not w[UNSURE]:
             learn_links(w, at, d, floor)
-            learn_day(w, d, value, roughness)
+            learn_day(w, at, d, value, roughness)
         return False
     if w[at + HELD] >= _JUMP_TICKS and is_in_band(w, at, 16):
         w[at + SHIFT] = SIGNED  # whatever the jump was, it has led to nothing unusual
