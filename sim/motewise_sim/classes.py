@@ -94,6 +94,14 @@ def to_grid(rows: ArrayLike, config: Config) -> NDArray[np.int32]:
     return points
 
 
+def from_grid(coordinates: ArrayLike, feature: Mapping[str, Any]) -> NDArray[np.float64]:
+    """In the feature's units, with the decimals that a grid step earns. NaN for no value."""
+    step = (feature["high"] - feature["low"]) / GRID_TOP
+    places = np.asarray(coordinates)
+    values = np.round(feature["low"] + places * step, -math.floor(math.log10(step))) + 0.0
+    return np.where(places <= GRID_TOP, values, np.nan)
+
+
 def choose_ranges(
     rows: ArrayLike,
     names: Sequence[str],

@@ -40,7 +40,11 @@ class Outcome:
         """The result as plain data."""
         plain = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
         plain["classes"] = [asdict(each) for each in self.classes]
-        return json.loads(json.dumps(plain, default=lambda value: value.tolist()))
+        return as_plain(plain)
+
+
+def as_plain(data: dict[str, Any]) -> dict[str, Any]:
+    return json.loads(json.dumps(data, default=lambda value: value.tolist()))
 
 
 def classes_in(packed: str, config: Config) -> list[Class]:

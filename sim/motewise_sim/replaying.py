@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,23 @@ from numpy.typing import ArrayLike, NDArray
 
 from motewise.base.config import MAX_EPOCH_MS, Config
 from motewise.base.grid import GRID_TOP
+from motewise.verdict.causes import BEGAN, EVENTS, REASONS
 from motewise.verdict.judge import HALF_LIFE_HOURS, VERDICTS, Judge
 from motewise_sim import timetable, unix_port
 from motewise_sim import topology as topologies
-from motewise_sim.classes import Class, to_grid
-from motewise_sim.engine.playback import NOT_JUDGED, RESULT_WORDS, Playback
+from motewise_sim.alarms import LIMITS, Alarm, SiteEvent, as_data, join_site_events
+from motewise_sim.classes import Class, from_grid, to_grid
+from motewise_sim.engine.playback import (
+    AXIS_SHIFT,
+    ERASED,
+    EXPECTED_SHIFT,
+    NOT_JUDGED,
+    RESULT_WORDS,
+    Playback,
+)
 from motewise_sim.errors import InputError
 from motewise_sim.faults import Faults
-from motewise_sim.outcome import Outcome, classes_in, measured
+from motewise_sim.outcome import Outcome, as_plain, classes_in, measured
 from motewise_sim.simulation import check_options, heap_mb, make_config, make_plan
 from motewise_sim.timetable import Log
 from motewise_sim.topology import Link, Network, Positions, to_words
@@ -45,12 +54,22 @@ class Replay(Outcome):
     codes: NDArray[np.int32] = field(repr=False)  # indexes into motewise.verdict.VERDICTS
     scores: NDArray[np.int32] = field(repr=False)
     alarms: NDArray[np.bool_] = field(repr=False)
+    # Of the gravest cause: an index into REASONS and one into `config.known`, -1 for no alarm
+    reasons: NDArray[np.int32] = field(repr=False)
+    axes: NDArray[np.int32] = field(repr=False)
+    expected: NDArray[np.float64] = field(repr=False)
+    causes: list[Alarm] = field(repr=False)  # every alarm, in time order
+    site_events: list[SiteEvent] = field(repr=False)
     models: list[tuple[float, list[Class]]] = field(repr=False)  # samples of (seconds, classes)
     log: Log = field(repr=False)
 
     @property
     def verdicts(self) -> NDArray[np.str_]:
         return np.array(VERDICTS)[self.codes]
+
+    def summary(self) -> dict[str, Any]:
+        lists: dict[str, list[Any]] = {"alarms": self.causes, "site_events": self.site_events}
+        return super().summary() | as_plain({key: [*map(as_data, lists[key])] for key in lists})
 
     def rows_by_mote(self) -> dict[Any, NDArray[np.intp]]:
         """Where each mote's rows are in the arrays, in time order."""
@@ -124,7 +143,7 @@ def replay(
         "points": to_words(points[order]),
         "owners": to_words(np.argsort(cast)[log.owners[order]]),
         "waits": to_words(times_table.waits),
-        "skips": to_words(times_table.skips),
+        "gaps": to_words(times_table.gaps),
     }
     if runtime == "micropython":
         heap = heap_mb(tables, RESULT_WORDS * len(order))
@@ -141,7 +160,18 @@ def replay(
         results[rows] = results[rows[originals]]
     judged = results[:, 1] != NOT_JUDGED
     results[~judged] = -1, VERDICTS.index("missing"), 0, 0
-    class_ids, codes, scores, alarms = results.T
+    class_ids, codes, scores, gravest = results.T
+    alarms = gravest > 0
+    reasons = (gravest & (1 << AXIS_SHIFT) - 1) - 1
+    axes = np.where(alarms, (gravest & (1 << EXPECTED_SHIFT) - 1) >> AXIS_SHIFT, -1)
+    expected = np.full(len(points), np.nan)
+    for axis, feature in enumerate(config.own):
+        rows = axes == axis
+        expected[rows] = _expected(feature, reasons[rows], gravest[rows] >> EXPECTED_SHIFT)
+    causes = _causes(raw["changes"], log, order, config, [log.names[index] for index in cast])
+    heard = order[judged[order]]
+    last_rows = dict(zip(log.owners[heard].tolist(), log.seconds[heard].tolist(), strict=True))
+    last_heard = {log.names[owner]: seconds for owner, seconds in last_rows.items()}
     usable = int((judged & (points <= GRID_TOP).all(axis=1)).sum())
     figures = measured(raw, config, network.size)
     dead = [index for index in raw["dead"] if index < network.size]
@@ -160,13 +190,48 @@ def replay(
         class_ids=class_ids,
         codes=codes,
         scores=scores,
-        alarms=alarms.astype(bool),
+        alarms=alarms,
+        reasons=reasons,
+        axes=axes,
+        expected=expected,
+        causes=[cause for cause in causes if cause.reason != "site"],
+        site_events=join_site_events([c for c in causes if c.reason == "site"], last_heard),
         models=[
             (log.seconds[order[row]], classes_in(packed, config))
             for row, packed in raw["snapshots"]
         ],
         log=log,
     )
+
+
+def _expected(feature: Mapping[str, Any], reasons: ArrayLike, places: ArrayLike) -> NDArray[Any]:
+    """A limit is given as the user wrote it, not as it lies on the grid."""
+    limits = [feature.get(key, np.nan) for key in ("alarm_below", "alarm_above")]
+    is_limit = [np.equal(reasons, REASONS.index(reason)) for reason in LIMITS]
+    return np.select(is_limit, limits, from_grid(places, feature))
+
+
+def _causes(
+    changes: list[Any], log: Log, order: NDArray[np.intp], config: Config, names: list[Any]
+) -> list[Alarm]:
+    causes: list[Alarm] = []
+    lasting = {}
+    for played, event, (reason, axis, _, expected, low, high), predictors in changes:
+        row, feature = order[played], config.own[axis]
+        key, seconds = (log.owners[row], reason, axis), float(log.seconds[row])
+        if event == BEGAN:
+            lasting[key] = len(causes)
+            values = [log.rows[row, axis], _expected(feature, reason, expected)]
+            values += [*from_grid([low, high], feature)]
+            value, expected, low, high = [float(x) if np.isfinite(x) else None for x in values]
+            said = [names[index] for index in predictors if REASONS[reason] == "neighbours"]
+            what = log.names[log.owners[row]], REASONS[reason], feature["name"]
+            causes.append(Alarm(*what, seconds, None, value, expected, low, high, None, said))
+        else:
+            at = lasting.pop(key)
+            ended = "erased" if event == ERASED else EVENTS[event]
+            causes[at] = replace(causes[at], end=seconds, ended=ended)
+    return sorted(causes, key=lambda cause: cause.start)
 
 
 def _periods(settings: Mapping[str, Any], epoch: float | None) -> dict[str, Any]:

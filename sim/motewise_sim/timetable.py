@@ -14,7 +14,8 @@ MAX_READINGS = 20_000_000
 MAX_EPOCHS = 2_000_000
 FRESH_PARTS = 64
 _MAX_SECONDS = 1e14
-_LONGEST_SKIP_MS = 1 << 28  # judges treat all long gaps alike, and must not see ticks wrap
+_DAY_MS = 86_400_000
+_LONG_GAP_MS = 7 * _DAY_MS  # judges treat all long gaps alike, and ticks wrap in 12 days
 
 
 @dataclass(frozen=True)
@@ -98,11 +99,11 @@ def spaced(owners: NDArray[Any], interval: float) -> NDArray[np.float64]:
 
 @dataclass(frozen=True)
 class Timetable:
-    """The rows that can be played, in time order, with the engine's `waits` and `skips`."""
+    """The rows that can be played, in time order, with the engine's `waits` and `gaps`."""
 
     order: NDArray[np.intp]
     waits: NDArray[np.int64]
-    skips: NDArray[np.int64]
+    gaps: NDArray[np.int64]
 
     @property
     def span_ms(self) -> int:
@@ -130,10 +131,18 @@ def timetable(log: Log, epoch_ms: int, longest_epoch_ms: int) -> Timetable:
     waits = silences - idle
     stretched = np.clip(np.cumsum(waits) // FRESH_PARTS, epoch_ms, max(epoch_ms, longest_epoch_ms))
     waits = np.ceil(waits * (epoch_ms / stretched)).astype(np.int64)
-    table = Timetable(order, waits, np.minimum(silences - waits, _LONGEST_SKIP_MS))
+    table = Timetable(order, waits, _gaps(moments, log.owners[order]))
     if (epochs := table.span_ms // epoch_ms) > MAX_EPOCHS:
         raise InputError(
             f"this log lasts {epochs:,} epochs, and a replay takes at most {MAX_EPOCHS:,}:"
             " choose a longer epoch"
         )
     return table
+
+
+def _gaps(moments: NDArray[np.int64], owners: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The time since each mote's last row. A long one loses whole days, so the hour stays right."""
+    by_mote = np.argsort(owners, kind="stable")
+    gaps = np.zeros_like(moments)
+    gaps[by_mote[1:]] = np.diff(moments[by_mote]) * (np.diff(owners[by_mote]) == 0)
+    return np.minimum(gaps, _LONG_GAP_MS + gaps % _DAY_MS)

@@ -7,14 +7,18 @@ from datetime import UTC, datetime
 from typing import IO, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from motewise.verdict.causes import REASONS
 from motewise.verdict.judge import VERDICTS
 from motewise_host.reports import outcome_text
 from motewise_host.text import terminal, wording
 from motewise_host.text.units import span
 from motewise_host.text.wording import counted
+from motewise_sim.alarms import iso_times
 from motewise_sim.replaying import Replay
 
+_COLUMNS = "row,mote,class,verdict,score,alarm,time,reason,feature,value,expected"
 _BATCH = 100_000
 _MOST_SHOWN = 10
 _DATES = 3e8, 4e9  # seconds in this span are unix times, from 1979 on
@@ -33,10 +37,14 @@ class Alarm:
 
 def write_verdicts(result: Replay, file: IO[str]) -> None:
     names = [terminal.spreadsheet_text(str(name)) for name in result.log.names] + [""]
+    features = [terminal.spreadsheet_text(each["name"]) for each in result.config.known] + [""]
+    reasons = [*REASONS, ""]
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(("row", "mote", "class", "verdict", "score", "alarm"))
+    writer.writerow(_COLUMNS.split(","))
     for first in range(0, len(result.codes), _BATCH):
         part = slice(first, first + _BATCH)
+        axes = result.axes[part]
+        values = np.where(axes < 0, np.nan, result.log.rows[part][np.arange(len(axes)), axes])
         writer.writerows(
             zip(
                 itertools.count(first + 1),
@@ -45,8 +53,17 @@ def write_verdicts(result: Replay, file: IO[str]) -> None:
                 map(VERDICTS.__getitem__, result.codes[part].tolist()),
                 result.scores[part].tolist(),
                 result.alarms[part].astype(int).tolist(),
+                iso_times(result.log.seconds[part]).tolist(),
+                map(reasons.__getitem__, result.reasons[part].tolist()),
+                map(features.__getitem__, axes.tolist()),
+                _cells(values),
+                _cells(result.expected[part]),
             )
         )
+
+
+def _cells(values: NDArray[np.float64]) -> list[float | None]:
+    return np.where(np.isfinite(values), values.astype(object), None).tolist()  # type: ignore[call-overload]
 
 
 def alarms(result: Replay) -> list[Alarm]:

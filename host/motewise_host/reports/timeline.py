@@ -32,6 +32,7 @@ VERDICT_COLOURS = {
     "missing": "#7b8794",
     "out_of_range": "#6f4ba8",
     "frozen": "#1b3a6b",
+    "apart": "#cc79a7",
 }
 _BINS = 700  # about one per pixel, so that the figure's size does not depend on the log's
 _LONGEST_NAME = 18

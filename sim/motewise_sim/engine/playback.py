@@ -7,12 +7,17 @@ from collections.abc import Callable
 from typing import Any
 
 from motewise.base.clock import TICKS_MASK
+from motewise.verdict.causes import Cause
 
 from . import files
 from .scenario import Scenario
 
-_LOG_TABLES = ("points", "owners", "waits", "skips")
-RESULT_WORDS = 4  # class, verdict, score, alarm
+_LOG_TABLES = ("points", "owners", "waits", "gaps")
+RESULT_WORDS = 4  # class, verdict, score, and the gravest cause
+# That is 0 for no alarm, or from the lowest bits up: 1 + reason, axis, what is expected now.
+AXIS_SHIFT = 4
+EXPECTED_SHIFT = 8
+ERASED = -1  # beside the judge's EVENTS: the cause was lost with the mote's memory
 NOT_JUDGED = -1  # every word of the result, for a reading whose mote was down
 _PROGRESS_MASK = 4095
 
@@ -21,8 +26,9 @@ class Playback(Scenario):
     """A Scenario whose motes boot blank and get their readings one by one, in time order.
 
     Reading n is the nth of `points`, and goes to mote owners[n] once the network has run for
-    waits[n] ms more. skips[n] further ms pass for the judges alone. The plan also has `loners`,
-    motes that no link reaches, and `snapshot_ms`, the least time between the models that are kept.
+    waits[n] ms more. The network is paused at times, so a judge has its own clock, which goes on by
+    gaps[n] ms. The plan also has `loners`, motes that no link reaches, and `snapshot_ms`, the least
+    time between the models that are kept.
     """
 
     def play(self, progress: Callable[[int, int], object] | None = None) -> dict[str, Any]:
@@ -30,37 +36,62 @@ class Playback(Scenario):
         self.verdicts = array("i", b"\xff" * (4 * RESULT_WORDS * len(self.tables["owners"])))
         self._snapshots: list[tuple[int, str]] = []
         self._snapshot_due = self._fed = 0
+        self._changes: list[tuple[int, int, Cause, list[int]]] = []  # row, event, cause, predictors
+        self._last_rows = [0] * self.world.size
+        self._judges: list[Any] = [None] * self.world.size
         self.start()
         self.world.on_event = self._keep_model
         self._feed(progress)
-        return dict(self._last_epoch(), snapshots=self._snapshots)
+        changes = self._changes[:]
+        return dict(self._last_epoch(), snapshots=self._snapshots, changes=changes)
+
+    def _boot(self, index: int, checkpoint: bytes = b"") -> None:
+        super()._boot(index, checkpoint)
+        judge = self.world.motes[index].judge()
+        before, self._judges[index] = self._judges[index], judge
+        for cause in before.causes if before and not checkpoint else ():
+            self._changes.append((self._last_rows[index], ERASED, cause, []))
+        tell_mote = judge.on_change
+
+        def on_change(event: int, cause: Cause) -> None:
+            predictors = [int.from_bytes(name, "big") for name in judge.predictors(cause[1])]
+            self._changes.append((self._last_rows[index], event, cause, predictors))
+            tell_mote(event, cause)
+
+        judge.on_change = on_change
 
     def _feed(self, progress: Callable[[int, int], object] | None) -> None:
         world = self.world
-        motes = world.motes
+        motes, judges, last_rows = world.motes, self._judges, self._last_rows
         dims = self.config.dims
-        points, owners, waits, skips = [self.tables[name] for name in _LOG_TABLES]
+        points, owners, waits, gaps = [self.tables[name] for name in _LOG_TABLES]
         verdicts = self.verdicts
-        skipped = 0
+        clocks = [world.ticks(index) for index in range(world.size)]
         for row in range(len(owners)):
             if waits[row]:
                 self._fed = row
                 world.run(world.now + waits[row])
-                skipped += skips[row]
             if progress and not row & _PROGRESS_MASK:
                 progress(row, len(owners))
             index = owners[row]
-            mote = motes[index]
-            if mote:
-                point = points[row * dims : row * dims + dims]
-                judge = mote.observe(point, (world.ticks(index) + skipped) & TICKS_MASK)
-                if judge.busy:
-                    world.serve(index)
-                at = row * RESULT_WORDS
-                verdicts[at] = judge.class_id
-                verdicts[at + 1] = judge.verdict
-                verdicts[at + 2] = judge.score
-                verdicts[at + 3] = judge.alarm
+            if not motes[index]:
+                continue
+            gap = gaps[row]
+            ticks = (clocks[index] + gap + gap * world.drifts[index] // 1000000) & TICKS_MASK
+            clocks[index] = ticks
+            last_rows[index] = row
+            judge = judges[index]
+            judge.observe(points[row * dims : row * dims + dims], ticks)
+            if judge.busy:
+                world.serve(index)
+            at = row * RESULT_WORDS
+            verdicts[at] = judge.class_id
+            verdicts[at + 1] = judge.verdict
+            verdicts[at + 2] = judge.score
+            verdicts[at + 3] = 0
+            if judge.alarm:
+                reason, axis, _, expected, _, _ = judge.describe(*judge.causes[0][:2])
+                verdicts[at + 3] = 1 + reason | axis << AXIS_SHIFT | expected << EXPECTED_SHIFT
 
     def _keep_model(self, index: int, name: str, fields: dict[str, Any]) -> None:
         world = self.world

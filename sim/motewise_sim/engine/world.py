@@ -70,7 +70,7 @@ class World:
         self._wakes = [-1] * size
         self._free_at = [0] * size
         self._offsets = [0] * size
-        self._drifts = [0] * size
+        self.drifts = [0] * size  # how fast each mote's clock is, in millionths
         self._sides = [1] * size
         self._drift_ppm = radio.get("drift_ppm", 0)
         self._wrap_ms = radio.get("wrap_ms")
@@ -99,7 +99,7 @@ class World:
         self._offsets[index] = int.from_bytes(entropy[9:13], "big") & TICKS_MASK
         if self._wrap_ms is not None:
             self._offsets[index] = -self._wrap_ms & TICKS_MASK
-        self._drifts[index] = self._drift_ppm * (entropy[13] - 128) // 128
+        self.drifts[index] = self._drift_ppm * (entropy[13] - 128) // 128
         name = (index if mote_id < 0 else mote_id).to_bytes(4, "big")
         mote = Mote(config or self.config, name, entropy[:9], self.cipher, self.ticks(index), rule)
         self.motes[index] = mote
@@ -121,7 +121,7 @@ class World:
 
     def ticks(self, index: int) -> int:
         now = self.now
-        return (now + self._offsets[index] + now * self._drifts[index] // 1000000) & TICKS_MASK
+        return (now + self._offsets[index] + now * self.drifts[index] // 1000000) & TICKS_MASK
 
     def observe(self, index: int, point: array[int]) -> Judge:
         """Give a live mote a reading, now."""
@@ -135,7 +135,7 @@ class World:
         """Do for a mote what a board's loop does: step it, send its frames, take its events."""
         mote = self.motes[index]
         now = self.now
-        drift = self._drifts[index]
+        drift = self.drifts[index]
         ticks = self.ticks(index) if drift else (now + self._offsets[index]) & TICKS_MASK
         wait = 0
         while not wait:

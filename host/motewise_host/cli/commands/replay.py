@@ -47,7 +47,8 @@ def replay(
     """Play a log through simulated motes, and give each reading a verdict.
 
     The motes start blank, and judge each reading before they learn it. OUT.csv has the columns
-    row, mote, class, verdict, score and alarm; a score from 1000 up is unusual.
+    row, mote, class, verdict, score (unusual from 1000 up), alarm and time, and then the reason,
+    feature, value and expected value of the gravest alarm.
     """
     keywords = faults.keywords() | vars(kind)
     network.check()
