@@ -5,9 +5,10 @@ config = Config(load(path).settings())      # what `sim` and `replay` need; no k
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,24 @@ from pydantic import ValidationError
 
 from motewise.device.identity import mote_id
 from motewise_host.config import FLEET_FILE, mistakes
-from motewise_host.config.mistakes import Mistake
-from motewise_host.config.schema import FLEET_VERSION, MOTE_NAME, MOTE_NAME_RULE, FleetFile
+from motewise_host.config.features import Features
+from motewise_host.config.layers import LIMITS, Layers, all_layers
+from motewise_host.config.mistakes import Mistake, refuse_unknown
+from motewise_host.config.schema import (
+    FLEET_VERSION,
+    MAX_FLEET_FEATURES,
+    MOTE_NAME,
+    MOTE_NAME_RULE,
+    FleetFile,
+    Limits,
+)
+from motewise_host.text.wording import suggestion
 from motewise_sim.errors import InputError
 
 MAX_FILE_BYTES = 1 << 20
 MAX_VALUE = 1e18  # its square must fit single precision
-_CORE_KEYS = ("mode", "model", "schedule", "classes", "entries", "fleet_size", "power")
-_CORE_PERIODS = ("interval", "epoch", "round")
+_CORE_KEYS = ("mode", "model", "schedule", "classes", "entries", "fleet_size")
+_CORE_PERIODS = ("epoch", "round")
 
 
 @dataclass(frozen=True)
@@ -34,15 +45,40 @@ class Fleet:
     def key_path(self) -> Path:
         return self.path.parent / Path(self.file.key_file).expanduser()
 
-    def settings(self) -> dict[str, Any]:
-        """The fleet-wide settings, for the core's `Config`. Keys not given are left out."""
-        file = self.file
-        features = [
-            {"name": name} | f.model_dump(exclude_none=True) for name, f in file.features.items()
-        ]
-        given = {key: getattr(file, key) for key in _CORE_KEYS}
-        given |= {f"{key}_ms": getattr(file, key) for key in _CORE_PERIODS}
-        given |= {"verdict": dict(file.verdict) or None, "pens": dict(file.pens) or None}
+    @property
+    def name(self) -> str:
+        return self.file.name or self.path.absolute().parent.name
+
+    @cached_property
+    def features(self) -> Features:
+        with self.blamed():
+            return Features(self.file)
+
+    def settings(
+        self, mote: str | None = None, has: Collection[str] | None = None
+    ) -> dict[str, Any]:
+        """For the core's `Config`: that mote's, or the fleet's own if the file does not name it.
+
+        The mote has the features that its sensors give, or those in `has`. Keys not given are
+        left out.
+        """
+        layers = Layers(self.file, mote)
+        return self._settings(layers, self.features.of(layers) if has is None else has)
+
+    def _settings(self, layers: Layers, has: Collection[str]) -> dict[str, Any]:
+        features = []
+        for name, spec in self.file.features.items():
+            feature = {"name": name} | spec.model_dump(exclude_none=True, exclude=set(LIMITS))
+            feature |= layers.limits(name) if name in has else {"own": False}
+            features.append(feature if name in self.features.model else feature | {"model": False})
+        given = {key: getattr(self.file, key) for key in _CORE_KEYS}
+        given |= {f"{key}_ms": getattr(self.file, key) for key in _CORE_PERIODS}
+        given |= {
+            "power": layers.chosen("power").value,
+            "interval_ms": layers.chosen("interval").value,
+            "verdict": {key: item.value for key, item in layers.merged("verdict").items()} or None,
+            "pens": dict(self.file.pens) or None,
+        }
         return {"features": features} | {k: v for k, v in given.items() if v is not None}
 
     def names(self) -> dict[str, str]:
@@ -70,16 +106,21 @@ def load(path: Path) -> Fleet:
     from motewise.verdict.judge import Judge
 
     fleet = read(path)
-    with fleet.blamed():
-        try:
-            config = Config(fleet.settings())
-            # Each part checks its own settings as it is made. A tree would need compiled kernels.
-            Pool(config)
-            Judge(config, None)  # type: ignore[arg-type]
-            if config.mode == "pens" or fleet.file.pens:
-                Settings(config)
-        except ValueError as error:
-            raise mistakes.from_core(error) from None
+    for layers in all_layers(fleet.file):
+        prefix, table = list(layers.tables.items())[-1]
+        if prefix and not (table.verdict or table.interval):
+            continue
+        settings = fleet._settings(layers, fleet.features.model)
+        with fleet.blamed():
+            try:
+                config = Config(settings)
+                # Each part checks its settings as it is made. A tree would need compiled kernels.
+                Pool(config)
+                Judge(config, None)  # type: ignore[arg-type]
+                if config.mode == "pens" or fleet.file.pens:
+                    Settings(config)
+            except ValueError as error:
+                raise mistakes.from_core(error, prefix) from None
     return fleet
 
 
@@ -118,13 +159,9 @@ def _parse(document: dict[str, Any]) -> FleetFile:
         file = FleetFile.model_validate(document)
     except ValidationError as error:
         raise mistakes.from_schema(error) from None
-    for name, feature in file.features.items():
-        if not feature.low < feature.high:
-            raise Mistake(f"features.{name}", "low must be below high")
-        if max(-feature.low, feature.high) > MAX_VALUE:
-            raise Mistake(
-                f"features.{name}", f"must lie within ±{MAX_VALUE:g}, for a board's floats"
-            )
+    _check_features(file)
+    if file.name is not None and not re.fullmatch(MOTE_NAME, file.name):
+        raise Mistake("name", MOTE_NAME_RULE)
     for key in ("report", "checkpoint"):
         if not 100 <= (getattr(file, key) or 100) <= 86_400_000:
             raise Mistake(key, "must be from 100ms to 1d")
@@ -132,6 +169,37 @@ def _parse(document: dict[str, Any]) -> FleetFile:
     for name, mote in file.motes.items():
         if not re.fullmatch(MOTE_NAME, name):
             raise Mistake(f"motes.{name}", MOTE_NAME_RULE)
+        if mote.group is not None and mote.group not in file.groups:
+            hint = suggestion(mote.group, file.groups) if file.groups else "add [groups.NAME]"
+            raise Mistake(f"motes.{name}.group", f"no group {mote.group!r}; {hint}")
         if mote.chip and (owner := owners.setdefault(mote.chip.lower(), name)) != name:
             raise Mistake(f"motes.{name}.chip", f"is also the chip of {owner}; remove one")
+    for layers in all_layers(file):
+        _check_limits(file, *layers.chosen("features"))
     return file
+
+
+def _check_features(file: FleetFile) -> None:
+    if not 1 <= (count := len(file.features)) <= MAX_FLEET_FEATURES:
+        raise Mistake("features", f"a fleet takes 1 to {MAX_FLEET_FEATURES}, not {count}")
+    for name, feature in file.features.items():
+        if not feature.low < feature.high:
+            raise Mistake(f"features.{name}", "low must be below high")
+        if max(-feature.low, feature.high) > MAX_VALUE:
+            raise Mistake(
+                f"features.{name}", f"must lie within ±{MAX_VALUE:g}, for a board's floats"
+            )
+
+
+def _check_limits(file: FleetFile, key: str, features: dict[str, Limits]) -> None:
+    refuse_unknown(key, features, file.features, "feature")
+    for name, limits in features.items():
+        low, high = file.features[name].low, file.features[name].high
+        given = {side: getattr(limits, side) for side in LIMITS}
+        given = {side: value for side, value in given.items() if type(value) is float}
+        for side, value in given.items():
+            if not low <= value <= high:
+                span = f"{low:g} to {high:g}"
+                raise Mistake(f"{key}.{name}.{side}", f"is outside the feature's range, {span}")
+        if given.get("alarm_below", low) >= given.get("alarm_above", high):
+            raise Mistake(f"{key}.{name}", "its limits leave no value that does not alarm")

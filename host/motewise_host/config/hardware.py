@@ -5,12 +5,12 @@ from typing import Any
 from motewise.device.catalog import REQUIRED
 from motewise_host import boards
 from motewise_host.boards import Board, Setup
+from motewise_host.config.features import FILLS_THE_REST, outputs
 from motewise_host.config.fleet_file import Fleet
-from motewise_host.config.mistakes import Mistake, refuse_unknown
-from motewise_host.config.schema import Battery, Mote
+from motewise_host.config.layers import Choice, Layers
+from motewise_host.config.mistakes import Mistake, known_board, known_kind, refuse_unknown
+from motewise_host.config.schema import Battery
 from motewise_host.text.units import period
-from motewise_host.text.wording import suggestion
-from motewise_sim.errors import InputError
 
 LINK_KEYS = {
     "espnow": ("channel",),
@@ -22,45 +22,49 @@ REQUIRED_KEYS = REQUIRED | {"function": ("module",)}
 TEXT_KEYS = ("ssid", "rom", "module", "function")
 # An ESP32 keeps to the channels that every country allows.
 NUMBER_LIMITS = {"channel": (1, 11), "port": (1, 65535), "address": (8, 119), "zone": (0, 2)}
-FILLS_THE_REST = ("synthetic", "function")
 
 
 def setup(fleet: Fleet, name: str | None = None, board: Board | None = None) -> Setup:
     """For the mote of that name, or for one that the file says nothing special about."""
     with fleet.blamed():
-        return _Resolver(fleet, name, board).setup()
+        return _Resolver(fleet, Layers(fleet.file, name), board).setup()
 
 
 def all_setups(fleet: Fleet) -> dict[str | None, Setup]:
-    return {name: setup(fleet, name) for name in (None, *fleet.file.motes)}
+    """Each named mote's, and under None that of a new one, if the fleet's sensors suit it."""
+    unnamed = [None] if fleet.features.of(Layers(fleet.file)) or not fleet.file.motes else []
+    return {name: setup(fleet, name) for name in (*unnamed, *fleet.file.motes)}
 
 
 def board_of(fleet: Fleet, name: str | None = None) -> Board:
     with fleet.blamed():
-        return _Resolver(fleet, name, None).board
+        return _Resolver(fleet, Layers(fleet.file, name), None).board
 
 
 class _Resolver:
-    def __init__(self, fleet: Fleet, name: str | None, board: Board | None) -> None:
-        self.fleet, self.file, self.name = fleet, fleet.file, name
-        self.mote = self.file.motes.get(name or "", Mote())
-        self.usual = _profile("board", self.file.board)
-        self.board = board or _profile(*self._chosen("board"))
-        # Pin numbers chosen for one kind of board mean nothing on another.
-        shared = self.file.pins if self.board is self.usual else {}
-        self.pins: dict[Any, Any] = {**self.board.pins, **shared, **self.mote.pins}
-        for role, pin in self.pins.items():
+    def __init__(self, fleet: Fleet, layers: Layers, board: Board | None) -> None:
+        self.fleet, self.file, self.layers, self.name = fleet, fleet.file, layers, layers.mote
+        self.usual = known_board("board", self.file.board)
+        self.board = board or known_board(*layers.chosen("board"))
+        chosen = {role: Choice(f"pins.{role}", pin) for role, pin in self.board.pins.items()}
+        meant_for = self.usual
+        for prefix, table in layers.tables.items():
+            meant_for = known_board(f"{prefix}board", table.board) if table.board else meant_for
+            # Pin numbers chosen for one kind of board mean nothing on another.
+            if meant_for is self.board or prefix.startswith("motes."):
+                chosen |= {r: Choice(f"{prefix}pins.{r}", pin) for r, pin in table.pins.items()}
+        self.pins = {role: pin.value for role, pin in chosen.items()}
+        self.pin_keys = {role: pin.key for role, pin in chosen.items()}
+        for role, (key, pin) in chosen.items():
             if pin != "LED" or role != "led":
-                where = f"motes.{name}.pins" if role in self.mote.pins else "pins"
-                _check_value(f"{where}.{role}", role, pin)
+                _check_value(key, role, pin)
 
     def setup(self) -> Setup:
-        settings = self.fleet.settings()
-        battery = self._chosen("battery")[1] or Battery()
+        settings = self.fleet.settings(self.name)
+        key, battery = self.layers.chosen("battery")
+        battery = battery or Battery()
         if battery.sleep == "deep" and self.board.platform == "rp2":
-            raise Mistake(f"{self._chosen('battery')[0]}.sleep", 'a Pico has only "light"')
-        if self.mote.power:
-            settings["power"] = self.mote.power
+            raise Mistake(f"{key}.sleep", 'a Pico has only "light"')
         sensors, links = self._sensors(), self._links()
         self._check_pins(sensors + links)
         device = {
@@ -81,40 +85,50 @@ class _Resolver:
         settings["device"] = {k: v for k, v in device.items() if v is not None and v != {}}
         return Setup(self.board, battery.capacity_mah, {"version": 1} | settings)
 
-    def _chosen(self, key: str) -> tuple[str, Any]:
-        """The mote's own value or else the fleet's, with the key that it stands under."""
-        if (own := getattr(self.mote, key)) is not None:
-            return f"motes.{self.name}.{key}", own
-        return key, getattr(self.file, key)
-
     def _sensors(self) -> list[dict[str, Any]]:
-        key, given = self._chosen("sensors")
-        if given is None:
-            given = [{"kind": self.usual.default_sensor}]
+        key, given = self.fleet.features.sensors(self.layers)
         sensors = [self._sensor(f"{key}[{index}]", item) for index, item in enumerate(given)]
-        if any(sensor["kind"] in FILLS_THE_REST for sensor in sensors):
-            return sensors
-        outputs = [name for sensor in sensors for name in _outputs(sensor)]
-        placed = {name for mote in self.file.motes.values() for name in mote.position}
-        for feature in self.file.features:
-            if feature in outputs or feature in self._position():
-                continue
-            if feature not in placed:
-                raise Mistake(
-                    f"features.{feature}",
-                    f"nothing in {key} measures it; they give {', '.join(outputs) or 'nothing'}. "
-                    f'Rename an output with features = ["{feature}"], or give motes a position',
-                )
-            if self.name:
-                raise Mistake(f"motes.{self.name}.position", f"needs {feature}, a feature")
+        self._check_features(key, sensors)
         return sensors
 
+    def _check_features(self, key: str, sensors: list[dict[str, Any]]) -> None:
+        features = self.fleet.features
+        names = [name for sensor in sensors for name in outputs(key, sensor) or ()]
+        given = ", ".join(names) or "nothing"
+        for feature in features.unmeasured:
+            if feature not in features.coordinates:
+                raise Mistake(
+                    f"features.{feature}",
+                    f"nothing in {key} measures it; they give {given}. Rename an output with "
+                    f'features = ["{feature}"], add a sensor to a group, or give motes a position',
+                )
+        has, sourced = (
+            features.of(self.layers),
+            {*features.measured(self.layers), *self._position()},
+        )
+        for feature in has:
+            if self.name and feature not in sourced:
+                raise Mistake(f"motes.{self.name}.position", f"needs {feature}, a feature")
+        if not has:
+            raise Mistake(
+                key,
+                f"{self.name or 'a new mote'} would have none of the fleet's features, since these "
+                f"give {given}; give it a group or sensors under [motes.{self.name or 'NAME'}]",
+            )
+        if len(has) > boards.MAX_FEATURES:
+            raise Mistake(
+                key,
+                f"give {len(has)} features, and a mote takes up to {boards.MAX_FEATURES}; "
+                "choose a sensor's with features = [...]",
+            )
+
     def _sensor(self, key: str, given: dict[str, Any]) -> dict[str, Any]:
-        kind = boards.SENSORS[_kind(key, given, list(boards.SENSORS), "sensor")]
+        kind = boards.SENSORS[given["kind"]]
         if self.board.chip == "unix" and kind.kind not in FILLS_THE_REST:
             raise Mistake(f"{key}.kind", f"virtual boards have only {' and '.join(FILLS_THE_REST)}")
-        if (self.file.interval or kind.min_interval_ms) < kind.min_interval_ms:
-            raise Mistake("interval", f"a {kind.kind} needs {period(kind.min_interval_ms)} or more")
+        place, interval = self.layers.chosen("interval")
+        if (interval or kind.min_interval_ms) < kind.min_interval_ms:
+            raise Mistake(place, f"a {kind.kind} needs {period(kind.min_interval_ms)} or more")
         sensor = given | {s: given.get(s, self.pins[role]) for s, role in kind.pins.items()}
         _check_item(key, sensor, [*kind.pins, *kind.options, "features"])
         return sensor
@@ -122,13 +136,13 @@ class _Resolver:
     def _links(self) -> list[dict[str, Any]]:
         if self.file.mode == "alone":
             return []
-        key, given = self._chosen("links")
+        key, given = self.layers.chosen("links")
         links = self.usual.default_links if given is None else given
         if not links:
             raise Mistake(key, 'motes need a link, unless mode = "alone"')
         for index, link in enumerate(links):
             place = f"{key}[{index}]"
-            kind = _kind(place, link, list(LINK_KEYS), "link")
+            kind = known_kind(place, link, list(LINK_KEYS), "link")
             if kind not in self.board.links:
                 has = ", ".join(self.board.links)
                 raise Mistake(f"{place}.kind", f"{self.board.title} has {has}, and no {kind}")
@@ -149,46 +163,23 @@ class _Resolver:
             if role in self.pins:
                 user = taken.setdefault(self.pins[role], role)
                 if user != role and (user, role) != ("led", "alarm"):
-                    where = f"motes.{self.name}.pins" if self.mote.pins else "pins"
-                    raise Mistake(f"{where}.{role}", f"{user} already uses {self.pins[role]}")
+                    raise Mistake(self.pin_keys[role], f"{user} already uses {self.pins[role]}")
 
     def _calibration(self) -> dict[str, dict[str, float]]:
-        features = self.file.features
-        refuse_unknown("calibration", self.file.calibration, features, "feature")
-        refuse_unknown(f"motes.{self.name}.calibration", self.mote.calibration, features, "feature")
-        merged = self.file.calibration | self.mote.calibration
-        return {name: dict(line) for name, line in merged.items()}
+        for key, lines in self.layers.each("calibration"):
+            refuse_unknown(key, lines, self.file.features, "feature")
+        return {name: dict(line.value) for name, line in self.layers.merged("calibration").items()}
 
     def _position(self) -> dict[str, float]:
         """The coordinates that are features. Others are for the user's own records."""
-        merged = self.file.position | self.mote.position
-        position = {name: value for name, value in merged.items() if name in self.file.features}
-        for name, value in position.items():
-            feature = self.file.features[name]
-            if not feature.low <= value <= feature.high:
-                where = f"motes.{self.name}." if name in self.mote.position else ""
-                span = f"{feature.low:g} to {feature.high:g}"
-                raise Mistake(f"{where}position.{name}", f"is outside the feature's range, {span}")
+        position = {}
+        for name, (key, value) in self.layers.merged("position").items():
+            if feature := self.file.features.get(name):
+                if not feature.low <= value <= feature.high:
+                    span = f"{feature.low:g} to {feature.high:g}"
+                    raise Mistake(key, f"is outside the feature's range, {span}")
+                position[name] = value
         return position
-
-
-def _profile(key: str, name: str | None) -> Board:
-    if name is None:
-        raise Mistake(key, f"is missing; choose from {', '.join(boards.profiles())}")
-    try:
-        return boards.profile(name)
-    except InputError:
-        raise Mistake(key, f"no board {name!r}; {suggestion(name, boards.profiles())}") from None
-
-
-def _kind(key: str, item: dict[str, Any], kinds: list[str], what: str) -> str:
-    if "kind" not in item:
-        raise Mistake(f"{key}.kind", f"is missing; choose from {', '.join(kinds)}")
-    if item["kind"] not in kinds:
-        raise Mistake(
-            f"{key}.kind", f"no {what} {item['kind']!r}; {suggestion(item['kind'], kinds)}"
-        )
-    return item["kind"]
 
 
 def _check_item(key: str, item: dict[str, Any], known: list[str]) -> None:
@@ -196,15 +187,12 @@ def _check_item(key: str, item: dict[str, Any], known: list[str]) -> None:
     for setting in REQUIRED_KEYS.get(item["kind"], ()):
         if setting not in item:
             raise Mistake(f"{key}.{setting}", f"is needed for a {item['kind']}")
-    for setting in item.keys() - {"kind"}:
+    for setting in item.keys() - {"kind", "features"}:
         _check_value(f"{key}.{setting}", setting, item[setting])
 
 
 def _check_value(key: str, setting: str, value: Any) -> None:
-    if setting == "features":
-        if not isinstance(value, list) or not all(isinstance(name, str) for name in value):
-            raise Mistake(key, 'must be a list of names, like ["soil"]')
-    elif setting in TEXT_KEYS:
+    if setting in TEXT_KEYS:
         if not isinstance(value, str):
             raise Mistake(key, f"must be text in quotes, not {value!r}")
     else:
@@ -212,8 +200,3 @@ def _check_value(key: str, setting: str, value: Any) -> None:
         low, high = NUMBER_LIMITS.get(setting, (0, 48 if is_pin else 2**30 - 1))
         if type(value) is not int or not low <= value <= high:
             raise Mistake(key, f"must be a whole number from {low} to {high}, not {value!r}")
-
-
-def _outputs(sensor: dict[str, Any]) -> list[str]:
-    usual = [output.name for output in boards.SENSORS[sensor["kind"]].outputs]
-    return (sensor.get("features") or usual)[: len(usual)]

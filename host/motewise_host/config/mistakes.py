@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel, ValidationError
 
-from motewise_host.config.schema import FleetFile
+from motewise_host import boards
+from motewise_host.config.schema import Feature, FleetFile, Mote
 from motewise_host.text.units import period
 from motewise_host.text.wording import suggestion
+from motewise_sim.errors import InputError
 
 _KINDS = {
     "int_type": "must be a whole number",
@@ -18,6 +20,7 @@ _KINDS = {
     "bool_type": "must be true or false",
     "dict_type": "must be a table",
     "model_type": "must be a table",
+    "too_short": "must name at least one",
     "list_type": "must be a list",
     "string_pattern_mismatch": "must be the chip id that `motewise flash` prints, in hex digits",
 }
@@ -37,13 +40,35 @@ def refuse_unknown(key: str, given: Iterable[str], known: Iterable[str], what: s
             raise Mistake(f"{key}.{name}", f"no such {what}; {suggestion(name, known)}")
 
 
-def from_core(error: ValueError) -> Mistake:
-    """The core counts in milliseconds, under names that end in _ms."""
+def known_board(key: str, name: str | None) -> boards.Board:
+    if name is None:
+        raise Mistake(key, f"is missing; choose from {', '.join(boards.profiles())}")
+    try:
+        return boards.profile(name)
+    except InputError:
+        raise Mistake(key, f"no board {name!r}; {suggestion(name, boards.profiles())}") from None
+
+
+def known_kind(key: str, item: dict[str, typing.Any], kinds: list[str], what: str) -> str:
+    if "kind" not in item:
+        raise Mistake(f"{key}.kind", f"is missing; choose from {', '.join(kinds)}")
+    if item["kind"] not in kinds:
+        raise Mistake(
+            f"{key}.kind", f"no {what} {item['kind']!r}; {suggestion(item['kind'], kinds)}"
+        )
+    return item["kind"]
+
+
+def from_core(error: ValueError, prefix: str = "") -> Mistake:
+    """The core counts in milliseconds, under names that end in _ms.
+
+    `prefix` starts a group's or a mote's keys, of which the core checks `interval` and `verdict`.
+    """
     pattern = r"(\w+)_ms must be a whole number from (\d+) to (\d+), not (\d+)"
     if match := re.fullmatch(pattern, str(error)):
         low, high, given = (period(int(number)) for number in match.groups()[1:])
-        return Mistake(match[1], f"must be from {low} to {high}, not {given}")
-    return Mistake("", str(error))
+        return Mistake(prefix + match[1], f"must be from {low} to {high}, not {given}")
+    return Mistake(prefix and f"{prefix}verdict", str(error))
 
 
 def from_schema(error: ValidationError) -> Mistake:
@@ -53,6 +78,10 @@ def from_schema(error: ValidationError) -> Mistake:
     key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)[1:]
     if fault["type"] == "extra_forbidden":
         known = _keys_at(path[:-1])
+        if len(path) == 5 and path[-1] in Feature.model_fields:
+            return Mistake(key, f"holds for the whole fleet; set it in features.{path[-2]}")
+        if path[0] == "groups" and len(path) == 3 and path[-1] in Mote.model_fields:
+            return Mistake(key, "belongs to one mote; move it under [motes.NAME]")
         if len(path) > 1 and path[-1] in FleetFile.model_fields:
             return Mistake(key, "holds for the whole fleet; move it above the first [table]")
         return Mistake(key, f"no such key; {suggestion(path[-1], known)}")

@@ -2,31 +2,36 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator
 
 from motewise_host.text import units
 
 FLEET_VERSION = 1
 MAX_MOTES = 2000
+MAX_FLEET_FEATURES = 16  # as in the core's config
 MOTE_NAME = r"^\w[\w.-]{0,31}$"
 MOTE_NAME_RULE = "a name is up to 32 letters, digits, dots and dashes"
 
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Positive = Annotated[float, Field(allow_inf_nan=False, gt=0)]
 Milliseconds = Annotated[int, BeforeValidator(lambda v: round(1000 * units.duration(v, "it")))]
+Limit = Annotated[Number, WrapValidator(lambda v, number: v if v is False else number(v))]
 PinRole = Literal["sda", "scl", "data", "adc", "led", "alarm", "battery"]
 
 
 class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, protected_namespaces=())
 
 
-class Feature(Table):
+class Limits(Table):
+    alarm_below: Limit | None = None
+    alarm_above: Limit | None = None
+
+
+class Feature(Limits):
     low: Number
     high: Number
     resolution: Positive | None = None
-    alarm_below: Number | None = None
-    alarm_above: Number | None = None
 
 
 class Calibration(Table):
@@ -40,7 +45,7 @@ class Battery(Table):
     sleep: Literal["light", "deep"] | None = None
 
 
-class Hardware(Table):
+class Overridable(Table):
     """What may differ from one mote to the next."""
 
     board: str | None = None
@@ -51,32 +56,40 @@ class Hardware(Table):
     battery: Battery | None = None
     position: dict[str, Number] = {}
     calibration: dict[str, Calibration] = {}
+    interval: Milliseconds | None = None
+    verdict: dict[str, Any] = {}
 
 
-class Mote(Hardware):
+class Group(Overridable):
+    features: dict[str, Limits] = {}
+
+
+class Mote(Group):
+    group: str | None = None
     chip: Annotated[str, Field(pattern=r"^([0-9a-fA-F]{2}){4,16}$")] | None = None
 
 
-class FleetFile(Hardware):
+class FleetFile(Overridable):
     version: int = FLEET_VERSION
+    name: str | None = None
     key_file: str = "fleet.key"
     files: list[str] = []
 
     features: dict[str, Feature]
+    model_features: Annotated[list[str], Field(min_length=1)] | None = None
     mode: str | None = None
     model: str | None = None
     schedule: str | None = None
     classes: int | None = None
     entries: int | None = None
     fleet_size: int | None = None
-    verdict: dict[str, Any] = {}
     pens: dict[str, Any] = {}
 
-    interval: Milliseconds | None = None
     epoch: Milliseconds | None = None
     round: Milliseconds | None = None
     checkpoint: Milliseconds | None = None
     report: Milliseconds | None = None
     watchdog: bool | None = None
 
+    groups: Annotated[dict[str, Group], Field(max_length=MAX_MOTES)] = {}
     motes: Annotated[dict[str, Mote], Field(max_length=MAX_MOTES)] = {}

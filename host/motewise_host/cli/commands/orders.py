@@ -42,8 +42,7 @@ def _give(name: str, mote: str, order: Order, done: str) -> None:
     from motewise_host.monitor import orders
 
     fleet = fleet_file.read_if_any(order.config)
-    own = fleet.file.motes.get(mote) if fleet else None
-    sleeps = fleet is not None and (own and own.power or fleet.file.power) == "battery"
+    sleeps = fleet is not None and fleet.settings(mote).get("power") == "battery"
     wait = min(order.wait, 5) if sleeps else order.wait
     with terminal.progress(f"Waiting for {mote}"):
         outcome = orders.give(name, mote, fleet, order.patterns, wait)
