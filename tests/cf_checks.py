@@ -6,11 +6,12 @@ import numpy as np
 
 from motewise.base.arithmetic import BIAS
 from motewise.birch import feature, nodes
+from motewise.birch.entries import CROWDED, END, ENTRY_WORDS, PASS_AT, PROBE
 
 
 def entry_rows(tree):
     w = tree.words
-    slots = range(w[nodes.PROBE] + w[nodes.ENTRY_WORDS], w[nodes.NODES], w[nodes.ENTRY_WORDS])
+    slots = range(w[PROBE] + w[ENTRY_WORDS], w[END], w[ENTRY_WORDS])
     return [row for row in slots if w[row]]
 
 
@@ -60,13 +61,20 @@ def mean_of_tree(tree):
     return [Fraction(value, n) for value in linear]
 
 
-def check(tree):
-    """Holds between any two steps."""
+def check_entries(tree):
+    """Holds between any two steps, for a flat summary too."""
     w = tree.words
     entries = entry_rows(tree)
     assert len(entries) == tree.count <= tree.max_entries + tree.busy
     assert sum(w[row] for row in entries) == tree.weight
     assert w.itemsize == 8 or (min(w) >= 0 and max(w) < 2**30)
+
+
+def check(tree):
+    """Holds between any two steps."""
+    check_entries(tree)
+    w = tree.words
+    entries = entry_rows(tree)
     reached, depths, moments = [], set(), w[nodes.NODE_MOMENTS]
 
     def visit(node, parent, depth):
@@ -74,7 +82,7 @@ def check(tree):
         most = w[nodes.BRANCHING + is_leaf]
         children = w[node + w[nodes.CHILDREN] :][:size]
         assert w[nodes.NODES] < node < len(w) and w[node - nodes.PARENT] == parent
-        assert size <= most + (node == w[nodes.CROWDED])
+        assert size <= most + (node == w[CROWDED])
         if parent:
             assert size >= max(2, (most + 1) * 3 // 8)
             assert sums_of_row(w, node, moments) == total(
@@ -89,4 +97,4 @@ def check(tree):
 
     visit(w[nodes.ROOT], 0, 0)
     assert len(depths) == 1
-    assert sorted(reached) == [row for row in entries if row < (w[nodes.REBUILD_AT] or len(w))]
+    assert sorted(reached) == [row for row in entries if row < (w[PASS_AT] or len(w))]

@@ -5,8 +5,9 @@ from array import array
 
 from motewise.base.arithmetic import mul_div
 from motewise.base.rng import Rng
-from motewise.birch import feature, nodes
+from motewise.birch import feature
 from motewise.birch.clusters import Clusters
+from motewise.birch.entries import ENTRY_WORDS, PROBE, THRESHOLD
 from motewise.birch.outliers import OutlierTree
 from motewise.birch.tree import CFTree
 
@@ -28,8 +29,8 @@ def corners(dims, count):
 
 def heavy_row(tree, point, weight):
     """The feature of `weight` copies of a point."""
-    probe = tree.words[nodes.PROBE]
-    row = tree.words[probe : probe + tree.words[nodes.ENTRY_WORDS]]
+    probe = tree.words[PROBE]
+    row = tree.words[probe : probe + tree.words[ENTRY_WORDS]]
     row[0] = weight
     for axis, value in enumerate(point):
         row[feature.CENTRE + axis] = value
@@ -91,7 +92,7 @@ def extremes():
     runs = []
     for weighted in extreme_points():
         tree = OutlierTree(8, 4)
-        tree.words[nodes.THRESHOLD] = tree.words[feature.FAR]
+        tree.words[THRESHOLD] = tree.words[feature.FAR]
         for point, weight in weighted:
             tree.learn_row(heavy_row(tree, point, weight), 0)
         out = array("i", [0] * 45)

@@ -6,7 +6,7 @@ from binascii import crc32
 from motewise.base.arithmetic import ONE, halved, log2, ratio, root, times
 from motewise.base.config import Config
 from motewise.base.rng import Rng
-from motewise.birch import nodes
+from motewise.birch.entries import END, ENTRY_WORDS, PROBE, WEIGHT
 from motewise.birch.tree import CFTree
 from motewise.mixture.model import Model
 from motewise.mixture.packing import MAX_WEIGHT, component_bits
@@ -138,9 +138,9 @@ def summarise(dims, model, points=blobs, weight=1, **settings):
         tree.learn_many(array("i", [x for row in rows for x in row]), len(rows))
         if not batch:
             words = tree.words
-            for row in range(words[nodes.PROBE], words[nodes.NODES], words[nodes.ENTRY_WORDS]):
-                words[row] *= weight if row > words[nodes.PROBE] else 1
-            words[nodes.WEIGHT] *= weight
+            for row in range(words[PROBE], words[END], words[ENTRY_WORDS]):
+                words[row] *= weight if row > words[PROBE] else 1
+            words[WEIGHT] *= weight
         tree.fade()
         tree.settle()
         checksum = crc32(bytes(tree.words), checksum)

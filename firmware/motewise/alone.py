@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
-from motewise.birch.tree import CFTree
+from motewise.birch.entries import Entries
 from motewise.mixture.pool import Pool
 from motewise.site import Site, epoch_after
 from motewise.wire.station import Station
@@ -17,7 +17,7 @@ _FIRST_EPOCH = const(30)  # rounds after boot
 class Alone:
     visiting = False  # on a battery, it stands in for the leaf
 
-    def __init__(self, station: Station, site: Site, tree: CFTree, pool: Pool) -> None:
+    def __init__(self, station: Station, site: Site, tree: Entries, pool: Pool) -> None:
         self._station = station
         self._site = site
         self._tree = tree

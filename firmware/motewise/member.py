@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from motewise.birch.tree import CFTree
+from motewise.birch.entries import Entries
 from motewise.gossip.epochs import Epochs
 from motewise.gossip.schedule import Schedule
 from motewise.gossip.spread import Spread
@@ -26,7 +26,7 @@ class Member:
         self,
         station: Station,
         site: Site,
-        tree: CFTree,
+        tree: Entries,
         pool: Pool,
         judge: Callable[[], Judge],
         obey: Callable[[str], object],

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from motewise.base.config import Config
 from motewise.base.kernel import const
-from motewise.birch.tree import CFTree
+from motewise.birch.entries import SETTINGS, Entries
 from motewise.mixture.model import Model
 from motewise.mixture.pool import Pool
 from motewise.mixture.summary import Summary
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from motewise.mixture.rule import Rule
     from motewise.verdict.judge import Judge
 
-_SAVE_VERSION = const(1)
+_SAVE_VERSION = const(2)  # in version 1, every mote kept a CF tree
 _PIECE_WORDS = const(128)
 
 
@@ -63,9 +63,13 @@ class Mote:
         self.events = station.events
         self.site = site = Site(station)
         site.listeners.append(self._on_model)
-        # PENS takes entries for points, so they must be round and small.
-        pens = config.mode == "pens"
-        self.tree = tree = CFTree(config.dims, config.entries) if pens else Summary(config)
+        if config.mode == "pens":  # it takes entries for points, so they must be round and small
+            from motewise.birch.tree import CFTree
+
+            tree: Entries = CFTree(config.dims, config.entries)
+        else:
+            tree = Summary(config)
+        self.tree = tree
         if rule is None:
             pool = Pool(config)
         else:
@@ -195,7 +199,7 @@ class Mote:
 
     def restore(self, data: Saved, ticks_ms: int) -> bool:
         """Take up what `save` gave. False if it is damaged or for other features or ranges."""
-        if data[:5] != bytes((_SAVE_VERSION,)) + self.config.summary_tag:
+        if data[1:5] != self.config.summary_tag or not 0 < data[:1][0] <= _SAVE_VERSION:
             return False
         parts = []
         at = 5
@@ -203,16 +207,30 @@ class Mote:
             end = at + 4 + int.from_bytes(data[at : at + 4], "big")
             parts.append(data[at + 4 : end])
             at = end
-        words = self.tree.words
-        if len(data) - at != 4 * len(words):
+        if not self._restore_tree(data, at):
             return False
         number, judge, stamp, model = parts
-        for word in range(0, len(words), _PIECE_WORDS):
-            piece = data[at + 4 * word : at + 4 * (word + _PIECE_WORDS)]
-            words[word : word + len(piece) // 4] = array("i", piece)
         self.station.clock.advance(ticks_ms)
         self.site.floor = number + bytes(4)
         self.site.install(stamp[:12], model, int.from_bytes(stamp[12:], "big"))
         if judge:
             self.judge().restore(judge)
+        return True
+
+    def _restore_tree(self, data: Saved, at: int) -> bool:
+        def read(word: int, count: int) -> array[int]:
+            return array("i", data[at + 4 * word : at + 4 * (word + count)])
+
+        words = self.tree.words
+        length = (len(data) - at) // 4
+        if length < SETTINGS:
+            return False
+        if read(0, SETTINGS) != words[:SETTINGS]:
+            from motewise.birch.refitting import refit
+
+            return refit(self.tree, read, length)
+        if len(data) - at != 4 * len(words):
+            return False
+        for word in range(0, length, _PIECE_WORDS):
+            words[word : word + _PIECE_WORDS] = read(word, _PIECE_WORDS)
         return True

@@ -4,8 +4,11 @@ Fractions have 28 bits (ONE is 1.0) and logarithms 16 (BIT is a factor of two). 
 results lie within 2**30 of zero, so passing them between kernels allocates nothing.
 """
 
+from __future__ import annotations
+
+from array import array
+
 from motewise.base.kernel import const, micropython, routine
-from motewise.base.kernel import word_pointer as ptr32
 
 ONE = const(1 << 28)
 BIT = const(1 << 16)
@@ -101,35 +104,35 @@ def mul_div(value: int, by: int, over: int) -> int:
     if (value | by) < half:
         return whole * by + value * by // over
     # Long multiplication, a bit at a time, that keeps the remainder below `over`.
-    quotient = 0
-    rest = 0
-    bit = 1
-    while bit <= by >> 1:
-        bit <<= 1
+    quotient = rest = 0
+    bit = 30
     while bit:
+        bit -= 1
         quotient += quotient
         rest += rest
         if rest >= over:
             rest -= over
             quotient += 1
-        if by & bit:
+        if (by >> bit) & 1:
             rest += value
             if rest >= over:
                 rest -= over
                 quotient += 1
-        bit >>= 1
     return whole * by + quotient
 
 
 @micropython.viper
-def accrue(words: object, at: int, value: int, by: int, over: int) -> int:
+def _remainder(value: int, by: int, over: int, quotient: int) -> int:
+    return value * by - quotient * over  # the products may wrap; their difference does not
+
+
+@routine
+def accrue(w: array[int], at: int, rest_at: int, value: int, by: int, over: int) -> None:
     """Add value * by to a sum that is kept as its quotient and its remainder by `over`."""
-    w = ptr32(words)
-    whole = int(mul_div(value, by, over))
-    rest = w[at + 1] + (value * by - whole * over)  # the products may wrap; this does not
+    whole = mul_div(value, by, over)
+    rest = w[rest_at] + _remainder(value, by, over, whole)
     if rest >= over:
         rest -= over
         whole += 1
     w[at] += whole
-    w[at + 1] = rest
-    return whole
+    w[rest_at] = rest

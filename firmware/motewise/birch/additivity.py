@@ -7,24 +7,28 @@ from array import array
 from motewise.base.arithmetic import accrue, mul_div
 from motewise.base.kernel import micropython, routine, unrolled
 from motewise.base.kernel import word_pointer as ptr32
-from motewise.birch.feature import CENTRE, DIMS, GRID_BITS, SCRATCH
+from motewise.birch.feature import CENTRE, DIMS, GRID_BITS, SCRATCH, add_many, add_one
 
 
 @micropython.viper
 def add(words: object, row: int, other: int, moments: int) -> int:
     """Make `row` the feature of its own points and those of `other`."""
-    total = int(_add_mean(words, row, other))
-    if moments >= ptr32(words)[DIMS]:
-        _add_products(words, row, other)
-    elif moments:
-        _add_squares(words, row, other)
-    return total
+    w = ptr32(words)
+    if moments < w[DIMS]:
+        _add_mean(words, row, other)
+        if moments:
+            _add_squares(words, row, other)
+    elif w[other] == 1:
+        add_one(words, row, other)
+    else:
+        add_many(words, row, other)
+    return w[row]
 
 
 @unrolled
 @micropython.viper
 def _add_mean(words: object, row: int, other: int) -> int:
-    """The first half of `add`: weight and linear sum. Leaves the old centre in the scratch."""
+    """The weight and the linear sum alone. Leaves the old centre in the scratch."""
     w = ptr32(words)
     at = row + CENTRE
     dims = w[DIMS]
@@ -57,58 +61,8 @@ def _add_mean(words: object, row: int, other: int) -> int:
     return total
 
 
-@micropython.viper
-def _add_products(words: object, row: int, other: int) -> int:
-    """Move the other row's moments to our old centre, add them, and move the sum to the new one."""
-    w = ptr32(words)
-    j = 0
-    dims = w[DIMS]
-    old = w[SCRATCH]
-    total = w[row]
-    centre = row + CENTRE
-    rests = centre + dims
-    at = rests + dims
-    theirs = other - row
-    i = 0
-    while i < dims:
-        offset = w[centre + theirs + i] - w[old + i]
-        shift = w[centre + i] - w[old + i]
-        j = 0
-        while j <= i:
-            beside = w[centre + theirs + j] - w[old + j]
-            across = w[centre + j] - w[old + j]
-            each = w[at + theirs] - w[at] + offset * beside
-            w[at] -= shift * across
-            if w[other] == 1:  # then a shift times a rest is below N + 2**14, and the sum fits
-                rest = w[at + 1] + each - shift * w[rests + j] - across * w[rests + i]
-                sign = 0 - int(rest < 0)  # a host divides faster if it can foresee the sign
-                carry = (rest ^ sign) // total ^ sign
-                w[at] += carry
-                w[at + 1] = rest - carry * total
-            else:
-                _add_heavy(words, row, other, at, i, j, each)
-            at += 2
-            j += 1
-        i += 1
-    return 0
-
-
 @routine
-def _add_heavy(w: array[int], row: int, other: int, at: int, i: int, j: int, each: int) -> None:
-    """The same sum for a row of any weight, where each term needs wide arithmetic."""
-    total = w[row]
-    w[at + 1] += w[at + other - row + 1]
-    accrue(w, at, each, w[other], total)
-    for _ in range(2):
-        was = w[w[SCRATCH] + i]
-        rest = CENTRE + w[DIMS] + j
-        accrue(w, at, w[other + CENTRE + i] - was, w[other + rest], total)
-        accrue(w, at, was - w[row + CENTRE + i], w[row + rest], total)
-        i, j = j, i
-
-
-@routine
-def _add_squares(words: object, row: int, other: int) -> int:
+def _add_squares(words: array[int], row: int, other: int) -> int:
     """For rows whose one moment sums the squares on all axes. Only numba runs it."""
     w = ptr32(words)
     dims = w[DIMS]
@@ -136,7 +90,7 @@ def _add_squares(words: object, row: int, other: int) -> int:
         if w[other] == 1:
             squares += 2 * linear  # which is small then, and saves a division
         else:
-            accrue(words, at, linear, 2, w[row])
-    accrue(words, at, squares, w[other], w[row])
+            accrue(words, at, at + 1, linear, 2, w[row])
+    accrue(words, at, at + 1, squares, w[other], w[row])
     w[at] -= shifted
     return 0

@@ -15,7 +15,8 @@ from array import array
 from collections.abc import Generator, Iterator
 
 from motewise.base.kernel import const, routine
-from motewise.birch import centres, feature, nodes, ward
+from motewise.birch import centres, feature, ward
+from motewise.birch.entries import ENTRY_WORDS
 from motewise.birch.outliers import condense, move, shelves
 from motewise.birch.tree import CFTree
 
@@ -54,7 +55,7 @@ class Clusters:
     def __init__(self, tree: CFTree, outlier_radii: float = 6) -> None:
         self._tree = tree
         self._radii = int(outlier_radii * outlier_radii * 16)
-        self._size = tree.words[nodes.ENTRY_WORDS]
+        self._size = tree.words[ENTRY_WORDS]
         self.words = self._lay_out([], 0)
         self.entry_labels = array("i")
         self._none = array("i")

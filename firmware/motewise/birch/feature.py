@@ -16,7 +16,7 @@ from __future__ import annotations
 
 from array import array
 
-from motewise.base.arithmetic import BIAS, mul_div
+from motewise.base.arithmetic import BIAS, accrue, mul_div
 from motewise.base.kernel import const, micropython, routine, unrolled
 from motewise.base.kernel import word_pointer as ptr32
 
@@ -57,6 +57,77 @@ def set_centre(words: object, row: int, points: object, at: int) -> int:
         w[row + at] = point[at]
         at += 1
     return 0
+
+
+@unrolled
+@micropython.viper
+def add_one(words: object, row: int, other: int) -> int:
+    """`add_many` where `other` weighs 1. A shift times a rest is then below N + 2**14, and fits."""
+    w = ptr32(words)
+    total = w[row] + 1
+    w[row] = total
+    dims = w[DIMS]
+    other -= row  # from any word of the row to the other's
+    row += CENTRE
+    old = w[SCRATCH] - row  # and from a centre to what it was
+    at = row + dims + dims
+    i = row
+    while i < row + dims:
+        was = w[i]
+        w[i + old] = was
+        offset = w[i + other] - was
+        rest = w[i + dims] + offset
+        sign = 0 - int(rest < 0)  # a host divides faster if it can foresee the sign
+        shift = (rest ^ sign) // total ^ sign
+        w[i] = was + shift
+        w[i + dims] = rest - shift * total
+        j = row
+        while j <= i:
+            was = w[j + old]
+            across = w[j] - was
+            rest = w[at + 1] + w[at + other] - w[at] + offset * (w[j + other] - was)
+            rest -= shift * w[j + dims] + across * w[i + dims]
+            sign = 0 - int(rest < 0)
+            carry = (rest ^ sign) // total ^ sign
+            w[at] += carry - shift * across
+            w[at + 1] = rest - carry * total
+            at += 2
+            j += 1
+        i += 1
+    return total
+
+
+@routine
+def add_many(w: array[int], row: int, other: int) -> None:
+    """Make `row` the feature of its own points and those of `other`, with a moment for each pair.
+
+    The other's moments are moved to our old centre and added, and the sum is moved to the new one.
+    """
+    dims = w[DIMS]
+    weight = w[other]
+    total = w[row] = w[row] + weight
+    other -= row  # as in add_one
+    row += CENTRE
+    old = w[SCRATCH] - row
+    at = row + 2 * dims
+    for i in range(row, row + dims):
+        w[i + old] = w[i]
+        offset = w[i + other] - w[i]
+        w[i + dims] += w[i + dims + other]
+        accrue(w, i, i + dims, offset, weight, total)
+        shift = w[i] - w[i + old]
+        for j in range(row, i + 1):
+            beside = w[j + other] - w[j + old]
+            across = w[j] - w[j + old]
+            each = w[at + other] - w[at] + offset * beside
+            w[at] -= shift * across
+            w[at + 1] += w[at + 1 + other]
+            accrue(w, at, at + 1, each, weight, total)
+            accrue(w, at, at + 1, offset, w[j + dims + other], total)
+            accrue(w, at, at + 1, beside, w[i + dims + other], total)
+            accrue(w, at, at + 1, -shift, w[j + dims], total)
+            accrue(w, at, at + 1, -across, w[i + dims], total)
+            at += 2
 
 
 @routine

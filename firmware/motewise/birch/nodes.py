@@ -2,8 +2,7 @@
 
     | header | scratch | probe | entries ... | nodes ... |
 
-Entries, the probe (the point being learned) and nodes are features (feature.py), named by their
-offsets. An entry never moves, and is vacant while its weight is 0. A node sums up all below it,
+The nodes come after the entries (entries.py), and are features too. A node sums up all below it,
 though the root's feature is not kept up. Around the feature lie its links:
 
     | is leaf | parent | size | feature | children, with room for one too many |
@@ -19,43 +18,31 @@ from motewise.base.kernel import const, micropython, routine
 from motewise.base.kernel import word_pointer as ptr32
 from motewise.birch.additivity import add
 from motewise.birch.distances import D2, D3, closest, closest_by, distance, gap, joint_spread
-from motewise.birch.feature import (
-    CENTRE,
-    DIMS,
-    FAR,
-    GRID_BITS,
-    MOMENTS,
-    SCRATCH,
-    copy,
-    make_point,
-    set_centre,
+from motewise.birch.entries import (
+    BUSY,
+    CROWDED,
+    END,
+    MAX_WEIGHT,
+    PROBE,
+    THRESHOLD,
+    WEIGHT,
+    occupy,
+    review,
+    settings_for,
 )
+from motewise.birch.feature import CENTRE, FAR, MOMENTS, SCRATCH, copy, set_centre
 
-# The header goes on from feature.py's words, with the settings
+# The words of the header that only a tree uses
 NODE_MOMENTS = const(5)
 CHILDREN = const(6)  # from a node to its list of children
-ENTRY_WORDS = const(7)
 NODE_WORDS = const(8)
-PROBE = const(9)
-NODES = const(10)  # where the entries end
+NODES = const(END)
 BRANCHING = const(11)  # B, and after it L
-MAX_ENTRIES = const(13)
-MAX_WEIGHT = const(14)
 DISTANCE = const(15)
 ON_DIAMETER = const(16)
 REFINE = const(17)
-# and the state.
-THRESHOLD = const(18)  # squared
-COUNT = const(19)
-WEIGHT = const(20)
 ROOT = const(21)
-VACANT = const(22)  # no entry before this one is vacant
 SPARE_NODE = const(23)  # the first of a list, linked by PARENT
-CROWDED = const(24)
-REBUILD_AT = const(25)  # the next entry to put back, or 0
-KEEP = const(26)  # what that rebuild keeps of each weight
-BUSY = const(27)  # 1 while any of that, or a full tree, needs steps
-_HEADER_WORDS = const(28)
 
 # Before a node
 IS_LEAF = const(3)
@@ -67,42 +54,24 @@ SAMPLE = const(24)  # pairs that `rank` always has room for
 
 def plan(
     dims: int, entries: int, branching: int, leaf_size: int, metric: int, refine: bool, wide: bool
-) -> list[int]:
-    """The settings of a header, and after them the length of the whole array."""
-    header = [0] * (THRESHOLD + 1)
+) -> tuple[list[int], int]:
+    """The settings of a header, and the length of the whole array."""
     most = max(branching, leaf_size)
-    header[DIMS] = dims
-    header[MOMENTS] = moments = 1 if wide else dims * (dims + 1) // 2
-    header[FAR] = (1 << (61 if wide else 29)) - 1
-    header[SCRATCH] = _HEADER_WORDS
-    header[GRID_BITS] = 30 if wide else 14
-    header[NODE_MOMENTS] = moments if metric in (D2, D3) else 0
+    header = settings_for(
+        dims, entries, wide, max(dims, 2 * SAMPLE, (6 if refine else 2) * most + 2), 0
+    )
+    header[NODE_MOMENTS] = header[MOMENTS] if metric in (D2, D3) else 0
     header[CHILDREN] = CENTRE + 2 * (dims + header[NODE_MOMENTS])
-    header[ENTRY_WORDS] = CENTRE + 2 * (dims + moments)
     header[NODE_WORDS] = IS_LEAF + header[CHILDREN] + most + 1
-    header[PROBE] = _HEADER_WORDS + max(dims, 2 * SAMPLE, (6 if refine else 2) * most + 2)
-    header[NODES] = header[PROBE] + (entries + 2) * header[ENTRY_WORDS]
     header[BRANCHING] = branching
     header[BRANCHING + 1] = leaf_size
-    header[MAX_ENTRIES] = entries
-    header[MAX_WEIGHT] = (1 << 31) - 1 if wide else 1 << 29
     header[DISTANCE] = metric
     header[REFINE] = refine
     count = level = max(1, (entries + 1) // _least_size(leaf_size))
     while level > 1:
         level = max(1, level // _least_size(branching))
         count += level
-    header[-1] = header[NODES] + count * header[NODE_WORDS]
-    return header
-
-
-@routine
-def clear(w: array[int]) -> None:
-    for at in range(THRESHOLD, len(w)):
-        w[at] = 0
-    make_point(w, w[PROBE])
-    w[VACANT] = w[PROBE] + w[ENTRY_WORDS]
-    uproot(w)
+    return header, header[NODES] + count * header[NODE_WORDS]
 
 
 @micropython.viper
@@ -162,20 +131,8 @@ def learn(words: object, points: object, at: int) -> int:
 
 
 @routine
-def review(w: array[int]) -> None:
-    full = w[COUNT] > w[MAX_ENTRIES] or w[WEIGHT] >= w[MAX_WEIGHT]
-    w[BUSY] = 1 if full or w[CROWDED] or w[REBUILD_AT] else 0
-
-
-@routine
 def open_entry(w: array[int], leaf: int, row: int) -> int:
-    """Copy `row` into a vacant entry, which a tree always has unless it is busy."""
-    entry = w[VACANT]
-    while w[entry]:
-        entry += w[ENTRY_WORDS]
-    w[VACANT] = entry
-    copy(w, entry, row, w[MOMENTS])
-    w[COUNT] += 1
+    entry = occupy(w, row)
     attach(w, leaf, entry)
     review(w)
     return entry

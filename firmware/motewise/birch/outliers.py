@@ -15,6 +15,18 @@ from collections.abc import Iterator
 from motewise.base.kernel import const, routine
 from motewise.birch import feature, nodes
 from motewise.birch.distances import closest_by
+from motewise.birch.entries import (
+    BUSY,
+    COUNT,
+    ENTRY_WORDS,
+    MAX_ENTRIES,
+    MAX_WEIGHT,
+    PASS_AT,
+    PROBE,
+    THRESHOLD,
+    WEIGHT,
+    review,
+)
 from motewise.birch.tree import CFTree, step
 
 _RETRY = const(0)
@@ -33,38 +45,38 @@ def _would_absorb(w: array[int], row: int) -> bool:
     while node > w[nodes.NODES] and w[node - nodes.SIZE]:
         first = node + w[nodes.CHILDREN]
         node = closest_by(w, w[nodes.DISTANCE], first, w[node - nodes.SIZE], row)
-    return node < w[nodes.NODES] and nodes.joint_size(w, node, row) <= w[nodes.THRESHOLD]
+    return node < w[nodes.NODES] and nodes.joint_size(w, node, row) <= w[THRESHOLD]
 
 
 @routine
 def _learn_row(w: array[int], rows: array[int], at: int, only_absorb: bool) -> bool:
     """Learn a whole feature, by way of the probe. The tree must not be busy."""
-    probe = w[nodes.PROBE]
-    move(rows, at, w, probe, w[nodes.ENTRY_WORDS])
+    probe = w[PROBE]
+    move(rows, at, w, probe, w[ENTRY_WORDS])
     taken = not only_absorb or _would_absorb(w, probe)
     if taken:
-        w[nodes.WEIGHT] += w[probe]
-        found = nodes.insert(w, probe, w[nodes.THRESHOLD])
+        w[WEIGHT] += w[probe]
+        found = nodes.insert(w, probe, w[THRESHOLD])
         if found > w[nodes.NODES]:
             nodes.open_entry(w, found, probe)
-        nodes.review(w)
+        review(w)
     feature.make_point(w, probe)
     return taken
 
 
 @routine
 def _set_aside(w: array[int], aside: array[int]) -> None:
-    size = w[nodes.ENTRY_WORDS]
-    sparse = w[nodes.WEIGHT] // w[nodes.COUNT] >> 2
+    size = w[ENTRY_WORDS]
+    sparse = w[WEIGHT] // w[COUNT] >> 2
     at = _ROWS
-    entry = w[nodes.PROBE] + size
+    entry = w[PROBE] + size
     while entry < w[nodes.NODES]:
         while at < len(aside) and aside[at]:
             at += size
         if 0 < w[entry] < sparse and at < len(aside):
             move(w, entry, aside, at, size)
-            w[nodes.WEIGHT] -= w[entry]
-            w[nodes.COUNT] -= 1
+            w[WEIGHT] -= w[entry]
+            w[COUNT] -= 1
             w[entry] = 0
         entry += size
 
@@ -72,16 +84,16 @@ def _set_aside(w: array[int], aside: array[int]) -> None:
 @routine
 def _step(w: array[int], aside: array[int]) -> None:
     at = aside[_RETRY]
-    if w[nodes.BUSY]:
-        rebuilding = w[nodes.REBUILD_AT]
+    if w[BUSY]:
+        rebuilding = w[PASS_AT]
         step(w)
-        if w[nodes.REBUILD_AT] and not rebuilding and len(aside) > _ROWS:
+        if w[PASS_AT] and not rebuilding and len(aside) > _ROWS:
             _set_aside(w, aside)
             aside[_RETRY] = _ROWS
     elif at:
         if aside[at] and _learn_row(w, aside, at, True):
             aside[at] = 0
-        at += w[nodes.ENTRY_WORDS]
+        at += w[ENTRY_WORDS]
         aside[_RETRY] = at if at < len(aside) else 0
 
 
@@ -96,8 +108,8 @@ def _work(
 ) -> None:
     """Learn `count` points, noting the entry of each if there is room; then take up to `steps`."""
     index = 0
-    while index < count or (steps and (w[nodes.BUSY] or aside[_RETRY])):
-        if w[nodes.BUSY] or aside[_RETRY]:
+    while index < count or (steps and (w[BUSY] or aside[_RETRY])):
+        if w[BUSY] or aside[_RETRY]:
             _step(w, aside)
             if index == count:
                 steps -= 1
@@ -118,7 +130,7 @@ class OutlierTree(CFTree):
         self.aside = array("i")
         self._nothing = array("i")
         super().__init__(dims, max_entries, **settings)  # type: ignore[arg-type]
-        self.aside = feature.blank(_ROWS + aside * self.words[nodes.ENTRY_WORDS], self.wide)
+        self.aside = feature.blank(_ROWS + aside * self.words[ENTRY_WORDS], self.wide)
 
     def clear(self) -> None:
         super().clear()
@@ -127,7 +139,7 @@ class OutlierTree(CFTree):
 
     @property
     def busy(self) -> bool:
-        return self.words[nodes.BUSY] + self.aside[_RETRY] > 0
+        return self.words[BUSY] + self.aside[_RETRY] > 0
 
     def step(self, steps: int = 1) -> None:
         _work(self.words, self.aside, self._nothing, self._nothing, 0, steps)
@@ -142,17 +154,16 @@ class OutlierTree(CFTree):
 
     def learn_many(self, points: array[int], count: int, entries: array[int] | None = None) -> None:
         """`entries` gets the entry that took each point. Later rebuilds outdate some."""
-        if not 0 <= count * self.dims <= len(points):
-            raise ValueError("there are not %d points" % count)
+        self._require(points, count)
         noted = self._nothing if entries is None else entries
         _work(self.words, self.aside, points, noted, count, -1)
 
     def fade(self, keep: int = feature.FADE_STEP) -> None:
         super().fade(keep)
-        for at in range(_ROWS, len(self.aside), self.words[nodes.ENTRY_WORDS]):
+        for at in range(_ROWS, len(self.aside), self.words[ENTRY_WORDS]):
             if self.aside[at]:
-                size = self.words[nodes.ENTRY_WORDS]
-                probe = self.words[nodes.PROBE]
+                size = self.words[ENTRY_WORDS]
+                probe = self.words[PROBE]
                 move(self.aside, at, self.words, probe, size)
                 feature.scale(self.words, probe, keep)
                 move(self.words, probe, self.aside, at, size)
@@ -162,8 +173,8 @@ class OutlierTree(CFTree):
         """Learn the feature at rows[at], which has the layout of this tree's entries."""
         if self.busy:
             self.settle()
-        if self.weight + rows[at] > self.words[nodes.MAX_WEIGHT]:
-            raise ValueError("the tree would weigh more than %d" % self.words[nodes.MAX_WEIGHT])
+        if self.weight + rows[at] > self.words[MAX_WEIGHT]:
+            raise ValueError("the tree would weigh more than %d" % self.words[MAX_WEIGHT])
         _learn_row(self.words, rows, at, False)
 
     def merge(self, other: CFTree) -> Iterator[None]:
@@ -171,7 +182,7 @@ class OutlierTree(CFTree):
         if other is self or other.dims != self.dims or other.wide != self.wide:
             raise ValueError("only another tree with the same axes and words can be merged")
         for rows, first, end in shelves(other):
-            for at in range(first, end, self.words[nodes.ENTRY_WORDS]):
+            for at in range(first, end, self.words[ENTRY_WORDS]):
                 while self.busy:
                     self.step()
                     yield
@@ -183,7 +194,7 @@ class OutlierTree(CFTree):
 def shelves(tree: CFTree) -> list[tuple[array[int], int, int]]:
     """Where a tree keeps entries, those set aside included: (array, first row, end)."""
     w = tree.words
-    found = [(w, w[nodes.PROBE] + w[nodes.ENTRY_WORDS], w[nodes.NODES])]
+    found = [(w, w[PROBE] + w[ENTRY_WORDS], w[nodes.NODES])]
     if isinstance(tree, OutlierTree):
         found.append((tree.aside, _ROWS, len(tree.aside)))
     return found
@@ -192,14 +203,14 @@ def shelves(tree: CFTree) -> list[tuple[array[int], int, int]]:
 def condense(tree: CFTree, max_entries: int) -> Iterator[None]:
     """Phase 2: rebuild under higher thresholds until at most `max_entries` are left, in steps."""
     w = tree.words
-    w[nodes.MAX_ENTRIES] = min(max(max_entries, 2), tree.max_entries)
+    w[MAX_ENTRIES] = min(max(max_entries, 2), tree.max_entries)
     try:
-        nodes.review(w)
-        while w[nodes.BUSY]:
+        review(w)
+        while w[BUSY]:
             if tree.wide:
                 _work(w, feature.blank(_ROWS, True), array("i"), array("i"), 0, -1)
             else:
                 step(w)
             yield
     finally:
-        w[nodes.MAX_ENTRIES] = tree.max_entries
+        w[MAX_ENTRIES] = tree.max_entries

@@ -3,8 +3,8 @@
 from motewise.base.arithmetic import BIAS
 from motewise.base.kernel import micropython
 from motewise.base.kernel import word_pointer as ptr32
+from motewise.birch.entries import END, ENTRY_WORDS, PROBE
 from motewise.birch.feature import CENTRE, DIMS, FAR
-from motewise.birch.nodes import ENTRY_WORDS, NODES, PROBE
 
 
 @micropython.viper
@@ -15,7 +15,7 @@ def nearest(words: object, coordinates: object, result: object) -> int:
     dims = w[DIMS]
     far = w[FAR]
     size = w[ENTRY_WORDS]
-    end = w[NODES]
+    end = w[END]
     best = 0
     least = far << 2 | 3
     entry = w[PROBE] + size

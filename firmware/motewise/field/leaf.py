@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
-from motewise.birch.tree import CFTree
+from motewise.birch.entries import Entries
 from motewise.field.record import ALARM, COMMANDS, CONFIRMING, MAX_HOPS, ROUTINE, Recorder
 from motewise.field.visit import DEPOSIT_FORMAT, DEPOSIT_HEADER, OFFER_FORMAT
 from motewise.gossip.spread import MODEL_HEADER
@@ -43,7 +43,7 @@ class Leaf:
         self,
         station: Station,
         site: Site,
-        tree: CFTree,
+        tree: Entries,
         pool: Pool,
         judge: Callable[[], Judge],
         obey: Callable[[str], object],

@@ -16,12 +16,8 @@ from collections.abc import Callable, Iterator
 
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
-from motewise.birch.tree import CFTree
-from motewise.gossip.call import (
-    JOINING,
-    Answer,
-    Call,
-)
+from motewise.birch.entries import Entries
+from motewise.gossip.call import JOINING, Answer, Call
 from motewise.gossip.handoff import Ledger
 from motewise.mixture.pool import Pool
 from motewise.site import NO_EPOCH, Site, epoch_after, epoch_number
@@ -43,7 +39,7 @@ _MAX_REPAIRS = const(12)
 
 
 class Epochs:
-    def __init__(self, station: Station, site: Site, tree: CFTree, pool: Pool) -> None:
+    def __init__(self, station: Station, site: Site, tree: Entries, pool: Pool) -> None:
         self.current = NO_EPOCH
         self.parent: bytes | None = None
         self.depth = 0

@@ -137,12 +137,12 @@ def next_nearest(words: object, row: int, at: int, end: int, passed: int) -> int
 
 
 @micropython.viper
-def lowest(words: object, at: int, end: int) -> int:
+def lowest(words: object, at: int, end: int, stride: int) -> int:
     """Which of the word at `at` and those in the same place of later rows is least."""
     w = ptr32(words)
     best = at
     while at < end:
         if w[at] < w[best]:
             best = at
-        at += w[STRIDE]
+        at += stride
     return best

@@ -13,8 +13,8 @@ from collections.abc import Generator
 from motewise.base.arithmetic import bit_length
 from motewise.base.config import Config
 from motewise.base.kernel import const
+from motewise.birch.entries import Entries
 from motewise.birch.feature import blank
-from motewise.birch.tree import CFTree
 from motewise.mixture.model import Model
 from motewise.mixture.moments import NOTES, SCRATCH, STRIDE
 from motewise.mixture.packing import MAX_WEIGHT, component_bits, pack, packed_count, unpack, weigh
@@ -71,7 +71,7 @@ class Pool:
         """Merge the cheapest pairs until at most `count` components are left."""
         self.end = reduce(self.words, self.first, self.end, self.first + count * self.stride)
 
-    def add_tree(self, tree: CFTree, weight: int = QUANTA) -> Generator[None, None, None]:
+    def add_tree(self, tree: Entries, weight: int = QUANTA) -> Generator[None, None, None]:
         """Add the tree's leaf entries, with exactly `weight` in all."""
         if not 0 <= weight <= MAX_WEIGHT - self.weight:
             raise ValueError("a pool cannot take a weight of %d" % weight)

@@ -34,14 +34,14 @@ from motewise.mixture.moments import (
 
 # The notes, counted back from the row's end.
 SIZE = const(3)
-_PARTNER = const(2)  # 0 when that row has changed
-COST = const(1)  # 0 in a new row, and _UNKNOWN once it has its size
-_UNKNOWN = const(1)
-_NEVER = const((1 << 30) - 1)
+PARTNER = const(2)  # 0 when that row has changed
+COST = const(1)  # 0 in a new row, and UNKNOWN once it has its size
+UNKNOWN = const(1)
+NEVER = const((1 << 30) - 1)
 SHORTLIST = const(3)  # of the nearest rows, among which a partner is chosen
 
 
-def variance_floors(config: Config) -> list[int]:
+def variance_floors(config: Config, least: int = 1) -> list[int]:
     """Half of each feature's resolution, squared, in quarter steps squared."""
     floors = []
     for feature, step in zip(config.features, config.grid.steps):
@@ -49,7 +49,7 @@ def variance_floors(config: Config) -> list[int]:
         if not isinstance(resolution, (int, float)) or not 0 <= resolution <= (GRID_TOP + 1) * step:
             raise ValueError("the resolution of %s must lie within its range" % feature["name"])
         # Round ratios stay clear of the rounding edge, where float32 could differ.
-        floors.append(min(max(1, int(resolution / step + 0.43)), GRID_TOP) ** 2)
+        floors.append(max(least, min(int(resolution / step + 0.43), GRID_TOP) ** 2))
     return floors
 
 
@@ -78,7 +78,7 @@ def apportion(rows: array[int], stop: int, stride: int, weight: int) -> None:
 
 @routine
 def admit(w: array[int], row: int, entries: array[int], at: int, stop: int) -> int:
-    """Turn a CF tree's exported entries into rows, but for those of weight 0. Return the end."""
+    """Turn a summary's exported entries into rows, but for those of weight 0. Return the end."""
     dims = w[DIMS]
     while at < stop:
         w[row] = entries[at]
@@ -118,8 +118,8 @@ def merge_cost(w: array[int], row: int, other: int) -> int:
 @routine
 def _choose_partner(w: array[int], row: int, first: int, end: int) -> None:
     notes = row + w[STRIDE]
-    w[notes - _PARTNER] = row
-    w[notes - COST] = _NEVER
+    w[notes - PARTNER] = row
+    w[notes - COST] = NEVER
     key = 0
     for _ in range(SHORTLIST):
         key = next_nearest(w, row, first, end, key)
@@ -129,7 +129,7 @@ def _choose_partner(w: array[int], row: int, first: int, end: int) -> None:
         cost = merge_cost(w, row, other)
         if cost < w[notes - COST]:
             w[notes - COST] = cost
-            w[notes - _PARTNER] = other
+            w[notes - PARTNER] = other
 
 
 @routine
@@ -137,14 +137,14 @@ def reduce(w: array[int], first: int, end: int, goal: int) -> int:
     """Merge the cheapest pairs of these rows until they end by `goal`. Return their end."""
     stride = w[STRIDE]
     while first < end:
-        notes = lowest(w, first + stride - COST, end) + COST
+        notes = lowest(w, first + stride - COST, end, stride) + COST
         row = notes - stride
-        other = w[notes - _PARTNER]
+        other = w[notes - PARTNER]
         if not w[notes - COST]:
             w[notes - SIZE] = factor(w, SCRATCH, row)
-            w[notes - _PARTNER] = 0
-            w[notes - COST] = _UNKNOWN
-        elif end <= goal and w[notes - COST] > _UNKNOWN:
+            w[notes - PARTNER] = 0
+            w[notes - COST] = UNKNOWN
+        elif end <= goal and w[notes - COST] > UNKNOWN:
             break
         elif not other:
             _choose_partner(w, row, first, end)
@@ -153,7 +153,7 @@ def reduce(w: array[int], first: int, end: int, goal: int) -> int:
             w[notes - COST] = 0
             end -= stride
             copy(w, other, end)
-            at = first + stride - _PARTNER
+            at = first + stride - PARTNER
             while at < end:
                 partner = w[at]
                 if partner == row or partner == other:  # noqa: SIM109 (a tuple would allocate)

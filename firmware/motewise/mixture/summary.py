@@ -1,14 +1,15 @@
-"""A mote's CF tree, whose entries are kept fit to be the components of a mixture.
+"""A mote's summary: BIRCH's leaf entries, kept fit to be the components of a mixture.
+
+A few dozen entries need no tree: a scan finds the nearest as quickly, and never misses it.
 
 One radius for all entries suits round clusters. A sensor's classes are often flat: light at
 night, humidity at 100%, a stuck channel. A few readings from beside such a class make its entry
-many times too thick, and nothing later can take them out again. So this tree differs in two rules.
+many times too thick, and nothing later can take them out again. So two rules differ from BIRCH's.
 
 An entry absorbs a reading only if that is within its own spread on every axis, as well as within
-the threshold. And a full tree merges the pairs that a pool would (rows.py), and then sets the
-threshold by the gaps that are left, so that it falls as well as rises.
-
-While pairs are merged there is no root, and the nodes' words hold three notes for each entry.
+the threshold. And a full summary merges the pairs that a pool would, with the same three notes
+after each entry (rows.py), and then sets the threshold by the gaps that are left, so that it falls
+as well as rises.
 """
 
 from __future__ import annotations
@@ -19,98 +20,134 @@ from motewise.base.arithmetic import BIAS, halved, log2, mul_div
 from motewise.base.config import Config
 from motewise.base.kernel import const, micropython, routine, unrolled
 from motewise.base.kernel import word_pointer as ptr32
-from motewise.birch import nodes, tree
-from motewise.birch.additivity import add
-from motewise.birch.distances import closest, gap
-from motewise.birch.feature import ALL, CENTRE, DIMS, MOMENTS, OWED, SCRATCH, scale, set_centre
-from motewise.birch.nodes import (
+from motewise.birch.entries import (
     BUSY,
-    CHILDREN,
+    COUNT,
+    CROWDED,
+    END,
     ENTRY_WORDS,
-    IS_LEAF,
+    MAX_ENTRIES,
     MAX_WEIGHT,
-    NODES,
+    PASS_AT,
     PROBE,
-    ROOT,
     THRESHOLD,
+    VACANT,
     WEIGHT,
+    Entries,
+    fade_entry,
+    first_entry,
+    occupy,
+    pass_one,
+    review,
+    settings_for,
+    start_pass,
 )
-from motewise.birch.nodes import SIZE as NODE_SIZE
-from motewise.mixture.moments import FLOORS, LIMIT, STRIDE, factor
+from motewise.birch.feature import (
+    ALL,
+    CENTRE,
+    DIMS,
+    FAR,
+    OWED,
+    SCRATCH,
+    add_many,
+    add_one,
+    set_centre,
+)
+from motewise.mixture.moments import FLOORS, LIMIT, NOTES, STRIDE, factor, lowest
 from motewise.mixture.moments import SCRATCH as WORK_ROW
-from motewise.mixture.rows import SHORTLIST, SIZE, merge_cost, table, variance_floors
-
-# An entry's notes
-_COST = const(0)  # of merging with the partner; odd if it is only an estimate
-_PARTNER = const(1)
-_SIZE = const(2)  # the log determinant
-_UNSIZED = const(0)
-_UNKNOWN = const(1)
-_NEVER = const((1 << 30) - 2)
+from motewise.mixture.rows import (
+    COST,
+    NEVER,
+    PARTNER,
+    SHORTLIST,
+    SIZE,
+    UNKNOWN,
+    merge_cost,
+    table,
+    variance_floors,
+)
 
 _LEAST_FLOOR = const(16)  # two steps, squared: an entry's moments are only right to one
 
 
 @unrolled
 @micropython.viper
-def _belongs(words: object, work: object, entry: int) -> int:
-    """Whether the entry should absorb the probe: within 4 deviations, or more while it is young."""
+def _nearest(words: object, row: int, above: int, below: int) -> int:
+    """The nearest other entry whose squared gap lies between these bounds, or 0.
+
+    A `below` of 0 is no bound. The scratch gets the gap.
+    """
+    w = ptr32(words)
+    at = 0
+    dims = w[DIMS]
+    best = 0
+    least = below
+    if not below:
+        least = w[FAR] << 2 | 3
+    size = w[ENTRY_WORDS]
+    entry = w[PROBE] + size
+    end = w[END]
+    while entry < end:
+        if w[entry]:
+            total = 0
+            at = CENTRE + dims
+            while at > CENTRE and total < least:
+                at -= 1
+                step = w[entry + at] - w[row + at]
+                total += step * step
+            if total < least and total > above and entry != row:
+                least = total
+                best = entry
+        entry += size
+    w[w[SCRATCH]] = least if least < w[FAR] else w[FAR]
+    return best
+
+
+@unrolled
+@micropython.viper
+def _within_spread(words: object, work: object, entry: int) -> int:
+    """Whether the probe is within 3 of the entry's deviations, or more while that is young."""
     w = ptr32(words)
     floors = ptr32(work)
     dims = w[DIMS]
-    room = w[THRESHOLD]
-    benefit = room // w[entry] >> 1
-    point = w[PROBE] - entry
+    benefit = w[THRESHOLD] // w[entry] >> 1
+    point = w[PROBE] + CENTRE
     entry += CENTRE
     variance = entry + dims + dims
     axis = 0
     while axis < dims:
-        step = w[entry + point + axis] - w[entry + axis]
-        step *= step
-        room -= step
-        if room < 0 or (step - benefit >> 4) > w[variance] - BIAS + (floors[FLOORS + axis] >> 2):
+        step = w[point + axis] - w[entry + axis]
+        spread = w[variance] - BIAS + (floors[FLOORS + axis] >> 2) + 1  # rounded up
+        if step * step - benefit >= 9 * spread:
             return 0
         axis += 1
         variance += axis + axis + 2
-    # Some 16 readings in each doubling start afresh, or no class could form inside a wide entry.
-    count = w[WEIGHT]
-    if (count ^ (count - 1)) > count >> 4 and room < w[THRESHOLD]:
-        return 0
     return 1
 
 
-@micropython.viper
-def _learn(words: object, work: object, points: object, at: int) -> int:
-    w = ptr32(words)
+@routine
+def _learn(w: array[int], work: array[int], points: array[int], at: int) -> None:
     probe = w[PROBE]
-    set_centre(words, probe, points, at)
-    w[WEIGHT] += 1
-    if w[WEIGHT] >= w[MAX_WEIGHT]:
+    set_centre(w, probe, points, at)
+    count = w[WEIGHT] = w[WEIGHT] + 1
+    # Some 16 readings in each doubling start afresh, or no class could form inside a wide entry.
+    reach = 0 if (count ^ (count - 1)) > count >> 4 else w[THRESHOLD]
+    entry = _nearest(w, probe, -1, reach + 1)
+    if entry and _within_spread(w, work, entry):
+        add_one(w, entry, probe)
+    else:
+        occupy(w, probe)
+    if w[COUNT] > w[MAX_ENTRIES] or count >= w[MAX_WEIGHT]:
         w[BUSY] = 1
-    node = w[ROOT]
-    while w[node - NODE_SIZE]:
-        child = int(closest(words, node + w[CHILDREN], w[node - NODE_SIZE], probe))
-        if w[node - IS_LEAF]:
-            if int(_belongs(words, work, child)):
-                return int(add(words, child, probe, w[MOMENTS]))
-            break
-        add(words, child, probe, 0)
-        node = child
-    return int(nodes.open_entry(words, node, probe))
 
 
 @routine
-def _entry(w: array[int], index: int) -> int:
-    return w[PROBE] + (index + 1) * w[ENTRY_WORDS]
-
-
-@routine
-def _load(w: array[int], index: int, work: array[int], row: int) -> None:
+def _load(w: array[int], entry: int, work: array[int], row: int) -> None:
     """Write an entry as a component. A light one is widened, since it may be flat by chance."""
-    entry, dims = _entry(w, index), w[DIMS]
+    dims = w[DIMS]
     work[row] = w[entry]
-    work[row + work[STRIDE] - SIZE] = w[w[NODES] + 3 * index + _SIZE]
-    ridge = w[THRESHOLD] // dims // w[entry] >> 6
+    work[row + work[STRIDE] - SIZE] = w[entry + w[ENTRY_WORDS] - SIZE]
+    ridge = w[THRESHOLD] // dims // w[entry] >> 8
     word = row + dims
     moment = entry + CENTRE + 2 * dims
     for i in range(dims):
@@ -123,94 +160,99 @@ def _load(w: array[int], index: int, work: array[int], row: int) -> None:
 
 
 @routine
-def _choose_partner(w: array[int], work: array[int], index: int) -> None:
-    entry, near = _entry(w, index), w[SCRATCH]
-    found = 0
-    for other in range(w[nodes.MAX_ENTRIES] + 1):
-        if other != index and w[_entry(w, other)]:
-            nodes.rank(w, found, gap(w, entry, _entry(w, other)), other)
-            found = min(found + 1, SHORTLIST)
+def _choose_partner(w: array[int], work: array[int], entry: int) -> None:
+    """The cost that this notes is even. It is made odd when it becomes a mere estimate."""
     row = WORK_ROW + work[STRIDE]
-    _load(w, index, work, row)
-    notes = w[NODES] + 3 * index
-    w[notes + _COST] = _NEVER
-    for place in range(found):
-        other = w[near + 2 * place + 1]
+    _load(w, entry, work, row)
+    notes = entry + w[ENTRY_WORDS]
+    w[notes - COST] = NEVER - 1
+    gap = -1
+    for _ in range(SHORTLIST):
+        other = _nearest(w, entry, gap, 0)
+        if not other:
+            break
+        gap = w[w[SCRATCH]]
         _load(w, other, work, row + work[STRIDE])
         # The more axes, the less a few readings tell of a shape, so the more distance counts.
-        cost = log2(w[near + 2 * place] | 1) * w[DIMS] >> 4
+        cost = log2(gap | 1) * w[DIMS] >> 4
         cost = ((cost + merge_cost(work, row, row + work[STRIDE])) | 1) + 1
-        if cost < w[notes + _COST]:
-            w[notes + _COST] = cost
-            w[notes + _PARTNER] = other
+        if cost < w[notes - COST]:
+            w[notes - COST] = cost
+            w[notes - PARTNER] = other
 
 
 @routine
-def _merge(w: array[int], index: int) -> None:
-    notes = w[NODES] + 3 * index
-    other = w[notes + _PARTNER]
-    entry, gone = _entry(w, index), _entry(w, other)
-    weight = add(w, entry, gone, w[MOMENTS])
+def _merge(w: array[int], entry: int, gone: int) -> None:
+    add_many(w, entry, gone)
     w[gone] = 0
+    w[VACANT] = min(w[VACANT], gone)
+    w[COUNT] -= 1
     if w[gone + OWED]:  # what fading has yet to take must not be forgiven
         w[entry + OWED] += w[gone + OWED]
-        scale(w, entry, ALL)
-        w[WEIGHT] += w[entry] - weight
-    w[nodes.COUNT] -= 1
-    w[notes + _COST] = _UNSIZED
-    w[w[NODES] + 3 * other + _COST] = _NEVER
-    for each in range(w[nodes.MAX_ENTRIES] + 1):
-        at = w[NODES] + 3 * each
-        partner = w[at + _PARTNER]
-        if each != index and (partner == index or partner == other):  # noqa: SIM109 (allocates)
-            w[at + _PARTNER] = index
-            w[at + _COST] |= 1
+        fade_entry(w, entry, ALL)
+    notes = first_entry(w)
+    while notes < w[END]:
+        notes += w[ENTRY_WORDS]
+        partner = w[notes - PARTNER]
+        if partner == entry or partner == gone:  # noqa: SIM109 (a tuple would allocate)
+            w[notes - PARTNER] = entry
+            w[notes - COST] |= 1
+    w[entry + w[ENTRY_WORDS] - COST] = 0
+    w[gone + w[ENTRY_WORDS] - COST] = NEVER
 
 
 @routine
 def _usual_gap(w: array[int]) -> int:
     """The geometric mean, over the readings, of the squared distance from entry to partner."""
     bits = 0
-    for index in range(w[nodes.MAX_ENTRIES] + 1):
-        entry = _entry(w, index)
+    entry = first_entry(w)
+    while entry < w[END]:
         if w[entry]:
-            partner = _entry(w, w[w[NODES] + 3 * index + _PARTNER])
-            bits += mul_div(log2(gap(w, entry, partner) | 1), w[entry], w[WEIGHT])
+            partner = w[entry + w[ENTRY_WORDS] - PARTNER]
+            gap = 0
+            for at in range(CENTRE, CENTRE + w[DIMS]):
+                step = w[entry + at] - w[partner + at]
+                gap = min(gap + step * step, w[FAR])
+            bits += mul_div(log2(gap | 1), w[entry], w[WEIGHT])
+        entry += w[ENTRY_WORDS]
     whole = min(bits >> 16, 28) + 1
     return mul_div(halved(max((whole << 16) - bits, 0)), 1 << whole, 1 << 22)
 
 
 @routine
 def _thin_out(w: array[int], work: array[int]) -> None:
-    """One step of merging the cheapest pairs. They stop where a rebuild merges no more."""
-    first = cheapest = w[NODES]
-    for at in range(first, first + 3 * w[nodes.MAX_ENTRIES] + 3, 3):
-        if w[at + _COST] < w[cheapest + _COST]:
-            cheapest = at
-    index, cost = (cheapest - first) // 3, w[cheapest + _COST]
-    if cost == _UNSIZED:
-        _load(w, index, work, WORK_ROW)
-        w[cheapest + _SIZE] = factor(work, WORK_ROW, WORK_ROW)
-        w[cheapest + _COST] = _UNKNOWN
-    elif cost != _UNKNOWN and w[nodes.COUNT] * 8 <= w[nodes.MAX_ENTRIES] * 5:
+    """One step of merging the cheapest pairs, down to five eighths of the entries."""
+    size = w[ENTRY_WORDS]
+    notes = lowest(w, first_entry(w) + size - COST, w[END], size) + COST
+    entry, cost = notes - size, w[notes - COST]
+    if not cost:
+        _load(w, entry, work, WORK_ROW)
+        w[notes - SIZE] = factor(work, WORK_ROW, WORK_ROW)
+        w[notes - COST] = UNKNOWN
+    elif cost != UNKNOWN and w[COUNT] * 8 <= w[MAX_ENTRIES] * 5:
         w[THRESHOLD] = _usual_gap(w)
-        tree.start_rebuild(w, ALL)
+        w[CROWDED] = 0
     elif cost & 1:
-        _choose_partner(w, work, index)
+        _choose_partner(w, work, entry)
     else:
-        _merge(w, index)
+        _merge(w, entry, w[notes - PARTNER])
 
 
 @routine
 def _step(w: array[int], work: array[int]) -> None:
-    if not w[ROOT]:
+    if w[CROWDED]:
         _thin_out(w, work)
-    elif w[nodes.COUNT] > w[nodes.MAX_ENTRIES]:
-        w[ROOT] = 0
-        for at in range(w[NODES], len(w)):
-            w[at] = _UNSIZED
-    else:
-        tree.step(w)
+    elif w[PASS_AT]:
+        pass_one(w)
+    elif w[COUNT] > w[MAX_ENTRIES]:
+        w[CROWDED] = 1
+        notes = first_entry(w)
+        while notes < w[END]:
+            notes += w[ENTRY_WORDS]
+            w[notes - COST] = 0
+    elif w[WEIGHT] >= w[MAX_WEIGHT]:
+        start_pass(w, ALL >> 1)
+    review(w)
 
 
 @routine
@@ -222,16 +264,12 @@ def _learn_many(w: array[int], work: array[int], points: array[int], count: int)
             _learn(w, work, points, index * w[DIMS])
 
 
-class Summary(tree.CFTree):
-    _shared: tuple[Config | None, array[int]] = None, array("i")  # by a simulated fleet
-
+class Summary(Entries):
     def __init__(self, config: Config) -> None:
-        # Small leaves in a small tree, so that its nodes have room for the notes.
-        super().__init__(config.dims, config.entries, leaf_size=min(config.entries, 11))
-        if Summary._shared[0] is not config:
-            floors = [max(floor, _LEAST_FLOOR) for floor in variance_floors(config)]
-            Summary._shared = config, table(2, config.model == "gaussian", floors)
-        self._work = Summary._shared[1]  # nothing in it outlasts a step
+        settings = settings_for(config.dims, config.entries, False, config.dims, NOTES)
+        super().__init__(settings, settings[END], False)
+        # Nothing in this table outlasts a step.
+        self._work = table(2, config.model == "gaussian", variance_floors(config, _LEAST_FLOOR))
 
     def step(self) -> None:
         _step(self.words, self._work)
@@ -244,6 +282,5 @@ class Summary(tree.CFTree):
         _learn(self.words, self._work, point, 0)
 
     def learn_many(self, points: array[int], count: int) -> None:
-        if not 0 <= count * self.dims <= len(points):
-            raise ValueError("there are not %d points" % count)
+        self._require(points, count)
         _learn_many(self.words, self._work, points, count)

@@ -18,7 +18,7 @@ from typing import Any
 from motewise.base.clock import ROUND, Timer
 from motewise.base.grid import GRID_TOP
 from motewise.base.kernel import const
-from motewise.birch.tree import CFTree
+from motewise.birch.entries import Entries
 from motewise.gossip.epochs import Epochs
 from motewise.mixture.pool import QUANTA
 from motewise.pens.peer import Peer
@@ -48,7 +48,7 @@ _STRAGGLERS = const(40)  # ... and otherwise, as always under diffuse, whose mod
 class FleetPens:
     """`result` has the fields of the last `clusters` event, or is None."""
 
-    def __init__(self, station: Station, site: Site, tree: CFTree, epochs: Epochs) -> None:
+    def __init__(self, station: Station, site: Site, tree: Entries, epochs: Epochs) -> None:
         self.result: dict[str, Any] | None = None
         self.peer: Peer | None = None
         self.post: Post | None = None

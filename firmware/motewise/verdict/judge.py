@@ -7,7 +7,7 @@ from array import array
 from motewise.base.config import Config, _whole
 from motewise.base.grid import MISSING
 from motewise.base.kernel import const
-from motewise.birch.tree import CFTree
+from motewise.birch.entries import Entries
 from motewise.mixture.model import Model
 from motewise.verdict.beginning import FEW, new_channels, reset
 from motewise.verdict.classes import site_table, usual
@@ -47,7 +47,7 @@ class Judge:
 
     _prepared = b"", 0, array("i", [0])  # a simulated fleet prepares each model once
 
-    def __init__(self, config: Config, tree: CFTree) -> None:
+    def __init__(self, config: Config, tree: Entries) -> None:
         self._state = _new_state(config)
         self._limits = read_limits(config)
         self._dims = config.dims

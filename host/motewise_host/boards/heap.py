@@ -66,7 +66,9 @@ def estimate(setup: Setup) -> Estimate:
     roots += [
         f"device/{kind}/{item['kind']}" for kind in ("links", "sensors") for item in device[kind]
     ]
-    roots += ["pens/fleet"] if settings.get("mode") == "pens" else []
+    roots += ["pens/fleet", "birch/tree"] if settings.get("mode") == "pens" else []
+    if config.power == "mains" or config.mode == "alone":
+        roots += ["mixture/readout/search", "mixture/readout/naming"]
     code = _code_bytes(tuple(roots), setup.board.arch, setup.board.platform == "esp32")
     return Estimate(code / 1024, state / 1024, setup.board.heap_kb)
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from motewise.base._cpython_kernels import Kernel
 from motewise.birch import nodes
+from motewise.birch.entries import ENTRY_WORDS
 from motewise_sim.birch.float_tree import Shape
 from motewise_sim.birch.grid import LARGEST, Floats
 from motewise_sim.errors import InputError, whole
@@ -136,8 +137,8 @@ def shape(settings: Mapping[str, Any], dims: int, clusters: int) -> Shape:
 
 def nodes_per_page(page_words: int, dims: int, distance: int) -> tuple[int, int]:
     """The paper's B and L: how many children, and how many entries, fit a page with their links."""
-    header = nodes.plan(dims, _LEAST_ENTRIES, 3, 3, distance, refine=False, wide=True)
-    child, entry = header[nodes.CHILDREN] + 1, header[nodes.ENTRY_WORDS] + 1
+    header, _ = nodes.plan(dims, _LEAST_ENTRIES, 3, 3, distance, refine=False, wide=True)
+    child, entry = header[nodes.CHILDREN] + 1, header[ENTRY_WORDS] + 1
     if page_words < 3 * entry:
         raise InputError(f"page_size must hold 3 entries, which take {3 * entry * 8:,} bytes")
     return min(page_words // child, MAX_BRANCHING), min(page_words // entry, MAX_BRANCHING)

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from motewise.birch import centres, feature, nodes
+from motewise.birch import centres, feature
 from motewise.birch.clusters import Clusters
+from motewise.birch.entries import ENTRY_WORDS, PROBE
 from motewise_sim.birch.float_tree import CHUNK, Placed, Summary, flat, rows_of
 from motewise_sim.birch.grid import Features, Floats, Points
 
@@ -102,7 +103,7 @@ class Clustering:
         by_slot = np.full(len(used), centres.OUTLIER, np.int32)
         by_slot[used] = self._core.entry_labels
         w = self.summary.tree.words
-        return by_slot.take((entries - w[nodes.PROBE]) // w[nodes.ENTRY_WORDS] - 1)
+        return by_slot.take((entries - w[PROBE]) // w[ENTRY_WORDS] - 1)
 
     def _with_strays(self, rows: Floats, labels: Points, off: NDArray[np.bool_] | None) -> Labels:
         """Put in the labels of the rows off the grid, by the same rule as for the others."""

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motewise.birch import feature, nodes
+from motewise.birch.entries import ENTRY_WORDS, THRESHOLD
 from motewise.birch.outliers import OutlierTree, shelves
 from motewise_sim.birch.grid import SAMPLE, Features, Floats, Grid, Points
 from motewise_sim.errors import InputError
@@ -44,7 +45,7 @@ class Shape:
     @property
     def size(self) -> int:
         """In bytes."""
-        header = nodes.plan(
+        header, length = nodes.plan(
             self.dims,
             self.entries - self.aside,
             self.branching,
@@ -53,7 +54,7 @@ class Shape:
             self.refine,
             wide=True,
         )
-        return 8 * (header[-1] + 1 + self.aside * header[nodes.ENTRY_WORDS])
+        return 8 * (length + 1 + self.aside * header[ENTRY_WORDS])
 
     def tree(self) -> OutlierTree:
         return OutlierTree(
@@ -154,7 +155,7 @@ class Summary:
             self.side = entries + self.side
             self.tree.clear()
             far = self.tree.words[feature.FAR]
-            self.tree.words[nodes.THRESHOLD] = min(grid.squared_steps(threshold), far)
+            self.tree.words[THRESHOLD] = min(grid.squared_steps(threshold), far)
         held = self.grid.holds(self.side)
         if held.any():
             rows = self.grid.write(self.side[held])

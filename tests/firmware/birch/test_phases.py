@@ -12,6 +12,7 @@ from cf_checks import check, entry_rows, sums_of_points, sums_of_row, sums_of_tr
 from motewise.birch import centres, feature, nodes
 from motewise.birch.clusters import Clusters
 from motewise.birch.distances import distance, spread
+from motewise.birch.entries import ENTRY_WORDS, PROBE, THRESHOLD
 from motewise.birch.outliers import OutlierTree, condense
 from motewise.birch.tree import CFTree
 from motewise.birch.ward import rank_product
@@ -47,7 +48,7 @@ def centres_of(clusters, dims):
 
 def sums_with_aside(tree):
     """The side array has no header, so its rows are read as if they followed the tree's words."""
-    both, size = tree.words + tree.aside, tree.words[nodes.ENTRY_WORDS]
+    both, size = tree.words + tree.aside, tree.words[ENTRY_WORDS]
     rows = [row for row in range(len(tree.words) + 1, len(both), size) if both[row]]
     aside = [sums_of_row(both, row, tree.words[feature.MOMENTS]) for row in rows]
     return total([sums_of_tree(tree), *aside])
@@ -60,11 +61,11 @@ def test_distances_match_brute_force_on_the_raw_points(seed, dims, wide):
     top = 2**24 if wide else 2000
     a, b = (rng.integers(0, top, (rng.integers(1, 30), dims)) + rng.integers(top) for _ in "ab")
     tree = CFTree(dims, 4, wide=wide)
-    w, size = tree.words, tree.words[nodes.ENTRY_WORDS]
-    rows = w[nodes.PROBE] + size, w[nodes.PROBE] + 2 * size
+    w, size = tree.words, tree.words[ENTRY_WORDS]
+    rows = w[PROBE] + size, w[PROBE] + 2 * size
     for row, points in zip(rows, (a, b), strict=True):
         single = CFTree(dims, 4, wide=wide)
-        single.words[nodes.THRESHOLD] = w[feature.FAR]
+        single.words[THRESHOLD] = w[feature.FAR]
         single.learn_many(flat(points), len(points))
         w[row : row + size] = single.words[entry_rows(single)[0] :][:size]
 

@@ -11,6 +11,7 @@ import cf_scenarios
 from cf_checks import check, entry_rows, mean_of_tree, sums_of_points, sums_of_tree
 from cf_scenarios import TOP, heavy_row
 from motewise.birch import feature, nodes
+from motewise.birch.entries import THRESHOLD
 from motewise.birch.outliers import OutlierTree
 from motewise.birch.tree import CFTree
 from motewise_sim import unix_port
@@ -88,7 +89,7 @@ def test_points_in_order_never_run_out_of_nodes(branching, refine):
 @given(st.lists(st.tuples(coordinates, coordinates, coordinates), min_size=1, max_size=40))
 def test_an_export_has_the_mean_and_covariance_of_the_points(points):
     tree = CFTree(3, 4)
-    tree.words[nodes.THRESHOLD] = tree.words[feature.FAR]
+    tree.words[THRESHOLD] = tree.words[feature.FAR]
     tree.learn_many(flat(points), len(points))
     (weight,), (mean,), (covariance,) = exported(tree)
     assert weight == len(points)
@@ -128,7 +129,7 @@ def test_a_rebuild_leaves_most_of_the_budget_in_use(dims, drift):
 
 def test_a_heavy_entry_does_not_swallow_a_stray():
     tree = learned([[5000]] * 100_000)
-    tree.words[nodes.THRESHOLD] = 10**2
+    tree.words[THRESHOLD] = 10**2
     tree.learn(array("i", [6000]))
     assert sorted(exported(tree)[0]) == [1, 100_000]
 
@@ -151,7 +152,7 @@ def test_ten_million_readings_keep_exact_sums():
 
 def test_the_mean_still_moves_at_a_count_of_2_to_the_24():
     tree = OutlierTree(1, 4)
-    tree.words[nodes.THRESHOLD] = 100
+    tree.words[THRESHOLD] = 100
     tree.learn_row(heavy_row(tree, [5000], 2**24), 0)
     tree.learn(array("i", [5001]))
     assert tree.count == 1
@@ -179,7 +180,7 @@ def test_sums_are_exact_at_the_bounds():
 @pytest.mark.parametrize("weights", [(2**30 - 9, 2**30 - 9, 1, 1), (1, 2**31 - 99, 2, 1), (1,) * 4])
 def test_wide_sums_are_exact_at_the_bounds(dims, bits, weights):
     tree = OutlierTree(dims, 2, wide=True)
-    tree.words[nodes.THRESHOLD] = tree.words[feature.FAR]
+    tree.words[THRESHOLD] = tree.words[feature.FAR]
     points = [[0] * dims, [2**bits - 1] * dims] * 2
     parts = []
     for point, weight in zip(points, weights, strict=True):
@@ -298,4 +299,12 @@ def test_a_tree_loads_only_phase_1():
         "tree.fade(); tree.settle()\n"
         "print(*sorted(m[15:] for m in sys.modules if m.startswith('motewise.birch.')))"
     )
-    assert loaded.split() == ["additivity", "distances", "feature", "nodes", "refinement", "tree"]
+    assert loaded.split() == [
+        "additivity",
+        "distances",
+        "entries",
+        "feature",
+        "nodes",
+        "refinement",
+        "tree",
+    ]
