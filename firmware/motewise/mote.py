@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING
 from motewise.base.config import Config
 from motewise.base.kernel import const
 from motewise.base.saved import Piece, Saved, load_words, size_of
-from motewise.birch.tree import CFTree
+from motewise.birch.entries import SETTINGS, Entries
 from motewise.mixture.model import Model
 from motewise.mixture.pool import Pool
 from motewise.mixture.summary import Summary
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from motewise.verdict.causes import Cause
     from motewise.verdict.judge import Judge
 
-_SAVE_VERSION = const(1)
+_SAVE_VERSION = const(2)  # in version 1, every mote kept a CF tree
 
 
 class Mote:
@@ -57,9 +57,13 @@ class Mote:
         self.events = station.events
         self.site = site = Site(station)
         site.listeners.append(self._on_model)
-        # PENS takes entries for points, so they must be round and small.
-        pens = config.mode == "pens"
-        self.tree = tree = CFTree(config.dims, config.entries) if pens else Summary(config)
+        if config.mode == "pens":  # it takes entries for points, so they must be round and small
+            from motewise.birch.tree import CFTree
+
+            tree: Entries = CFTree(config.dims, config.entries)
+        else:
+            tree = Summary(config)
+        self.tree = tree
         if rule is None:
             pool = Pool(config)
         else:
@@ -192,7 +196,7 @@ class Mote:
 
     def restore(self, data: Saved, ticks_ms: int) -> bool:
         """Take up what `save` gave. False if it is damaged or for other features or ranges."""
-        if data[:5] != bytes((_SAVE_VERSION,)) + self.config.summary_tag:
+        if data[1:5] != self.config.summary_tag or not 0 < data[:1][0] <= _SAVE_VERSION:
             return False
         parts = []
         at = 5
@@ -200,15 +204,30 @@ class Mote:
             end = at + 4 + int.from_bytes(data[at : at + 4], "big")
             parts.append((at + 4, end))
             at = end
-        words = self.tree.words
-        if len(data) - at != 4 * len(words):
+        if not self._restore_tree(data, at):
             return False
         judge = parts.pop(1)
         number, stamp, model = [data[start:end] for start, end in parts]
-        load_words(words, data, at)
         self.station.clock.advance(ticks_ms)
         self.site.floor = number + bytes(4)
         if judge[0] < judge[1]:
             self.judge().restore(data, *judge)
         self.site.install(stamp[:12], model, int.from_bytes(stamp[12:], "big"))
+        return True
+
+    def _restore_tree(self, data: Saved, at: int) -> bool:
+        def read(word: int, count: int) -> array[int]:
+            return array("i", data[at + 4 * word : at + 4 * (word + count)])
+
+        words = self.tree.words
+        length = (len(data) - at) // 4
+        if length < SETTINGS:
+            return False
+        if read(0, SETTINGS) != words[:SETTINGS]:
+            from motewise.birch.refitting import refit
+
+            return refit(self.tree, read, length)
+        if len(data) - at != 4 * len(words):
+            return False
+        load_words(words, data, at)
         return True

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from array import array
 
-from motewise.base.arithmetic import log2
+from motewise.base.arithmetic import BIAS, log2
 from motewise.base.kernel import const, micropython, ptr32
 from motewise.mixture.model import Model
-from motewise.verdict.gaussians import BIAS, LABEL, LEAST_FLOOR, UNIT, fit, nearest, new_table
+from motewise.verdict.gaussians import LABEL, LEAST_FLOOR, UNIT, fit, nearest, new_table
 from motewise.verdict.layout import *
 
 _SMALL_SHARE = const(25)  # a tenth

@@ -16,11 +16,10 @@ from __future__ import annotations
 
 from array import array
 
-from motewise.base.arithmetic import root
+from motewise.base.arithmetic import BIAS, root
 from motewise.base.config import MAX_FEATURES
 from motewise.base.kernel import const, micropython, ptr32, routine
 
-BIAS = const(0x20000000)
 UNIT = const(0x4000)
 _FARTHEST = const(0xFFFFF)  # 4,096 deviations, times 256
 LEAST_FLOOR = const(16)  # a thousandth of the range

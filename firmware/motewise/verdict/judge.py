@@ -11,7 +11,7 @@ from motewise.base.config import Config, whole
 from motewise.base.grid import GRID_TOP, MISSING
 from motewise.base.kernel import const
 from motewise.base.saved import Piece, Saved, load_words
-from motewise.birch.tree import CFTree
+from motewise.birch.entries import Entries
 from motewise.mixture.model import Model
 from motewise.mixture.pool import QUANTA
 from motewise.verdict.adoption import accept, relearn
@@ -61,7 +61,7 @@ class Judge:
     _prepared = b"", 0, array("i", [0])  # a simulated fleet prepares each model once
     _work = array("i", bytes(4 * VOTE_WORDS))  # nothing in it outlasts a step
 
-    def __init__(self, config: Config, tree: CFTree) -> None:
+    def __init__(self, config: Config, tree: Entries) -> None:
         dims = len(config.own)
         end = FIRST_CHANNEL + dims * CHANNEL_WORDS
         self.state = array("i", bytes(4 * (end + dims * dims * PAIR_WORDS)))
