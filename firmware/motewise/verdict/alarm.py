@@ -15,6 +15,7 @@ from motewise.verdict.layout import *
 from motewise.verdict.voices import is_shared, is_unheard_of, lean
 
 _VOUCHED = const(40)
+_JUMP_MEMORY = const(144)
 _DAWN = const(4000)  # the score that the first one may have
 
 
@@ -47,7 +48,10 @@ def _is_harmless(w: array[int], at: int) -> bool:
         w[at + EXCUSED] = 2
         return is_step or not _is_on_its_own(w, at)
     # A step to where both the time of day and the neighbours would have it
-    return is_step and w[at + EXPECTED_WIDTH] > 0 and is_in_band(w, at, _VOUCHED)
+    if is_step and w[at + EXPECTED_WIDTH] and is_in_band(w, at, _VOUCHED):
+        w[at + JUMP_TICKS] = _JUMP_MEMORY if _deviation(w, at) > 0 else -_JUMP_MEMORY
+        return True
+    return False
 
 
 @routine

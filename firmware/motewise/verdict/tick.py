@@ -64,7 +64,8 @@ _ROUGH_PART = const(11)
 _LEANING = const(40)
 _FAR = const(64)
 _SITE_TICKS = const(18)
-_JUMP_TICKS = const(6)
+_AFTER_JUMP = const(24)
+_JUMP_HELD = const(6)
 _STILL = const(12)  # repeats, from which a value that is apart is called frozen
 
 
@@ -204,7 +205,10 @@ def _judge_by_neighbours(
     if is_grown:
         # When a third of the neighbours are suspects too, there is no telling who is wrong.
         may_raise = votes[SUSPECTS] < 2 or 3 * votes[SUSPECTS] < votes[COUNT]
-        score = _weigh_residual(w, at, d, _evidence(w, residual, scale), may_raise)
+        evidence = _evidence(w, residual, scale)
+        if evidence * w[at + JUMP_TICKS] > 0:  # rooms drift apart, but seldom with a jump
+            evidence = evidence * _AFTER_JUMP >> 4
+        score = _weigh_residual(w, at, d, evidence, may_raise)
     if score < _STOP and not w[at + SUSPECT]:
         size = min(abs(residual), 5 * scale >> 4) if is_grown else abs(residual)
         parts = widen(w, d, word, size, w[SPAN]) * PARTS
@@ -243,7 +247,7 @@ def _judge(w: array[int], at: int, d: array[int], votes: array[int], value: int)
             learn_links(w, at, d, floor)
             learn_day(w, at, d, value, roughness)
         return False
-    if w[at + HELD] >= _JUMP_TICKS and is_in_band(w, at, 16):
+    if w[at + HELD] >= _JUMP_HELD and is_in_band(w, at, 16):
         w[at + SHIFT] = SIGNED  # whatever the jump was, it has led to nothing unusual
     low, high = extremes(d)
     if w[at + EXPECTED_WIDTH] and not w[at + ON] & FOR_OWN:
@@ -257,6 +261,7 @@ def tick(w: array[int], at: int, d: array[int], votes: array[int], after_gap: bo
     """Returns whether the feature has stood at a new level for long enough to be relearned."""
     has_moved_house = False
     w[at + SINCE_REPEAT] = min(w[at + SINCE_REPEAT] + w[SPAN], 7 * DAY)
+    w[at + JUMP_TICKS] -= clip(w[at + JUMP_TICKS], w[SPAN])
     w[at + LEANS] = max(w[at + LEANS] - 1, 0)
     if not w[at + LEANS]:
         w[at + STANCE] = STEADY
