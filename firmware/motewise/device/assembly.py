@@ -107,6 +107,16 @@ def _driver(kind: str) -> Driver:
         from motewise.device.sensors.bme280 import measure
     elif kind == "sht3x":
         from motewise.device.sensors.sht3x import measure
+    elif kind == "sht4x":
+        from motewise.device.sensors.sht4x import measure
+    elif kind == "aht20":
+        from motewise.device.sensors.aht20 import measure
+    elif kind == "scd4x":
+        from motewise.device.sensors.scd4x import measure
+    elif kind == "bh1750":
+        from motewise.device.sensors.bh1750 import measure
+    elif kind == "soil":
+        from motewise.device.sensors.soil import measure
     elif kind == "ds18b20":
         from motewise.device.sensors.ds18b20 import measure
     elif kind == "dht22":
@@ -137,12 +147,14 @@ def _wire_sensors(node: Node, device: Settings) -> Reading:
     """
     config = node.mote.config
     sensors = device.get("sensors", [])
-    constants: Reading = [None] * config.dims
-    left = list(config.names)
+    names = [feature["name"] for feature in config.own]
+    constants: Reading = [None] * len(names)
+    # A function gives its values in the config's order, whichever of them the model has.
+    left = [feature["name"] for feature in config.known if feature["name"] in names]
     for name, value in device.get("position", {}).items():
         if name in left:
             left.remove(name)
-            constants[config.names.index(name)] = float(value)
+            constants[names.index(name)] = float(value)
 
     for settings in sensors:
         usual = [output[0] for output in OUTPUTS[_kind(settings, "sensor", OUTPUTS)]]
@@ -159,10 +171,10 @@ def _wire_sensors(node: Node, device: Settings) -> Reading:
                 left.remove(name)
                 trim = device.get("calibration", {}).get(name, {})
                 scale, offset = float(trim.get("scale", 1)), float(trim.get("offset", 0))
-                wiring.append((output, config.names.index(name), scale, offset))
+                wiring.append((output, names.index(name), scale, offset))
         if kind == "synthetic":
             settings.setdefault("zone", node.mote.station.id[0] % 3)
-            ranges = {f["name"]: (f["low"], f["high"]) for f in config.features}
+            ranges = {f["name"]: (f["low"], f["high"]) for f in config.own}
             settings["ranges"] = [ranges.get(name, (0, 1)) for name in outputs]
         if wiring:
             node.sensors.append(Sensor(_driver(kind), settings, wiring))

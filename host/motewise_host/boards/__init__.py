@@ -28,6 +28,7 @@ class Board:
     image: str | None = None  # the board's name on micropython.org
     flash_offset: int | None = None  # for esptool; Picos take a UF2
     uarts: list[int] = field(default_factory=list)  # those that a link may use
+    adc_pins: list[int] = field(default_factory=list)  # that measure while the radio is on
     oldest_micropython: str = "1.23"  # that loads the bundle
     oldest_micropython_for: dict[str, str] = field(default_factory=dict)  # by kind of link
     pins: dict[str, int | str] = field(default_factory=dict)
@@ -51,6 +52,9 @@ class Sensor:
     pins: dict[str, str] = field(default_factory=dict)  # setting -> its default in Board.pins
     options: tuple[str, ...] = ()
     min_interval_ms: int = 1
+    converts: bool = True  # whether a reading takes that long, or the sensor needs it as a rest
+    usual: dict[str, float] = field(default_factory=dict)  # what `init` writes for a setting
+    steady_ma: tuple[float, float] = (0, 0)  # what it draws all the time, on mains and on battery
 
     def features(self) -> list[dict[str, Any]]:
         """As `features` of a config."""
@@ -60,7 +64,8 @@ class Sensor:
         """As an item of `device.sensors`, on the board's usual pins."""
         if not set(self.pins.values()) <= set(board.pins):
             raise InputError(f"{board.title} has no pins for a {self.kind}")
-        return {"kind": self.kind} | {key: board.pins[role] for key, role in self.pins.items()}
+        pins = {key: board.pins[role] for key, role in self.pins.items()}
+        return {"kind": self.kind} | pins | self.usual
 
 
 @dataclass(frozen=True)
@@ -82,11 +87,13 @@ class Setup:
         }
 
 
-def _sensor(kind: str, options: tuple[str, ...] = (), min_interval_ms: int = 1) -> Sensor:
+def _sensor(
+    kind: str, options: tuple[str, ...] = (), min_interval_ms: int = 1, **more: Any
+) -> Sensor:
     outputs = tuple(Output(*output) for output in OUTPUTS[kind])
-    roles = {"pin": "adc" if kind == "adc" else "data"}
-    pins = {key: roles.get(key, key) for key in REQUIRED.get(kind, ())}
-    return Sensor(kind, outputs, pins, options, min_interval_ms)
+    roles = {"sda": "sda", "scl": "scl", "pin": "adc" if kind in ("adc", "soil") else "data"}
+    pins = {key: roles[key] for key in REQUIRED.get(kind, ()) if key in roles}
+    return Sensor(kind, outputs, pins, options, min_interval_ms, **more)
 
 
 # The synthetic sensor fills any features; these are the ones that a new fleet starts with.
@@ -103,9 +110,14 @@ SENSORS = {
         _sensor("bme280", ("address",), 20),
         _sensor("bmp280", ("address",), 20),
         _sensor("sht3x", ("address",), 20),
+        _sensor("sht4x", ("address",), 20),
+        _sensor("aht20", (), 100),
+        _sensor("scd4x", ("self_calibration",), 5000, converts=False, steady_ma=(15, 3.2)),
+        _sensor("bh1750", ("address",), 100),
         _sensor("ds18b20", ("rom",), 800),
-        _sensor("dht22", (), 2000),
+        _sensor("dht22", (), 2000, converts=False),
         _sensor("adc"),
+        _sensor("soil", ("dry", "wet"), usual={"dry": 2.4, "wet": 1.0}, steady_ma=(5, 5)),
         _sensor("chip"),
         Sensor("synthetic", _MADE_UP, options=("zone", "fault_after")),
         _sensor("function", ("module", "function")),

@@ -65,13 +65,12 @@ def life(setup: Setup) -> Life | None:
         return None
     device = setup.settings["device"]
     links = device["links"]
+    sensors = [SENSORS[each["kind"]] for each in device["sensors"]]
     transmit = airtime(setup).share
     if config.power == "battery":
         is_deep = device.get("sleep") == "deep" and config.interval_ms >= DEEP_SLEEP_FROM_MS
         sleep = "deep" if is_deep else "light"
-        # A DHT22 is quick, and needs its time between readings instead.
-        slow = [SENSORS[each["kind"]] for each in device["sensors"] if each["kind"] != "dht22"]
-        conversion_s = sum(sensor.min_interval_ms for sensor in slow) / 1000
+        conversion_s = sum(sensor.min_interval_ms for sensor in sensors if sensor.converts) / 1000
         awake = (READING_S[sleep] + conversion_s) * 1000 / config.interval_ms
         visit_s = max((RADIO_S[link["kind"]] for link in links), default=0)
         shares = {"transmit": transmit, "listen": visit_s * 1000 / config.epoch_ms, "awake": awake}
@@ -83,6 +82,10 @@ def life(setup: Setup) -> Life | None:
         shares[state] = min(share, left)
         left -= shares[state]
     shares[idle] = left
+    for sensor in sensors:
+        if steady_ma := sensor.steady_ma[config.power == "battery"]:
+            shares[sensor.kind] = 1
+            currents = currents | {sensor.kind: currents.get(sensor.kind, 0) + steady_ma}
     mean_ma = sum(share * currents[state] for state, share in shares.items())
     capacity = setup.capacity_mah
     return Life(

@@ -1,5 +1,6 @@
 """Which of a fleet's features each mote has, and which the site's model is over."""
 
+from functools import cached_property
 from typing import Any
 
 from motewise_host import boards
@@ -53,6 +54,13 @@ class Features:
     def of(self, layers: Layers) -> list[str]:
         has = {*self.measured(layers), *self.coordinates, *self.unmeasured}
         return [name for name in self._file.features if name in has]
+
+    @cached_property
+    def outside(self) -> dict[str, list[str]]:
+        """The named motes that are outside the site's model, with what they lack of it."""
+        has = {mote: self.of(Layers(self._file, mote)) for mote in self._file.motes}
+        lacks = {mote: [name for name in self.model if name not in has[mote]] for mote in has}
+        return {mote: names for mote, names in lacks.items() if names}
 
     def _model(self) -> list[str]:
         """Those of a mote that the file does not name, so no mote's sensors can change them."""

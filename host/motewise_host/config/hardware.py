@@ -19,7 +19,10 @@ LINK_KEYS = {
     "loopback": ("port",),
 }
 REQUIRED_KEYS = REQUIRED | {"function": ("module",)}
+PIN_KEYS = ("sda", "scl", "pin", "tx", "rx")
 TEXT_KEYS = ("ssid", "rom", "module", "function")
+VOLT_KEYS = ("dry", "wet")
+LEAST_SPAN_VOLTS = 0.1
 # An ESP32 keeps to the channels that every country allows.
 NUMBER_LIMITS = {"channel": (1, 11), "port": (1, 65535), "address": (8, 119), "zone": (0, 2)}
 
@@ -67,6 +70,12 @@ class _Resolver:
             raise Mistake(f"{key}.sleep", 'a Pico has only "light"')
         sensors, links = self._sensors(), self._links()
         self._check_pins(sensors + links)
+        for index, sensor in enumerate(sensors):
+            if sensor["kind"] == "soil":
+                key = f"{self.layers.chosen('sensors').key}[{index}]"
+                self._check_soil(key, sensor, sensors + links)
+        if self.file.fleet_size:
+            settings["fleet_size"] = self._counted(self.file.fleet_size)
         device = {
             "name": self.name,
             "sensors": sensors,
@@ -84,6 +93,13 @@ class _Resolver:
             device["battery"] = {"pin": self.pins["battery"], "scale": battery.divider}
         settings["device"] = {k: v for k, v in device.items() if v is not None and v != {}}
         return Setup(self.board, battery.capacity_mah, {"version": 1} | settings)
+
+    def _counted(self, fleet_size: int) -> int:
+        """A model is complete without the motes that can add nothing to it."""
+        outside = len(self.fleet.features.outside)
+        if fleet_size < outside:
+            raise Mistake("fleet_size", f"counts every mote, and the file names {outside} or more")
+        return fleet_size - outside
 
     def _sensors(self) -> list[dict[str, Any]]:
         key, given = self.fleet.features.sensors(self.layers)
@@ -131,7 +147,21 @@ class _Resolver:
             raise Mistake(place, f"a {kind.kind} needs {period(kind.min_interval_ms)} or more")
         sensor = given | {s: given.get(s, self.pins[role]) for s, role in kind.pins.items()}
         _check_item(key, sensor, [*kind.pins, *kind.options, "features"])
+        if kind.kind == "scd4x" and self.layers.chosen("power").value == "battery":
+            sensor["low_power"] = True
         return sensor
+
+    def _check_soil(self, key: str, probe: dict[str, Any], others: list[dict[str, Any]]) -> None:
+        """A probe drives its pin, and a wrong one would give plausible numbers."""
+        pin = probe["pin"]
+        if abs(probe["dry"] - probe["wet"]) < LEAST_SPAN_VOLTS:
+            raise Mistake(key, f"dry and wet must be at least {LEAST_SPAN_VOLTS} V apart")
+        if pin not in self.board.adc_pins:
+            usable = ", ".join(map(str, self.board.adc_pins))
+            raise Mistake(f"{key}.pin", f"must be one of {usable} on {self.board.title}, not {pin}")
+        for other in others:
+            if other is not probe and other["kind"] != "adc" and pin in map(other.get, PIN_KEYS):
+                raise Mistake(f"{key}.pin", f"the {other['kind']} already uses {pin}")
 
     def _links(self) -> list[dict[str, Any]]:
         if self.file.mode == "alone":
@@ -157,8 +187,9 @@ class _Resolver:
 
     def _check_pins(self, users: list[dict[str, Any]]) -> None:
         """Two outputs on one wire can damage a board."""
-        keys = ("sda", "scl", "pin", "tx", "rx")
-        taken = {item[key]: f"the {item['kind']}" for item in users for key in keys if key in item}
+        taken = {
+            item[key]: f"the {item['kind']}" for item in users for key in PIN_KEYS if key in item
+        }
         for role in ("led", "alarm", "battery"):
             if role in self.pins:
                 user = taken.setdefault(self.pins[role], role)
@@ -195,6 +226,12 @@ def _check_value(key: str, setting: str, value: Any) -> None:
     if setting in TEXT_KEYS:
         if not isinstance(value, str):
             raise Mistake(key, f"must be text in quotes, not {value!r}")
+    elif setting == "self_calibration":
+        if not isinstance(value, bool):
+            raise Mistake(key, f"must be true or false, not {value!r}")
+    elif setting in VOLT_KEYS:
+        if type(value) not in (int, float) or not 0 <= value <= 3.3:
+            raise Mistake(key, f"must be the probe's volts, from 0 to 3.3, not {value!r}")
     else:
         is_pin = setting not in ("baud", "fault_after")
         low, high = NUMBER_LIMITS.get(setting, (0, 48 if is_pin else 2**30 - 1))

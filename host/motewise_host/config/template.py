@@ -49,7 +49,20 @@ persistence = 4          # unusual readings in a row that raise an alarm
 # calibration = {{ {first} = {{ offset = -0.4 }} }}
 # pins = {{ alarm = 15 }}
 # power = "battery"
+# features.{first}.alarm_above = {high!r}
+# group = "beds"
+#
+# A group has what several motes share, such as other sensors:
+#
+# [groups.beds]
+# interval = "5m"
+# sensors = [{{ kind = "ds18b20" }}]
 """
+
+_HINTS = {
+    "soil": "\n# These are the probe's volts in dry and in soaked soil. Measure yours.",
+    "scd4x": "\n# self_calibration = false  # unless it is in air like outdoors' every week",
+}
 
 _PERIODS = {
     "interval": "between readings",
@@ -64,7 +77,7 @@ def render(
 ) -> str:
     periods = HURRIED if board.chip == "unix" else USUAL
     units = {output.name: output.unit for output in sensor.outputs}
-    settings: dict[str, Any] = {"kind": sensor.kind}
+    settings: dict[str, Any] = {"kind": sensor.kind} | sensor.usual
     if renamed:
         settings["features"] = renamed
     if sensor.kind == "function":
@@ -77,10 +90,11 @@ def render(
             f"{_lines({key: value}):24} # {_PERIODS[key]}" for key, value in periods.items()
         ),
         features="\n".join(_feature(feature, units.get(feature["name"])) for feature in features),
-        sensor=_lines(settings),
+        sensor=_lines(settings) + _HINTS.get(sensor.kind, ""),
         learning=_lines({"learning_readings": 24 if board.chip == "unix" else 288}),
         links="\n".join(f"[[links]]\n{_link(link)}\n" for link in board.default_links),
         pins=_pins(board, sensor),
+        high=features[0]["high"],
         first=tomlkit.key(features[0]["name"]).as_string(),
     )
     if sensor.kind == "function":

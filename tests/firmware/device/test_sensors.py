@@ -4,7 +4,18 @@ from types import SimpleNamespace
 
 import pytest
 
-from fakes.sensors import EXAMPLE_RAW, Bme280, Dht22, Ds18b20, Sht3x
+from fakes.sensors import (
+    EXAMPLE_RAW,
+    Aht20,
+    Bh1750,
+    Bme280,
+    Dht22,
+    Ds18b20,
+    Scd4x,
+    Sht3x,
+    Sht4x,
+    sensirion_words,
+)
 from fakes.world import settings
 from motewise_host import boards
 
@@ -67,6 +78,106 @@ def test_sht3x_checks_its_crc(world):
     }
     sensor.answer = bytes.fromhex("beef92beee92")
     assert next_reading(world, board)["verdict"] == "missing"
+
+
+@pytest.mark.parametrize(("counts", "percent"), [(0x8000, 56.501), (0xFFFF, 100), (0, 0)])
+def test_sht4x(world, counts, percent):
+    board = board_with(world, "sht4x")
+    board.i2c[21, 22, 0x46] = sensor = Sht4x(sensirion_words(0x6666, counts))
+    values = next_reading(world, board)["values"]
+    assert values == pytest.approx({"temperature": 25, "humidity": percent}, abs=0.001)
+    sensor.answer = b"\x67" + sensor.answer[1:]
+    assert next_reading(world, board)["verdict"] == "missing"
+
+
+@pytest.mark.parametrize("takes_ms", [80, 150])
+def test_aht20(world, takes_ms):
+    board = board_with(world, "aht20")
+    board.i2c[21, 22, 0x38] = sensor = Aht20(0xC000F, 0x2FFFF)
+    sensor.takes_ms = takes_ms
+    values = next_reading(world, board)["values"]
+    assert values == pytest.approx({"temperature": -12.5002, "humidity": 75.0014}, abs=0.0002)
+
+
+@pytest.mark.parametrize(
+    ("fault", "value", "cause"),
+    [("takes_ms", 900, "busy"), ("flips_a_bit", True, "CRC"), ("calibrates", False, "calibration")],
+)
+def test_a_faulty_aht20_is_missing(world, fault, value, cause):
+    board = board_with(world, "aht20")
+    board.i2c[21, 22, 0x38] = sensor = Aht20(0x80000, 0x60000)
+    setattr(sensor, fault, value)
+    assert next_reading(world, board)["verdict"] == "missing"
+    assert cause in board.last("error")["cause"]
+
+
+@pytest.mark.parametrize(("lux", "read"), [(0, 0), (300, 300), (110_000, 110_000), (2e5, 121_557)])
+def test_a_bh1750_reads_from_darkness_to_full_sun(world, lux, read):
+    board = board_with(world, "bh1750")
+    board.i2c[21, 22, 0x5C] = Bh1750(lux)
+    reading = next_reading(world, board)
+    assert reading["values"]["light"] == pytest.approx(read, abs=1)
+    assert reading["verdict"] == "learning"
+
+
+@pytest.mark.parametrize(("low_power", "period_s"), [(False, 5), (True, 30)])
+def test_an_scd4x_is_started_once_and_again_when_it_has_lost_power(world, low_power, period_s):
+    board = board_with(world, "scd4x", low_power=low_power, self_calibration=False)
+    board.i2c[21, 22, 0x62] = sensor = Scd4x()
+    world.run(6 * period_s)
+    assert (sensor.starts, sensor.period, len(board.events("reading"))) == (1, 1000 * period_s, 5)
+    sensor.power_cycle()
+    world.run(3 * period_s)
+    assert sensor.starts == 2 and not sensor.calibrates_itself and not board.events("error")
+    expected = pytest.approx({"co2": 500, "temperature": 25, "humidity": 37}, abs=0.005)
+    assert len(board.events("reading")) > 5
+    assert all(reading["values"] == expected for reading in board.events("reading"))
+
+
+def test_an_scd4x_runs_on_through_a_reboot(world):
+    board = board_with(world, "scd4x")
+    board.i2c[21, 22, 0x62] = sensor = Scd4x()
+    world.run_until(lambda: board.events("reading"), 10)
+    board.interrupt(SystemExit())
+    rebooted = board_with(world, "scd4x")
+    rebooted.i2c, rebooted.due = board.i2c, world.now + 5000
+    world.run(6)
+    assert rebooted.last("reading")["values"]["co2"] == 500
+    assert sensor.starts == 1 and sensor.calibrates_itself
+
+
+@pytest.mark.parametrize(
+    ("fault", "value", "cause"),
+    [
+        ("measures", False, "scd4x: OSError: the sensor does not measure"),
+        ("answer", bytes.fromhex("01f533 6667a2 5eb93c"), "scd4x: OSError: CRC error"),
+        ("answer", sensirion_words(0, 0x6667, 0x5EB9), None),
+    ],
+)
+def test_a_faulty_scd4x_gives_no_co2(world, fault, value, cause):
+    board = board_with(world, "scd4x")
+    board.i2c[21, 22, 0x62] = sensor = Scd4x()
+    setattr(sensor, fault, value)
+    world.run(10)
+    assert board.last("reading")["values"]["co2"] is None
+    assert board.last("error").get("cause") == cause
+
+
+@pytest.mark.parametrize(
+    ("dry", "wet", "volts", "percent"),
+    [
+        (2.4, 1, 2.05, 25),
+        (2.4, 1, 0.9, 100),
+        (2.4, 1, 2.5, 0),
+        (2.4, 1, 0, None),
+        (2.4, 1, 3.3, None),
+        (0, 2, 1.5, 75),
+    ],
+)
+def test_a_soil_probe(world, dry, wet, volts, percent):
+    board = board_with(world, "soil", dry=dry, wet=wet)
+    board.volts[34] = volts
+    assert next_reading(world, board)["values"] == {"soil": pytest.approx(percent, abs=0.01)}
 
 
 def test_an_unplugged_sensor_is_logged_once_and_works_when_it_is_back(world):

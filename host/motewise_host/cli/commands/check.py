@@ -20,7 +20,7 @@ def check(
 ) -> None:
     """Check a fleet's file, and estimate each board's memory, airtime and battery life."""
     from motewise_host.boards import budget, heap
-    from motewise_host.config import hardware, key
+    from motewise_host.config import doubts, hardware, key
     from motewise_host.flash import payload, preflight
 
     fleet = preflight.checked_fleet(path)
@@ -34,6 +34,10 @@ def check(
     else:
         terminal.note(f"There is no {fleet.key_path}; `motewise flash` will need it.")
 
+    notes = doubts.about(fleet)
+    for note in notes:
+        terminal.note(note)
+
     kinds: dict[str, dict[str, Any]] = {}
     for name, setup in hardware.all_setups(fleet).items():
         costs = {
@@ -46,7 +50,8 @@ def check(
         kind = kinds.setdefault(repr(costs), costs | {"motes": []})
         kind["motes"] += [name] if name else []
     if as_json:
-        terminal.print_json({"ok": True, "boards": list(kinds.values())})
+        model = {"model_features": fleet.features.model, "outside_model": fleet.features.outside}
+        terminal.print_json({"ok": True, "boards": list(kinds.values()), "notes": notes} | model)
     else:
         terminal.say(f"{fleet.path} is sound. These are estimates:")
         for kind in kinds.values():

@@ -15,7 +15,10 @@ from motewise_host.text import terminal, units
 from motewise_sim.errors import InputError
 
 _BOARDS = "esp32, esp32_s3, esp32_c3, pico, pico_w, pico2, pico2_w, or unix for virtual boards."
-_SENSORS = "bme280, bmp280, sht3x, ds18b20, dht22, adc, chip, synthetic, or your own function."
+_SENSORS = (
+    "bme280, bmp280, sht3x, sht4x, aht20, scd4x, bh1750, ds18b20, dht22, soil, adc, chip, "
+    "synthetic, or your own function."
+)
 
 
 @command("Example: motewise init greenhouse --board esp32 --sensor sht3x")
