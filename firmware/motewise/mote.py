@@ -26,6 +26,7 @@ from motewise.mixture.model import Model
 from motewise.mixture.pool import Pool
 from motewise.mixture.summary import Summary
 from motewise.site import Site
+from motewise.verdict.layout import DUE_TICK
 from motewise.wire.frames import Cipher
 from motewise.wire.station import Station
 
@@ -134,7 +135,8 @@ class Mote:
         clock, jobs = self.station.clock, self.station.jobs
         clock.advance(ticks_ms)
         # Only a reading can leave the judge or the tree with work.
-        if self._judge and self._judge.busy:
+        # A tick waits for the jobs, as a small heap has no room for its code beside a read-out's.
+        if self._judge and self._judge.busy and not (jobs and self._judge.busy & DUE_TICK):
             self._judge.step()
         elif self._judge and self.tree.busy:
             self.tree.step()
@@ -144,7 +146,7 @@ class Mote:
             except StopIteration:
                 jobs.pop(0)
         wait_ms = clock.fire()
-        return 0 if jobs or (self._judge and self.tree.busy) else wait_ms
+        return 0 if jobs or (self._judge and (self._judge.busy or self.tree.busy)) else wait_ms
 
     # In the field
 

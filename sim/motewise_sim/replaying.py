@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from motewise.base.config import MAX_EPOCH_MS, Config
 from motewise.base.grid import GRID_TOP
 from motewise.verdict.causes import BEGAN, EVENTS, REASONS
-from motewise.verdict.judge import HALF_LIFE_HOURS, VERDICTS, Judge
+from motewise.verdict.judge import VERDICTS, Judge
+from motewise.verdict.settings import HALF_LIFE_HOURS
 from motewise_sim import timetable, unix_port
 from motewise_sim import topology as topologies
 from motewise_sim.alarms import LIMITS, Alarm, SiteEvent, as_data, join_site_events

@@ -12,6 +12,7 @@ from binascii import crc32
 from collections.abc import Generator
 
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.base.saved import Piece
 
 CHECKPOINT_VERSION = const(1)
@@ -19,6 +20,7 @@ CHECKPOINT_PATH = "motewise.state%d"
 _PART_WORDS = const(512)  # at most one erase of a flash sector per step
 
 
+@seldom
 def write_checkpoint(sequence: int, pieces: list[Piece]) -> Generator[int, None, bool]:
     """Straight from the pieces, with no copy. False if they changed meanwhile: the file is void."""
     prefix = bytes((CHECKPOINT_VERSION,)) + sequence.to_bytes(4, "big")

@@ -8,6 +8,7 @@ from binascii import crc32
 from collections.abc import Iterator
 from json import dumps
 
+from motewise.base.overlay import seldom
 from motewise.device.console import as_json, begin_long_line, end_long_line, say, say_text
 from motewise.mote import Mote
 
@@ -37,6 +38,7 @@ def say_health(mote: Mote) -> None:
     say("memory", free=gc.mem_free(), used=gc.mem_alloc())  # type: ignore[attr-defined]
 
 
+@seldom
 def say_model(mote: Mote) -> Iterator[int]:
     """In steps of one row, as the largest model takes seconds to print."""
     model = mote.site.model

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from motewise.base.overlay import give_back, has_failed
 from motewise.device.console import end_long_line
 from motewise.device.node import Node, OnVerdict
 from motewise.device.watchdog import Watchdog
@@ -28,15 +29,20 @@ def run(read: Callable[[], Any] | None = None, on_verdict: OnVerdict | None = No
                 node = start(watchdog, read, failures < 3, cause)
                 node.on_verdict = on_verdict
                 while True:
-                    node.wait(node.turn())
+                    wait_ms = node.turn()
+                    if wait_ms:
+                        give_back()
+                    node.wait(wait_ms)
             except Exception as error:
                 # First free what can be freed, as the error may be for lack of memory.
                 ran = node is not None
                 for link in node.links if node else ():
                     link.stop()
+                end_long_line()
+                if node and has_failed():
+                    _rescue(node)
                 node = link = None  # type: ignore[assignment]
                 gc.collect()
-                end_long_line()
                 from motewise.device.recovery import recover
 
                 failures, cause = recover(error, ran, failures, watchdog)
@@ -46,6 +52,16 @@ def run(read: Callable[[], Any] | None = None, on_verdict: OnVerdict | None = No
         from motewise.device.recovery import stop
 
         stop(node)
+
+
+def _rescue(node: Node) -> None:
+    """Nothing is half done when code could not be loaded, so the restart need lose nothing."""
+    node.mote.station.jobs.clear()
+    try:
+        for _ in node.save():
+            pass
+    except (OSError, MemoryError):
+        pass
 
 
 def start(watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool, cause: str) -> Node:

@@ -13,6 +13,7 @@ from collections.abc import Generator
 from motewise.base.arithmetic import bit_length
 from motewise.base.config import Config
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.birch.entries import Entries
 from motewise.birch.feature import blank
 from motewise.mixture.model import Model
@@ -71,6 +72,7 @@ class Pool:
         """Merge the cheapest pairs until at most `count` components are left."""
         self.end = reduce(self.words, self.first, self.end, self.first + count * self.stride)
 
+    @seldom
     def add_tree(self, tree: Entries, weight: int = QUANTA) -> Generator[None, None, None]:
         """Add the tree's leaf entries, with exactly `weight` in all."""
         if not 0 <= weight <= MAX_WEIGHT - self.weight:
@@ -100,6 +102,7 @@ class Pool:
         self.reduce(self.capacity)
         return True
 
+    @seldom
     def take(self, room: int, half: bool = False) -> list[bytes]:
         """Remove all weight, or half of each component's, as payloads of at most `room` bytes."""
         dims = self.config.dims
@@ -117,6 +120,7 @@ class Pool:
             self.clear()
         return payloads
 
+    @seldom
     def read_out(self, previous: Model | None = None) -> Generator[None, None, Model | None]:
         """The pool as at most k classes, named after those of `previous`.
 
@@ -134,11 +138,11 @@ class Pool:
         packed = pack(words, self.first, len(words), bit_length(weight), False)
         return (yield from name_classes(packed, self.config.dims, previous))
 
+    @seldom
     def classify(self, previous: Model | None) -> Generator[None, None, array[int]]:
         """The rows of at most k classes, whose weights are in any unit."""
-        from motewise.mixture.readout.search import Search
+        from motewise.mixture.readout.search import best_classes
 
-        search = Search(self.words, self.end, self.weight, self.config.classes)
         # Under diffuse each mote reads out for itself: a pull towards its own past would keep it
         # from agreeing with the others.
-        return search.run(previous if self.config.schedule == "funnel" else None)
+        return best_classes(self, previous if self.config.schedule == "funnel" else None)

@@ -20,6 +20,7 @@ from motewise.base.arithmetic import BIAS, halved, log2, mul_div
 from motewise.base.config import Config
 from motewise.base.kernel import const, micropython, routine, unrolled
 from motewise.base.kernel import word_pointer as ptr32
+from motewise.base.overlay import seldom
 from motewise.birch.entries import (
     BUSY,
     COUNT,
@@ -220,6 +221,7 @@ def _usual_gap(w: array[int]) -> int:
 
 
 @routine
+@seldom
 def _thin_out(w: array[int], work: array[int]) -> None:
     """One step of merging the cheapest pairs, down to five eighths of the entries."""
     size = w[ENTRY_WORDS]

@@ -13,6 +13,7 @@ from motewise.base.arithmetic import BIAS
 from motewise.base.config import Config, Feature
 from motewise.base.grid import GRID_TOP, MISSING
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.base.saved import Saved
 from motewise.verdict.causes import AXIS_BYTES, AXIS_FORMAT, CAUSE_BYTES, CAUSE_FORMAT, Cause
 from motewise.verdict.history import rescale
@@ -35,6 +36,7 @@ _FIRST_CHANNEL_1 = const(31)
 _CHANNEL_WORDS_1 = const(17)
 
 
+@seldom
 def convert(
     data: Saved, at: int, end: int, config: Config, w: array[int], diaries: list[array[int]]
 ) -> list[Cause]:

@@ -15,6 +15,7 @@ from struct import pack
 
 from motewise.base.arithmetic import ONE, log2, root, times
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.mixture.model import Model, Outline
 from motewise.mixture.packing import packed_count
 
@@ -27,6 +28,7 @@ _ABSENCE = const(2 << 16)  # a present class is preferred to a former one that i
 _DIRECTION = (1000, 607, 373, 229, 139, 83, 53, 31)
 
 
+@seldom
 def name_classes(packed: bytes, dims: int, previous: Model | None) -> Generator[None, None, Model]:
     """The model of these packed classes."""
     count = packed_count(packed, dims)

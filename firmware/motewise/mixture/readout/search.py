@@ -19,10 +19,12 @@ from typing import TypeAlias
 
 from motewise.base.arithmetic import BIAS, bit_length, log2
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.birch.feature import DIMS, blank
 from motewise.mixture.model import Model
 from motewise.mixture.moments import GAUSSIAN, LIMIT, NOTES, SCRATCH, STRIDE, merge
 from motewise.mixture.packing import unpack
+from motewise.mixture.pool import Pool
 from motewise.mixture.readout.em import MISFIT, begin_round, share_out
 from motewise.mixture.rows import COST, reduce
 
@@ -37,6 +39,11 @@ _ROUNDS = const(40)
 _SETTLED = const(48)
 _BETTER = const(200)
 _WORTH_A_CHANGE = const(2000)
+
+
+@seldom
+def best_classes(pool: Pool, previous: Model | None) -> Generator[None, None, array[int]]:
+    return Search(pool.words, pool.end, pool.weight, pool.config.classes).run(previous)
 
 
 class Search:

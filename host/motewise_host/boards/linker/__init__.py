@@ -11,7 +11,8 @@ from motewise_host.boards.linker.families import mark_own_attributes
 from motewise_host.boards.linker.fold import fold, reassigned
 from motewise_host.boards.linker.modules import Modules
 from motewise_host.boards.linker.outside import private_names
-from motewise_host.boards.linker.program import Origin
+from motewise_host.boards.linker.overlays import make_overlays
+from motewise_host.boards.linker.program import FETCH, Origin
 from motewise_host.boards.linker.prune import prune
 from motewise_host.boards.linker.shorten import Shortener
 from motewise_host.boards.linker.units import split
@@ -30,10 +31,12 @@ class Linked:
 
 def link(sources: dict[str, str], roots: list[str], package: str) -> Linked:
     """`sources` are ported, by module. Each root, as `module:function`, can still be imported."""
-    definitions = prune(fold(Modules(sources)), roots)
+    definitions = fold(Modules(sources))
+    starts = roots + [FETCH] * (FETCH in definitions)  # only the linker writes calls of it
+    definitions = prune(definitions, starts)
     private = private_names(definitions.values(), roots)
     families = mark_own_attributes(definitions, private)
-    definitions = set_apart(definitions, roots)
+    definitions = set_apart(make_overlays(definitions, starts, private), starts)
     units = assemble(split(definitions, roots), package, reassigned(definitions))
     shortener = Shortener(units, private)
 

@@ -1,4 +1,4 @@
-"""Step 8: makes each unit a module, which imports from the others what it refers to."""
+"""Step 9: makes each unit a module, which imports from the others what it refers to."""
 
 import ast
 import copy
@@ -6,7 +6,7 @@ import graphlib
 from typing import Any
 
 from motewise_host.boards.linker.names import cheap_names
-from motewise_host.boards.linker.program import Definition, is_ours, unloaded_by, variables
+from motewise_host.boards.linker.program import FETCH, Definition, is_ours, unloaded_by, variables
 from motewise_sim.errors import JobError
 
 UNDO = "__del__"  # in ROM, and no name that the linker gives out
@@ -29,9 +29,10 @@ def assemble(
     homes = {each.symbol: name for name, unit in named.items() for each in unit}
     boot_units = tuple(name for name, unit in named.items() if unit[0].boot_only)
     unloading = _UNLOADING.format(package=package, units=" ".join(boot_units), undo=UNDO)
+    overlays = {name for name, unit in named.items() if unit[0].overlay}
     modules, imported = {}, {}
     for name, unit in named.items():
-        wiring = _Wiring(name, homes, changing, unloading)
+        wiring = _Wiring(name, homes, changing, overlays, unloading)
         body = [wiring.visit(definition.statement) for definition in unit]
         body += _patching(unit) if unit[0].boot_only else []
         wanted = {symbol for each in body for symbol in variables(each) if ":" in symbol}
@@ -76,15 +77,26 @@ def _patching(unit: list[Definition]) -> list[ast.stmt]:
 
 
 class _Wiring(ast.NodeTransformer):
-    def __init__(self, name: str, homes: dict[str, str], changing: set[str], unloading: str):
+    def __init__(
+        self,
+        name: str,
+        homes: dict[str, str],
+        changing: set[str],
+        overlays: set[str],
+        unloading: str,
+    ) -> None:
         self._name = name
         self._homes = homes
         self._changing = changing
+        self._overlays = overlays
         self._unloading = unloading
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
-        if node.id in self._changing and self._homes[node.id] != self._name:
-            return ast.Attribute(ast.Name(f":{self._homes[node.id]}"), node.id, node.ctx)
+        home = self._homes.get(node.id, self._name)
+        if home != self._name and home in self._overlays:
+            return ast.Attribute(ast.Call(ast.Name(FETCH), [ast.Constant(home)], []), node.id)
+        if home != self._name and node.id in self._changing:
+            return ast.Attribute(ast.Name(f":{home}"), node.id, node.ctx)
         return node
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.stmt:

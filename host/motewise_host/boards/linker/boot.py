@@ -1,4 +1,4 @@
-"""Step 6: sets apart what only a boot runs, so that the firmware's `unload` gives all of it back.
+"""Step 7: sets apart what only a boot runs, so that the firmware's `unload` gives all of it back.
 
 Boot code starts at the imports, in the function that calls `unload`, of the modules that it names.
 It takes in each function, method and constructor that only boot code uses, and only ever calls.
@@ -15,8 +15,11 @@ from typing import Any
 from motewise_host.boards.linker.fold import reassigned
 from motewise_host.boards.linker.program import (
     Definition,
+    as_function,
+    is_constant,
     is_late_import,
     lineage,
+    methods_of,
     unloaded_by,
     variables,
 )
@@ -31,7 +34,7 @@ def set_apart(definitions: dict[str, Definition], roots: list[str]) -> dict[str,
         node = definition.statement
         definition.boot_only = node not in reach.lasting
         if isinstance(node, ast.ClassDef) and symbol not in reach.made_later:
-            methods = [each for each in _methods(node) if each not in reach.lasting]
+            methods = [each for each in methods_of(node) if each not in reach.lasting]
             node.body = [each for each in node.body if each not in methods]
             patches |= {f"{symbol}{each.name}": _patch(symbol, each) for each in methods}
 
@@ -58,32 +61,32 @@ class _Reach:
         self.made_later: set[str] = set()  # classes that code other than the boot's refers to
         self._used: set[str] = set()
         for definition in definitions.values():
-            for method in _methods(definition.statement):
+            for method in methods_of(definition.statement):
                 self._methods.setdefault(method.name, []).append(method)
         statements = [definition.statement for definition in definitions.values()]
         unloaded = {m for each in statements for node in ast.walk(each) for m in unloaded_by(node)}
 
-        for root in roots:
+        for root in roots + [symbol for symbol, each in definitions.items() if each.overlay]:
             self._use(root)
         tables = {
             symbol
             for symbol, each in definitions.items()
             if isinstance(each.statement, ast.Assign)
-            and (each.module in unloaded or _is_constant(each.statement.value))
+            and (each.module in unloaded or is_constant(each.statement.value))
         } - reassigned(definitions)
         for symbol, definition in definitions.items():
-            for part in [definition.statement, *_methods(definition.statement)]:
+            for part in [definition.statement, *methods_of(definition.statement)]:
                 if symbol not in tables and not _ends_with_its_call(part):
                     self._keep(part)
                 for name in set(_uses(part)[1]) - tables:
                     self._use(name)
-            if any(_takes_its_class(method) for method in _methods(definition.statement)):
+            if any(_takes_its_class(method) for method in methods_of(definition.statement)):
                 self._use(symbol)
         # A class whose instances are made at any time keeps all of its methods.
         while waiting := [
             method
             for symbol in self.made_later
-            for method in _methods(definitions[symbol].statement)
+            for method in methods_of(definitions[symbol].statement)
             if method not in self.lasting
         ]:
             for method in waiting:
@@ -107,15 +110,6 @@ class _Reach:
         unloaded = {module for each in ast.walk(node) for module in unloaded_by(each)}
         for name in held + [name for name in called if name.partition(":")[0] not in unloaded]:
             self._use(name)
-
-
-def _methods(node: ast.stmt) -> list[ast.FunctionDef]:
-    body = node.body if isinstance(node, ast.ClassDef) else []
-    return [each for each in body if isinstance(each, ast.FunctionDef)]
-
-
-def _is_constant(value: ast.expr) -> bool:
-    return all(isinstance(each, (ast.Constant, ast.Tuple, ast.Load)) for each in ast.walk(value))
 
 
 def _takes_its_class(method: ast.FunctionDef) -> bool:
@@ -160,14 +154,7 @@ def _own_nodes(statement: ast.stmt) -> Iterator[ast.AST]:
 
 
 def _patch(owner: str, method: ast.FunctionDef) -> Definition:
-    symbol = owner + method.name
-    for node in ast.walk(method):
-        match node:
-            case ast.Call(ast.Name("super"), []):
-                node.args = [
-                    ast.Name(name, ast.Load()) for name in (owner, method.args.args[0].arg)
-                ]
-    method.name = symbol
+    symbol = as_function(owner, method).name
     return Definition(symbol, method, boot_only=True, patch_of=owner, also_needs={owner})
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from motewise_host.boards.linker.names import IN_ANY_ROM
-from motewise_host.boards.linker.program import Definition, LinkError, is_ours
+from motewise_host.boards.linker.program import LOADER, Definition, LinkError, is_ours
 
 _PYTHON_DRIVERS = {"dht", "ds18x20", "espnow", "onewire"}  # their names come from boards/stubs
 _MERGE_RULES = {"cost", "merge", "weight", "mean", "covariance"}
@@ -76,7 +76,7 @@ def _refuse_hidden_names(nodes: list[tuple[Definition, ast.AST]]) -> None:
             spread = {ast.unparse(each.value) for each in node.keywords if not each.arg}
             if spread - passed_on and (callee or ast.unparse(node.func)) not in take_any:
                 cause = "cannot tell which parameters ** names"
-        if cause:
+        if cause and definition.module != LOADER:
             raise LinkError(definition.module, node, cause)
 
 

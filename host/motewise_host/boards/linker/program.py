@@ -16,6 +16,9 @@ from typing import NamedTuple
 
 from motewise_sim.errors import JobError
 
+LOADER = "motewise.base.overlay"
+SELDOM, FETCH = f"{LOADER}:seldom", f"{LOADER}:fetch"
+
 
 class Origin(NamedTuple):
     file: str
@@ -28,6 +31,7 @@ class Definition:
     symbol: str
     statement: ast.stmt
     boot_only: bool = False
+    overlay: str | None = None  # the module whose seldom functions it is loaded with
     patch_of: str | None = None  # the class from which boot.py took this method
     also_needs: set[str] = field(default_factory=set)  # symbols that it does not spell
 
@@ -53,6 +57,27 @@ def is_ours(name: str | None) -> bool:
 def is_viper(node: ast.AST) -> bool:
     decorators = getattr(node, "decorator_list", ())
     return any(ast.unparse(decorator) == "micropython.viper" for decorator in decorators)
+
+
+def is_constant(value: ast.expr) -> bool:
+    return all(isinstance(each, (ast.Constant, ast.Tuple, ast.Load)) for each in ast.walk(value))
+
+
+def methods_of(node: ast.stmt) -> list[ast.FunctionDef]:
+    body = node.body if isinstance(node, ast.ClassDef) else []
+    return [each for each in body if isinstance(each, ast.FunctionDef)]
+
+
+def as_function(owner: str, method: ast.FunctionDef) -> ast.FunctionDef:
+    """Fits a method to stand outside its class, whose symbol is `owner`."""
+    for node in ast.walk(method):
+        match node:
+            case ast.Call(ast.Name("super"), []):
+                node.args = [
+                    ast.Name(name, ast.Load()) for name in (owner, method.args.args[0].arg)
+                ]
+    method.name = owner + method.name
+    return method
 
 
 def variables(node: ast.AST) -> Iterator[str]:

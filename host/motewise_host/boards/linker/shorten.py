@@ -1,4 +1,4 @@
-"""Step 9: gives private names those that cost least.
+"""Step 10: gives private names those that cost least.
 
 A name costs nothing if the interpreter has it in ROM. A unit's bytecode refers to the first 127
 of its names with one byte and to the rest with two, so globals and parameters borrow the names of
@@ -56,6 +56,8 @@ class Shortener:
             match node:
                 case ast.Attribute(ast.Name(owner), symbol) if ":" in symbol:
                     node.attr = self.globals[owner[1:]][symbol]
+                case ast.Attribute(ast.Call(_, [ast.Constant(str(home))]), symbol) if ":" in symbol:
+                    node.attr = self.globals[home][symbol]
                 case ast.Attribute():
                     node.attr = new(f".{node.attr}")
                 case ast.Name():

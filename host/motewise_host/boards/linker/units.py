@@ -1,9 +1,10 @@
-"""Step 7: groups the definitions that are always loaded together.
+"""Step 8: groups the definitions that are always loaded together.
 
 Code is loaded at an *entry*: the program's start, or a row of imports within a function. An entry
 needs all that its names refer to, less what is sure to be loaded by the time it is reached.
 Definitions that the same entries need form a unit, so no mote loads what it could not run.
 Only a scrap that several entries share moves to an earlier one, as each unit has a cost too.
+An overlay is a unit of its own, and what it needs besides is loaded with those who call it.
 """
 
 import ast
@@ -13,6 +14,7 @@ from typing import Any
 
 from motewise_host.boards.linker.names import IN_EVERY_ROM
 from motewise_host.boards.linker.program import (
+    FETCH,
     Definition,
     is_late_import,
     is_ours,
@@ -27,17 +29,28 @@ def split(definitions: dict[str, Definition], roots: Iterable[str]) -> list[list
     graph = _Graph(definitions, roots)
     while graph.hoist_a_scrap():
         pass
-    return [[definitions[symbol] for symbol in unit] for unit in graph.units().values()]
+    overlays: dict[str, list[Definition]] = {}
+    for definition in definitions.values():
+        if definition.overlay:
+            overlays.setdefault(definition.overlay, []).append(definition)
+    units = [[definitions[symbol] for symbol in unit] for unit in graph.units().values()]
+    return units + list(overlays.values())
 
 
 class _Graph:
     def __init__(self, definitions: dict[str, Definition], roots: Iterable[str]) -> None:
         self._definitions = definitions
-        self._sizes = {s: len(list(ast.walk(each.statement))) for s, each in definitions.items()}
+        self._sizes = {
+            symbol: len(list(ast.walk(each.statement)))
+            for symbol, each in definitions.items()
+            if not each.overlay
+        }
         self._refers = {
             symbol: {name for name in variables(each.statement) if ":" in name} | each.also_needs
             for symbol, each in definitions.items()
         }
+        for symbol, definition in definitions.items():
+            self._refers[symbol] |= {FETCH} if definition.overlay else set()
         self._starts = [frozenset([root]) for root in roots]
         self._sites = [
             (entry, symbol, earlier)
@@ -52,9 +65,9 @@ class _Graph:
         """By the entries that need them, and whether they are unloaded."""
         needs = {entry: loads - self._before[entry] for entry, loads in self._loads.items()}
         units: dict[tuple[frozenset[_Entry], bool], list[str]] = {}
-        for symbol, definition in self._definitions.items():
+        for symbol in self._sizes:
             entries = frozenset(entry for entry in needs if symbol in needs[entry])
-            units.setdefault((entries, definition.boot_only), []).append(symbol)
+            units.setdefault((entries, self._definitions[symbol].boot_only), []).append(symbol)
         return units
 
     def hoist_a_scrap(self) -> bool:

@@ -1,0 +1,29 @@
+"""What a user can say to an alarm."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from motewise.base.overlay import seldom
+from motewise.verdict.adoption import accept, relearn
+from motewise.verdict.layout import *
+
+if TYPE_CHECKING:
+    from motewise.verdict.judge import Judge
+
+
+@seldom
+def accept_all(judge: Judge) -> None:
+    for axis, diary in enumerate(judge.diaries):
+        accept(judge.state, FIRST_CHANNEL + axis * CHANNEL_WORDS, diary)
+
+
+@seldom
+def forget_all(judge: Judge) -> None:
+    w = judge.state
+    for axis, diary in enumerate(judge.diaries):
+        relearn(w, FIRST_CHANNEL + axis * CHANNEL_WORDS, diary)
+    w[VERDICT] = w[SCORE] = 0
+    for word in range(TICKS_MS, QUORUM):
+        w[word] = 0
+    judge.tree.clear()

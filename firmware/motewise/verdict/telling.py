@@ -1,0 +1,76 @@
+"""Puts the reasons that are on into causes: what was read, and what was expected."""
+
+from __future__ import annotations
+
+from array import array
+from struct import pack
+from typing import TYPE_CHECKING
+
+from motewise.base.grid import GRID_TOP, MISSING
+from motewise.base.kernel import const
+from motewise.base.overlay import seldom
+from motewise.verdict.causes import (
+    BEGAN,
+    CLEARED,
+    REASONS,
+    WAS_ADOPTED,
+    Cause,
+    band,
+)
+from motewise.verdict.layout import *
+
+if TYPE_CHECKING:
+    from motewise.verdict.judge import Judge
+
+_SHOWN_LINKS = const(3)
+
+
+@seldom
+def tell(judge: Judge) -> None:
+    """Bring `causes` up to date, and pass on each beginning and end."""
+    w = judge.state
+    for axis in range(len(judge.diaries)):
+        at = FIRST_CHANNEL + axis * CHANNEL_WORDS
+        told = {cause[0]: cause for cause in judge.causes if cause[1] == axis}
+        for reason in range(len(REASONS)):
+            is_on = w[at + ON] >> reason & 1
+            if is_on and reason not in told:
+                event, cause = BEGAN, cause_now(w, reason, axis)
+                judge.causes = sorted(judge.causes + [cause])
+            elif not is_on and reason in told:
+                judge.causes.remove(told[reason])
+                event = WAS_ADOPTED if w[at + ADOPTED] >> reason & 1 else CLEARED
+                cause = (reason, axis, w[at + NOW]) + told[reason][3:]
+            else:
+                continue
+            if judge.on_change:
+                judge.on_change(event, cause)
+        w[at + ADOPTED] = 0
+
+
+@seldom
+def cause_now(w: array[int], reason: int, axis: int) -> Cause:
+    """For a limit, what was expected is the limit."""
+    at = FIRST_CHANNEL + axis * CHANNEL_WORDS
+    centre, width = band(w, at, 1 << reason)
+    low, centre, high = [min(max(centre + side, 0), GRID_TOP) for side in (-width, 0, width)]
+    if not w[at + LEARNED]:
+        low = centre = high = MISSING
+    return (
+        reason,
+        axis,
+        w[at + NOW],
+        w[at + BELOW + reason] if reason < 2 else centre,
+        low,
+        high,
+    )
+
+
+@seldom
+def best_predictors(d: array[int]) -> list[bytes]:
+    links = [
+        (d[link + LINK_SPREADS + d[PART]], pack(">i", d[link + NAME]))
+        for link in range(FIRST_LINK, DIARY_WORDS, LINK_WORDS)
+        if d[link + LINK_SPREADS + d[PART]] & COUNT_MASK >= DAY // PARTS and d[link + QUIET] < DAY
+    ]
+    return [name for _, name in sorted(links)[:_SHOWN_LINKS]]

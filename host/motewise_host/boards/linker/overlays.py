@@ -1,0 +1,213 @@
+"""Step 6: makes an overlay of each module's `@seldom` functions, for base/overlay.py to load.
+
+An overlay takes in each definition that nothing but overlays uses, and has its own copy of what
+others use too. What cannot be loaded twice stays behind, with all that it uses: a kernel, a
+variable, a table that can change, a class that two overlays share, and code that loads other code.
+
+A method can go too, as a function, if it is the only one of its name and is only ever called.
+Any other `@seldom` method leaves a stub in its class.
+"""
+
+import ast
+import copy
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from motewise_host.boards.linker.fold import reassigned
+from motewise_host.boards.linker.outside import Private
+from motewise_host.boards.linker.program import (
+    SELDOM,
+    Definition,
+    LinkError,
+    as_function,
+    attribute_of,
+    is_constant,
+    is_late_import,
+    is_viper,
+    methods_of,
+)
+
+
+def make_overlays(
+    definitions: dict[str, Definition], roots: list[str], private: Private
+) -> dict[str, Definition]:
+    movable = _movable_methods(definitions, private)
+    definitions, doors = _open_doors(definitions, movable)
+    graph = _Graph(definitions, doors, movable)
+    staying = graph.staying(roots)
+    lifted = {name: symbol for name, symbol in movable.items() if symbol not in staying}
+    for symbol in lifted.values():
+        owner, method = graph.methods[symbol]
+        definitions[owner].statement.body.remove(method)  # type: ignore[attr-defined]
+        definitions[symbol] = Definition(symbol, as_function(owner, method))
+    for definition in definitions.values():
+        _DirectCalls(lifted, doors).visit(definition.statement)
+
+    result = {symbol: each for symbol, each in definitions.items() if symbol in staying}
+    for overlay, reached in graph.overlays().items():
+        own = [symbol for symbol in definitions if symbol in reached - staying]
+        names = {symbol: f"{symbol}~{overlay}" if symbol in result else symbol for symbol in own}
+        for symbol, name in names.items():
+            statement = _renamed(definitions[symbol].statement, names)
+            result[name] = Definition(name, statement, overlay=overlay)
+    return result
+
+
+def _movable_methods(definitions: dict[str, Definition], private: Private) -> dict[str, str]:
+    """The symbol that each would have as a function, by its name."""
+    nodes = [node for each in definitions.values() for node in ast.walk(each.statement)]
+    callees = {node.func for node in nodes if isinstance(node, ast.Call)}
+    other_uses = Counter(attribute_of(node) for node in nodes if node not in callees)
+    other_uses.update(
+        attribute_of(node) for node in callees if ast.unparse(node).startswith("super(")
+    )
+    return {
+        name: symbol + method.name
+        for symbol, definition in definitions.items()
+        for method in methods_of(definition.statement)
+        if (name := method.name[1:]).partition("#")[0] in private.attributes
+        and other_uses[name] == 1  # its definition
+        and set(map(ast.unparse, method.decorator_list)) <= {SELDOM}
+    }
+
+
+def _open_doors(
+    definitions: dict[str, Definition], movable: dict[str, str]
+) -> tuple[dict[str, Definition], list[str]]:
+    """Takes the decorators off. A *door* is the symbol of a function that had one."""
+    doors, opened = [], dict(definitions)
+    for symbol, definition in definitions.items():
+        if _undecorate(definition.module, definition.statement):
+            doors.append(symbol)
+        for method in methods_of(definition.statement):
+            if _undecorate(definition.module, method):
+                doors.append(door := symbol + method.name)
+                if method.name[1:] not in movable:
+                    opened[door] = Definition(door, as_function(symbol, _leave_stub(method, door)))
+    return opened, doors
+
+
+def _undecorate(module: str, node: Any) -> bool:
+    decorators = list(map(ast.unparse, getattr(node, "decorator_list", ())))
+    if SELDOM not in decorators:
+        return False
+    if len(decorators) > 1 or not isinstance(node, ast.FunctionDef):
+        raise LinkError(module, node, "only a plain function or method can be seldom")
+    node.decorator_list = []
+    return True
+
+
+def _leave_stub(method: ast.FunctionDef, door: str) -> ast.FunctionDef:
+    """Returns the method as it was. The stub keeps the default values."""
+    whole = copy.deepcopy(method)
+    if method.args.vararg or method.args.kwarg or method.args.kwonlyargs:
+        raise LinkError(door.partition(":")[0], method, "a seldom method cannot take * or **")
+    whole.args.defaults = []
+    arguments: list[ast.expr] = [ast.Name(each.arg, ast.Load()) for each in method.args.args]
+    stub: Any = ast.Return(ast.Call(ast.Name(door, ast.Load()), arguments, []))
+    stub.origin = getattr(method.body[0], "origin")._replace(line=method.lineno)  # noqa: B009
+    method.body = [stub]
+    return whole
+
+
+class _Graph:
+    """What refers to what, with each movable method apart from its class."""
+
+    def __init__(
+        self, definitions: dict[str, Definition], doors: list[str], movable: dict[str, str]
+    ) -> None:
+        self._doors = doors
+        self.methods = {
+            symbol + method.name: (symbol, method)
+            for symbol, definition in definitions.items()
+            for method in methods_of(definition.statement)
+            if method.name[1:] in movable
+        }
+        self._statements = {symbol: each.statement for symbol, each in definitions.items()}
+        self._statements |= {symbol: method for symbol, (_, method) in self.methods.items()}
+        self._changing = reassigned(definitions)
+        self._refers = {
+            symbol: set(self._names(statement, movable)) & self._statements.keys() - set(doors)
+            for symbol, statement in self._statements.items()
+        }
+
+    def overlays(self) -> dict[str, set[str]]:
+        """All that each reaches without going through a door, by its module."""
+        reached: dict[str, set[str]] = {}
+        for door in self._doors:
+            reached.setdefault(door.partition(":")[0], set()).update(self._closure([door]))
+        return reached
+
+    def staying(self, roots: list[str]) -> set[str]:
+        users = Counter(symbol for reached in self.overlays().values() for symbol in reached)
+        fixed = [symbol for symbol in users if not self._can_be_reloaded(symbol, users[symbol])]
+        for door in set(fixed) & set(self._doors):
+            cause = "a seldom function can import only other seldom functions"
+            raise LinkError(door.partition(":")[0], self._statements[door], cause)
+        return self._closure(roots + fixed)
+
+    def _can_be_reloaded(self, symbol: str, users: int) -> bool:
+        node = self._statements[symbol]
+        if isinstance(node, ast.Assign):
+            return is_constant(node.value) and symbol not in self._changing
+        if isinstance(node, ast.ClassDef) and (users > 1 or node.body != methods_of(node)):
+            return False
+        return not any(
+            is_viper(each) or (is_late_import(each) and _imported(each) not in self._doors)
+            for each in ast.walk(node)
+        )
+
+    def _names(self, node: ast.AST, movable: dict[str, str]) -> Iterable[str | None]:
+        match node:
+            case ast.Name(name) | ast.alias(name):
+                yield name
+            case ast.Attribute(attr=name):
+                yield movable.get(name)
+        for child in ast.iter_child_nodes(node):
+            if not (isinstance(child, ast.FunctionDef) and attribute_of(child) in movable):
+                yield from self._names(child, movable)
+
+    def _closure(self, symbols: list[str]) -> set[str]:
+        found, waiting = set(symbols), list(symbols)
+        while waiting:
+            waiting += (new := self._refers[waiting.pop()] - found)
+            found |= new
+        return found
+
+
+def _imported(node: Any) -> str:
+    return str(node.names[0].name)
+
+
+class _DirectCalls(ast.NodeTransformer):
+    """Leaves a plain name as the only way to refer to a lifted method or to a door."""
+
+    def __init__(self, lifted: dict[str, str], doors: list[str]) -> None:
+        self._lifted = lifted
+        self._doors = doors
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(node.func, ast.Attribute) and node.func.attr in self._lifted:
+            node.args.insert(0, node.func.value)
+            node.func = ast.Name(self._lifted[node.func.attr], ast.Load())
+        return node
+
+    def visit_ImportFrom(self, node: Any) -> ast.AST:
+        if _imported(node) not in self._doors:
+            return node  # type: ignore[no-any-return]
+        local = ast.Name(node.names[0].asname, ast.Store())
+        assignment: Any = ast.Assign([local], ast.Name(_imported(node), ast.Load()))
+        assignment.origin = node.origin
+        return assignment  # type: ignore[no-any-return]
+
+
+def _renamed(statement: ast.stmt, names: dict[str, str]) -> ast.stmt:
+    statement = copy.deepcopy(statement)
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Name):
+            node.id = names.get(node.id, node.id)
+        elif isinstance(node, ast.FunctionDef):
+            node.name = names.get(node.name, node.name)
+    return statement
