@@ -15,6 +15,7 @@ from motewise_host.boards.linker.overlays import make_overlays
 from motewise_host.boards.linker.program import FETCH, Origin
 from motewise_host.boards.linker.prune import prune
 from motewise_host.boards.linker.shorten import Shortener
+from motewise_host.boards.linker.texts import slice_strings
 from motewise_host.boards.linker.units import split
 from motewise_host.boards.linker.write import write
 
@@ -37,7 +38,8 @@ def link(sources: dict[str, str], roots: list[str], package: str) -> Linked:
     private = private_names(definitions.values(), roots)
     families = mark_own_attributes(definitions, private)
     definitions = set_apart(make_overlays(definitions, starts, private), starts)
-    units = assemble(split(definitions, roots), package, reassigned(definitions))
+    groups = split(definitions, roots)
+    units = assemble(groups, package, reassigned(definitions))
     shortener = Shortener(units, private)
 
     stubs: dict[str, str] = {}
@@ -49,8 +51,10 @@ def link(sources: dict[str, str], roots: list[str], package: str) -> Linked:
         line = f"from {package}.{home} import {shortener.globals[home][root]} as {function}\n"
         stubs[module] = stubs.get(module, "") + line
     texts, origins = {}, {}
-    for name, unit in units.items():
+    for (name, unit), group in zip(units.items(), groups, strict=True):
         shortener.rename(name, unit)
+        if group[0].boot_only or group[0].overlay:
+            slice_strings(unit)
         texts[f"{package}.{name}"], origins[f"{package}.{name}"] = write(unit)
     return Linked(
         texts | stubs,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from motewise_host.boards.linker.program import LinkError, is_ours
 
-_INTERNED_LENGTH = 10  # MicroPython keeps one copy of a string up to this long
+INTERNED_LENGTH = 10  # MicroPython keeps one copy of a string up to this long
 
 
 @dataclass
@@ -79,7 +79,7 @@ class Modules:
                 value = ast.copy_location(ast.parse(repr(folded), mode="eval").body, value)
             case ast.Constant(None) | ast.Constant(int()):
                 self.literals[symbol] = value.value
-            case ast.Constant(str(text)) if len(text) <= _INTERNED_LENGTH:
+            case ast.Constant(str(text)) if len(text) <= INTERNED_LENGTH:
                 self.literals[symbol] = text
         statement = ast.Assign([ast.Name(name, ast.Store())], value)
         self._define(module, name, ast.copy_location(statement, value))

@@ -92,9 +92,9 @@ def _undecorate(module: str, node: Any) -> bool:
     decorators = list(map(ast.unparse, getattr(node, "decorator_list", ())))
     if SELDOM not in decorators:
         return False
-    if len(decorators) > 1 or not isinstance(node, ast.FunctionDef):
+    if set(decorators) - {SELDOM, "staticmethod"} or not isinstance(node, ast.FunctionDef):
         raise LinkError(module, node, "only a plain function or method can be seldom")
-    node.decorator_list = []
+    del node.decorator_list[decorators.index(SELDOM)]
     return True
 
 
@@ -103,7 +103,7 @@ def _leave_stub(method: ast.FunctionDef, door: str) -> ast.FunctionDef:
     whole = copy.deepcopy(method)
     if method.args.vararg or method.args.kwarg or method.args.kwonlyargs:
         raise LinkError(door.partition(":")[0], method, "a seldom method cannot take * or **")
-    whole.args.defaults = []
+    whole.args.defaults, whole.decorator_list = [], []
     arguments: list[ast.expr] = [ast.Name(each.arg, ast.Load()) for each in method.args.args]
     stub: Any = ast.Return(ast.Call(ast.Name(door, ast.Load()), arguments, []))
     stub.origin = getattr(method.body[0], "origin")._replace(line=method.lineno)  # noqa: B009
