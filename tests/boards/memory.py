@@ -18,7 +18,7 @@ from motewise_host.boards import bundle
 
 KB = 1024
 HOUR, WEEK = 3600, 7 * 86400
-TWO_EPOCHS = 1300  # seconds, with a checkpoint
+TWO_EPOCHS = 1000  # seconds, with a checkpoint
 
 
 @dataclass(frozen=True)

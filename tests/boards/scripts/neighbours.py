@@ -12,11 +12,11 @@ import struct
 import sys
 
 from motewise.base.config import Config
+from motewise.gossip.epochs import Epochs
 from motewise.mote import Mote
 from motewise.wire.ccm import Ccm
 
 MASK = (1 << 30) - 1
-LATER_MS = 40_000  # they boot once the board has begun an epoch, so that it stays the sink
 HOST_MS = 10_000
 seconds, busy = int(sys.argv[1]), "busy" in sys.argv
 with open("motewise.json") as file:
@@ -32,7 +32,7 @@ class Neighbour:
         self.config = Config(settings | {"power": power})
         self.id = bytes([number + 1] * 4)
         self.mote = None
-        self.due = self.next_reading = LATER_MS + 700 * number
+        self.due = self.next_reading = 700 * number
 
     def sense(self, now):
         """Every class is met, and broadly, so that summaries and pools are full."""
@@ -47,7 +47,7 @@ class Neighbour:
 
     def step(self, now):
         if not self.mote:
-            self.mote = Mote(self.config, self.id, self.id * 2, Ccm(key), now)
+            self.mote = Mote(self.config, self.id, self.id[:1] * 9, Ccm(key), now)
             for _ in range(3 * self.config.entries):
                 self.sense(now)
         if now >= self.next_reading:
@@ -104,6 +104,8 @@ def run():
 
 
 random.seed(1)
+if hosted:  # whoever starts an epoch is its sink, and that must be the board
+    Epochs.start = lambda _: None
 powers = ["mains"] * 3 + ["battery"] * busy if settings.get("mode") != "alone" else []
 neighbours = [Neighbour(number, power) for number, power in enumerate(powers)]
 run()
