@@ -27,6 +27,10 @@ hosted = settings.get("power") != "battery"  # or else the host is at a neighbou
 waiting = []  # for the board
 
 
+def noise():
+    return 0.02 * (random.random() + random.random() + random.random() - 1.5)
+
+
 class Neighbour:
     def __init__(self, number, power):
         self.config = Config(settings | {"power": power})
@@ -35,10 +39,10 @@ class Neighbour:
         self.due = self.next_reading = 700 * number
 
     def sense(self, now):
-        """Every class is met, and broadly, so that summaries and pools are full."""
+        """From the synthetic sensor's three zones, and as many more as there are classes."""
         zone = random.randrange(self.config.classes)
         shares = [
-            0.1 + (zone * 0.618 * (axis + 1)) % 0.7 + 0.05 * random.random()
+            0.3 + 0.2 * ((zone + axis) % 3) + 0.03 * (zone // 3) + noise()
             for axis in range(self.config.dims)
         ]
         features = self.config.features
