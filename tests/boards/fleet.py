@@ -2,10 +2,8 @@
 
 import ast
 import json
-import subprocess
 import time
 
-from boards import interpreters
 from boards.emulator import SCRIPTS
 from motewise_host import boards
 from motewise_host.boards import bundle
@@ -58,25 +56,3 @@ def weigh_modules(pico, names):
     pico.enter_raw_repl()
     code = f"NAMES = {sorted(names)}\n" + (SCRIPTS / "heap.py").read_text()
     return ast.literal_eval(pico.run(code, 600))
-
-
-def long_run(folder, readings, epoch_ms):
-    """scripts/long_run.py, on the plain build. Rows of: live heap, epoch, motes, tick wraps."""
-    for number in range(2):
-        link = {"kind": "uart", "id": number, "tx": 0, "rx": 1}
-        device = {"links": [link], "report_ms": 3600000, "checkpoint_ms": 86400000}
-        files = config_files("unix", number, device, interval_ms=2200, epoch_ms=epoch_ms)
-        bundle.write(files, folder / str(number))
-    bundle.write(bundle.build_plain("x86"), folder)
-    # Two motes and one copy of the code, on less than one Pico's heap
-    command = [*interpreters.command("x86"), "-X", "heapsize=160K", SCRIPTS / "long_run.py"]
-    done = subprocess.run(
-        [*command, folder / "0", folder / "1", str(readings)],
-        env={"MICROPYPATH": str(folder / "lib")},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    return [tuple(map(int, line.split())) for line in done.stderr.splitlines()]

@@ -45,8 +45,9 @@ class Life:
         return self.output.rpartition("\nloaded ")[2].split()
 
 
-def esp32_files(device=None, **core):
-    return config_files("esp32", 0, device, **core)
+def esp32_files(**core):
+    """The default config with 4 features. A battery mote, too, reports its heap every minute."""
+    return config_files("esp32", 0, {"report_ms": 60_000}, **core)
 
 
 def live(arch, files, heap_bytes, seconds, busy=False):
@@ -80,8 +81,8 @@ def live(arch, files, heap_bytes, seconds, busy=False):
 
 def smallest_heap(arch, files, busy=False):
     """To the kB, by halving. Fragmentation makes it a ragged edge, a kB or two wide."""
-    enough = max(live(arch, files, 250 * KB, TWO_EPOCHS, busy).heap) // KB + 32
-    too_little = enough - 32
+    too_little = max(live(arch, files, 250 * KB, TWO_EPOCHS, busy).heap) // KB
+    enough = too_little + 32
     while enough - too_little > 1:
         middle = (enough + too_little) // 2
         if live(arch, files, middle * KB, TWO_EPOCHS, busy).survived:
@@ -116,7 +117,9 @@ def _plain_modules():
 
 @cache
 def _stand_in_bytes(arch):
-    code = "import gc; gc.collect(); a = gc.mem_alloc(); import quick_board; print(gc.mem_alloc() - a)"
+    code = (
+        "import gc; gc.collect(); a = gc.mem_alloc(); import quick_board; print(gc.mem_alloc() - a)"
+    )
     with tempfile.TemporaryDirectory() as folder:
         bundle.write({"quick_board.mpy": _code(arch)["quick_board.mpy"]}, Path(folder))
         return int(_run(arch, folder, 96 * KB, code, stdin=subprocess.DEVNULL))

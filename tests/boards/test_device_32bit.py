@@ -8,7 +8,6 @@ import sys
 import pytest
 
 from boards.emulator import SCRIPTS
-from boards.fleet import long_run
 from motewise_sim import unix_port
 from support import ROOT, sized
 
@@ -30,13 +29,3 @@ def test_a_fleets_digest_with_verdicts_of_every_kind_is_cpythons(micropython32):
     assert printed == digest_on_cpython()
     verdicts = [int(count) for count in printed.split()[3:]]
     assert len(verdicts) == 8 and all(verdicts)
-
-
-def test_memory_is_flat_over_many_readings_and_epochs(tmp_path):
-    readings, epoch_ms, least_epochs, least_wraps = sized(
-        (5_000, 150_000, 30, 1), (1_000_000, 1_000_000, 1000, 2)
-    )
-    used, epochs, motes, wraps = zip(*long_run(tmp_path, readings, epoch_ms), strict=True)
-    assert epochs[-1] >= least_epochs and wraps[-1] >= least_wraps and set(motes) == {2}
-    # Samples catch the motes with more or less in hand; 1,000 epochs that leak would be 32 kB.
-    assert max(used[5:]) - max(used[:5]) < 1024

@@ -10,6 +10,7 @@ from motewise_host.boards.shipped import shipped
 from motewise_sim.errors import InputError
 
 MAX_FEATURES = 8  # as in the core's config, which cannot be imported without numba
+_LEAST_PSRAM_KB = 2000  # modules have 2 MB or more
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Board:
     links: list[str]
     default_links: list[dict[str, Any]]
     default_sensor: str
+    machine_code_kb: int = 0  # room for it outside the heap, with the radio running
+    can_have_psram: bool = False
     image: str | None = None  # the board's name on micropython.org
     flash_offset: int | None = None  # for esptool; Picos take a UF2
     uarts: list[int] = field(default_factory=list)  # those that a link may use
@@ -70,6 +73,11 @@ class Setup:
     board: Board
     capacity_mah: float
     settings: dict[str, Any]  # motewise.json
+    psram: bool = False
+
+    @property
+    def heap_kb(self) -> int:
+        return _LEAST_PSRAM_KB if self.psram else self.board.heap_kb
 
     @property
     def oldest_micropython(self) -> dict[str, str]:

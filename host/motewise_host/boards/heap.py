@@ -1,105 +1,91 @@
-"""Estimates how much of a board's heap a config takes, and refuses one that cannot fit."""
+"""Estimates the memory that a config takes on a board, and refuses one that cannot fit.
 
-import re
+heap.toml has what each role was measured to need. What grows with the config is added here.
+"""
+
+import tomllib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-import motewise
-from motewise_host.boards import Setup, bundle
+from motewise_host.boards import Setup
 from motewise_sim.errors import InputError
-from motewise_sim.porting import port
 
-LOADED_PER_FILE_BYTE = 1.4  # names and function objects come on top of a file's bytes
-MACHINE_CODE_SHARE = 0.7  # of a module with kernels; an ESP32 keeps that outside the heap
-SMALL_OBJECTS_BYTES = 6000
-ACCURACY = 0.1
+MEASURED = Path(__file__).with_name("heap.toml")
+ACCURACY = 0.1  # the estimate is at most this far above the need, and never below it
+_MARGIN = 1.04  # aims at the middle of that
 
-ALWAYS = (
-    *("mote", "verdict/judge", "wire/ccm"),
-    *("device/supervisor", "device/node", "device/sampler", "device/checkpoint", "device/host"),
-)
-BY_POWER = {
-    "mains": ("field/relay", "field/commands"),
-    "battery": ("field/leaf", "device/battery"),
-}
+_FEATURE_BYTES = 600  # its name, its range and its verdicts' state
+_PART_BYTES = 1500  # the code and buffers of each sensor or link beyond the first
+_POINT_BYTES = 90  # of PENS
 
 
 @dataclass(frozen=True)
 class Estimate:
-    code_kb: float
+    code_kb: float  # with all else that a role always needs, such as ESP-NOW's buffers
     state_kb: float
+    machine_code_kb: float
+    outside_kb: int  # room for machine code beside the heap
     heap_kb: int
 
     @property
     def needed_kb(self) -> float:
-        return self.code_kb + self.state_kb
+        return self.code_kb + self.state_kb + max(self.machine_code_kb - self.outside_kb, 0)
 
     @property
     def is_tight(self) -> bool:
-        return self.needed_kb > (1 - ACCURACY) * self.heap_kb
+        return self.needed_kb > self.heap_kb
 
 
 def require_fit(setup: Setup) -> None:
     need = estimate(setup)
     if need.needed_kb > (1 + ACCURACY) * need.heap_kb:
+        psram = ", or set `psram = true` if it has that" if setup.board.can_have_psram else ""
         raise InputError(
             f"this config needs about {need.needed_kb:.0f} kB of heap, and {setup.board.title} "
-            f"has {need.heap_kb}; lower `entries` or `classes`, or use fewer features"
+            f"has {need.heap_kb}; lower `entries` or `classes`, or use fewer features{psram}"
         )
 
 
 def estimate(setup: Setup) -> Estimate:
+    board, measured = setup.board, _measured()[role(setup.settings)]
+    return Estimate(
+        _MARGIN * measured["heap"] / 1024,
+        _MARGIN * state_bytes(setup.settings) / 1024,
+        measured["machine_code"][board.arch] / 1024,
+        board.machine_code_kb,
+        setup.heap_kb,
+    )
+
+
+def role(settings: dict[str, Any]) -> str:
+    """Each loads other code."""
+    mode = settings.get("mode", "gossip")
+    return "battery" if settings.get("power") == "battery" and mode != "alone" else mode
+
+
+def state_bytes(settings: dict[str, Any]) -> int:
+    """At the peak, and only what depends on the config."""
     from motewise.base.config import Config
     from motewise.mixture.pool import Pool
+    from motewise.pens.settings import Settings
 
-    config = Config(setup.settings)
-    tree, pool = tree_bytes(config.dims, config.entries), 4 * len(Pool(config).words)
-    # At the peak there is also a checkpoint's copy of the tree, or a read-out's of the pool.
-    state = tree + pool + max(tree, pool) + SMALL_OBJECTS_BYTES
-
-    settings, device = setup.settings, setup.settings["device"]
-    roots = [*ALWAYS, *BY_POWER[config.power]]
-    gossip = ["gossip/spread", f"gossip/{config.schedule}"]
-    gossip += ["member"] if config.power == "mains" else []
-    roots += ["alone"] if config.mode == "alone" else gossip
-    roots += [
-        f"device/{kind}/{item['kind']}" for kind in ("links", "sensors") for item in device[kind]
-    ]
-    roots += ["pens/fleet", "birch/tree"] if settings.get("mode") == "pens" else []
-    if config.power == "mains" or config.mode == "alone":
-        roots += ["mixture/readout/search", "mixture/readout/naming"]
-    code = _code_bytes(tuple(roots), setup.board.arch, setup.board.platform == "esp32")
-    return Estimate(code / 1024, state / 1024, setup.board.heap_kb)
-
-
-def tree_bytes(dims: int, entries: int) -> int:
-    """Close to a CFTree's size, without the seconds that compiling one's kernels can take."""
-    entry_words, node_words = 2 + dims * (dims + 3), 17 + 2 * dims
-    return 4 * (80 + (entries + 2) * entry_words + entries * node_words // 3)
+    config = Config(settings)
+    pool = Pool(config)
+    pool_bytes, row_bytes = 4 * len(pool.words), 4 * pool.stride
+    # Making a summary to weigh it would take seconds, to compile its kernels.
+    summary_bytes = 4 * (config.entries + 2) * (config.dims * (config.dims + 3) + 5)
+    total = summary_bytes + pool_bytes + config.dims * _FEATURE_BYTES
+    total += 4 * config.classes * row_bytes  # the model, as it is sent and as it is judged by
+    if role(settings) != "battery":
+        total += 2 * pool_bytes  # a read-out's copies
+    if role(settings) == "pens":
+        total += _POINT_BYTES * Settings(config).max_points
+    device = settings["device"]
+    return total + _PART_BYTES * len(device["sensors"][1:] + device["links"][1:])
 
 
 @cache
-def _code_bytes(roots: tuple[str, ...], arch: str, machine_code_is_apart: bool) -> float:
-    files = bundle.build_plain(arch)
-    total, seen, waiting = 0.0, set(), list(roots)
-    while waiting:
-        module = waiting.pop()
-        if module not in seen and (code := files.get(f"lib/motewise/{module}.mpy")):
-            seen.add(module)
-            waiting += _imports(module)
-            has_kernels = code[2] >> 2  # the header names an architecture only then
-            total += len(code) * (
-                1 - MACHINE_CODE_SHARE if has_kernels and machine_code_is_apart else 1
-            )
-    return LOADED_PER_FILE_BYTE * total
-
-
-def _imports(module: str) -> list[str]:
-    """What it may import as it loads. Names that are not modules do no harm."""
-    source = port((Path(motewise.__file__).parent / f"{module}.py").read_text(encoding="utf-8"))
-    found = []
-    for package, names in re.findall(r"^from motewise\.([\w.]+) import ([\w, ]+)", source, re.M):
-        path = package.replace(".", "/")
-        found += [path, *(f"{path}/{name}" for name in re.findall(r"\w+", names))]
-    return found
+def _measured() -> dict[str, Any]:
+    return tomllib.loads(MEASURED.read_text("utf-8"))

@@ -79,7 +79,16 @@ class _Resolver:
         if "battery" in self.pins:
             device["battery"] = {"pin": self.pins["battery"], "scale": battery.divider}
         settings["device"] = {k: v for k, v in device.items() if v is not None and v != {}}
-        return Setup(self.board, battery.capacity_mah, {"version": 1} | settings)
+        return Setup(self.board, battery.capacity_mah, {"version": 1} | settings, self._psram())
+
+    def _psram(self) -> bool:
+        """As with pins, the fleet's word holds only for the fleet's kind of board."""
+        key, psram = self._chosen("psram")
+        if self.mote.psram is None and self.board is not self.usual:
+            return False
+        if psram and not self.board.can_have_psram:
+            raise Mistake(key, f"{self.board.title} cannot have PSRAM")
+        return bool(psram)
 
     def _chosen(self, key: str) -> tuple[str, Any]:
         """The mote's own value or else the fleet's, with the key that it stands under."""

@@ -44,6 +44,7 @@ class Hardware(Table):
     """What may differ from one mote to the next."""
 
     board: str | None = None
+    psram: bool | None = None
     power: Literal["mains", "battery"] | None = None
     pins: dict[PinRole, Any] = {}
     sensors: list[dict[str, Any]] | None = None

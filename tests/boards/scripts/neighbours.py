@@ -75,7 +75,7 @@ def broadcast(frame, now, sender=None):
 def be_the_host(now):
     if hosted:
         waiting.append((1, b"#host\n"))
-        if busy and now % 600_000 == 300_000:
+        if busy and neighbours and now % 600_000 == 300_000:
             waiting.append((1, b"#identify 01010101\n"))
     elif neighbours and neighbours[0].mote:
         neighbours[0].mote.attend(now & MASK)

@@ -8,11 +8,8 @@ from pathlib import Path
 import pytest
 
 from motewise.base.config import Config
-from motewise.birch.tree import CFTree
 from motewise_host import boards
-from motewise_host.boards import heap
 from motewise_host.config import fleet_file, hardware, key
-from motewise_sim import porting
 
 BASE = 'board = "esp32"\n{top}\n[features]\ntemperature = {{ low = -40, high = 85 }}\n{rest}\n'
 
@@ -206,15 +203,20 @@ def test_battery_life_follows_from_the_stated_currents(run):
     assert "deep_sleep: 0.01 mA" in run("check").out
 
 
-@pytest.mark.parametrize("dims", [1, 4, 8])
-@pytest.mark.parametrize("entries", [8, 32, 256])
-def test_the_estimate_of_a_trees_size_is_near_the_real_one(dims, entries):
-    assert heap.tree_bytes(dims, entries) == pytest.approx(
-        4 * len(CFTree(dims, entries).words), rel=0.15
-    )
+@pytest.mark.parametrize("board", ["esp32", "esp32_s3", "esp32_c3"])
+def test_the_default_esp32_fleet_fits_without_a_warning(run, board):
+    run("init", ".", "--board", board, "--sensor", "synthetic")
+    checked = run("check")
+    assert checked.status == 0 and "little memory" not in checked.out + checked.err
 
 
-def test_the_modules_that_the_estimate_starts_from_are_in_the_firmware():
-    """One that is renamed would be left out of the sum in silence."""
-    roots = [*heap.ALWAYS, *heap.BY_POWER["mains"], *heap.BY_POWER["battery"]]
-    assert {f"motewise/{root}.py" for root in roots} <= set(porting.sources())
+def test_pens_needs_psram_on_an_esp32(run):
+    run("init", ".", "--board", "esp32_s3", "--sensor", "synthetic")
+    usual = Path("fleet.toml").read_text().replace('mode = "gossip"', "")
+    pens = 'mode = "pens"\npens = { eps = 20, min_points = 3 }\n'
+    Path("fleet.toml").write_text(pens + usual)
+    assert "`psram = true`" in run("check").cause
+    Path("fleet.toml").write_text(pens + "psram = true\n" + usual)
+    assert run("check", "--json").json["boards"][0]["memory"]["heap_kb"] == 2000
+    Path("fleet.toml").write_text("psram = true\n" + usual.replace("esp32_s3", "esp32_c3"))
+    assert "psram: ESP32-C3 cannot have PSRAM" in run("check").cause

@@ -60,7 +60,9 @@ def _describe(
     terminal.say(f"{board} on {power} power" + (f": {first_few(motes, 6)}" if motes else ""))
     terminal.say(
         f"  memory   {memory.needed_kb:.0f} of {memory.heap_kb} kB of heap: "
-        f"{memory.code_kb:.0f} code, {memory.state_kb:.0f} state"
+        f"{memory.code_kb:.0f} code, {memory.state_kb:.0f} state, "
+        f"{memory.machine_code_kb:.0f} machine code"
+        + (f" (there is room for {memory.outside_kb} beside the heap)" if memory.outside_kb else "")
     )
     terminal.say(
         f"  airtime  {airtime.frames_per_epoch:,} frames and {airtime.ms_per_epoch:,.0f} ms "
