@@ -64,6 +64,6 @@ def measure(role):
 if __name__ == "__main__":
     head = (
         "# Written by `make heap-table`. In bytes, for a mote of each role that runs all it can:\n"
-        "# the smallest heap that it survives in, less heap.py's `state_bytes`; and its machine code.\n"
+        "# the smallest heap that it survives in, less `state_bytes`; and its machine code.\n"
     )
     heap.MEASURED.write_text("\n".join([head, *map(measure, ROLES)]))

@@ -117,9 +117,8 @@ def _plain_modules():
 
 @cache
 def _stand_in_bytes(arch):
-    code = (
-        "import gc; gc.collect(); a = gc.mem_alloc(); import quick_board; print(gc.mem_alloc() - a)"
-    )
+    code = "import gc; gc.collect(); before = gc.mem_alloc(); import quick_board"
+    code += "; print(gc.mem_alloc() - before)"
     with tempfile.TemporaryDirectory() as folder:
         bundle.write({"quick_board.mpy": _code(arch)["quick_board.mpy"]}, Path(folder))
         return int(_run(arch, folder, 96 * KB, code, stdin=subprocess.DEVNULL))
