@@ -54,7 +54,15 @@ class Pool:
         self.words = table(room, config.model == "gaussian", variance_floors(config))
         self.stride = self.words[STRIDE]
         self.first = SCRATCH + self.stride
+        # For `add_tree` and `read_out`, of which one runs at a time. After some hours, a tight heap
+        # no longer has a block of this size.
+        entries = (config.entries + 1) * (self.stride - NOTES)
+        rows = self.first + (self.capacity + 2 * config.classes) * self.stride
+        self.spare = blank(max(entries, rows), False)
         self.clear()
+
+    def _borrow(self, count: int) -> array[int]:
+        return self.spare if count <= len(self.spare) else blank(count, False)
 
     @property
     def count(self) -> int:
@@ -76,7 +84,7 @@ class Pool:
         if not 0 <= weight <= MAX_WEIGHT - self.weight:
             raise ValueError("a pool cannot take a weight of %d" % weight)
         stride = self.stride - NOTES
-        entries = blank(stride * tree.count, False)
+        entries = self._borrow(stride * tree.count)
         stop = stride * tree.export(entries) if tree.count else 0
         apportion(entries, stop, stride, weight)
         span = stride * _batch(self.config.dims)
@@ -138,7 +146,9 @@ class Pool:
         """The rows of at most k classes, whose weights are in any unit."""
         from motewise.mixture.readout.search import Search
 
-        search = Search(self.words, self.end, self.weight, self.config.classes)
+        k = self.config.classes
+        room = self._borrow(self.end + 2 * k * self.stride)
+        search = Search(self.words, self.end, self.weight, k, room)
         # Under diffuse each mote reads out for itself: a pull towards its own past would keep it
         # from agreeing with the others.
         return search.run(previous if self.config.schedule == "funnel" else None)

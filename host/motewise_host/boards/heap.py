@@ -76,10 +76,10 @@ def state_bytes(settings: dict[str, Any]) -> int:
     pool_bytes, row_bytes = 4 * len(pool.words), 4 * pool.stride
     # Making a summary to weigh it would take seconds, to compile its kernels.
     summary_bytes = 4 * (config.entries + 2) * (config.dims * (config.dims + 3) + 5)
-    total = summary_bytes + pool_bytes + config.dims * _FEATURE_BYTES
+    total = summary_bytes + pool_bytes + 4 * len(pool.spare) + config.dims * _FEATURE_BYTES
     total += 4 * config.classes * row_bytes  # the model, as it is sent and as it is judged by
     if role(settings) != "battery":
-        total += 2 * pool_bytes  # a read-out's copies
+        total += pool_bytes  # a read-out's copy
     if role(settings) == "pens":
         total += _POINT_BYTES * Settings(config).max_points
     device = settings["device"]

@@ -19,7 +19,7 @@ from typing import TypeAlias
 
 from motewise.base.arithmetic import BIAS, bit_length, log2
 from motewise.base.kernel import const
-from motewise.birch.feature import DIMS, blank
+from motewise.birch.feature import DIMS
 from motewise.mixture.model import Model
 from motewise.mixture.moments import GAUSSIAN, LIMIT, NOTES, SCRATCH, STRIDE, merge
 from motewise.mixture.packing import unpack
@@ -42,13 +42,15 @@ _WORTH_A_CHANGE = const(2000)
 class Search:
     """Its rows are a copy of the components, then k classes, then the sums of as many."""
 
-    def __init__(self, pool: array[int], end: int, weight: int, k: int) -> None:
+    def __init__(self, pool: array[int], end: int, weight: int, k: int, words: array[int]) -> None:
         self.k = k
         self.stride = stride = pool[STRIDE]
         self.first = SCRATCH + stride
         self.classes = end
         self.sums = end + k * stride
-        self.words = words = pool[:end] + blank(2 * k * stride, False)
+        self.words = words
+        for at in range(end + 2 * k * stride):
+            words[at] = pool[at] if at < end else 0
         self.work = 0
         self.blur: list[tuple[int, int]] = []  # a variance's place in a row, and what to add
         # Weights are scaled up to nearly 2**30, so that even one quantum can be shared.
@@ -102,7 +104,8 @@ class Search:
 
     def _merged_greedily(self, count: int) -> Generator[None, None, array[int]]:
         words, first, stride = self.words, self.first, self.stride
-        components = words[first : self.classes]
+        rows = range(first, self.classes, stride)
+        components = [words[row : row + stride] for row in rows]  # small blocks are easy to find
         end = first
         for step in range(2 * count - self.k):  # cost the rows one by one, then merge them
             if step < count:
@@ -111,7 +114,8 @@ class Search:
             if self._tired(10 * stride):
                 yield
         merged = words[first:end]
-        words[first : self.classes] = components
+        for row, component in zip(rows, components):
+            words[row : row + stride] = component
         return merged
 
     def _candidate(self, start: array[int], rounds: int) -> Generator[None, None, Fit]:
