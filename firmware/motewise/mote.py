@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING
 
 from motewise.base.config import Config
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.base.saved import Piece, Saved, load_words, size_of
 from motewise.birch.entries import SETTINGS, Entries
 from motewise.mixture.model import Model
@@ -181,6 +182,7 @@ class Mote:
     def save(self) -> bytes:
         return b"".join([bytes(piece) for piece in self.pieces()])
 
+    @seldom
     def pieces(self) -> list[Piece]:
         """What is worth keeping through a reboot. No safety depends on how recent it is."""
         site = self.site

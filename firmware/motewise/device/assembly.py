@@ -11,7 +11,7 @@ import machine
 from motewise import BUNDLE, VERSION
 from motewise.base.kernel import const
 from motewise.device.catalog import LINKS, OUTPUTS, REQUIRED
-from motewise.device.console import members
+from motewise.device.console import members, say, say_text
 from motewise.device.files import Settings, read_text, require
 from motewise.device.links.link import Link
 from motewise.device.node import Node
@@ -21,6 +21,32 @@ from motewise.device.watchdog import Watchdog
 from motewise.mote import Mote
 
 _LINE_FORMAT = const(1)
+
+
+def start_node(
+    watchdog: Watchdog,
+    cause: str,
+    mote: Mote,
+    chip: bytes,
+    key: bytes,
+    password: str,
+    checkpoints: int,
+    restored: bool,
+    trouble: str,
+) -> Node:
+    """`cause` is that of any failure that this start follows; `trouble` explains not `restored`."""
+    node, woke = assemble(mote, watchdog, checkpoints, restored, key, password)
+    if "selftest" in sys.argv:
+        from motewise.device.selftest import selftest
+
+        selftest(node)
+    node.info = describe(node, chip, cause)
+    if not woke:
+        say_text("boot", node.info)
+    if trouble and not restored:
+        say("error", where="checkpoint", cause="not restored: " + trouble)
+    del mote.config.settings, mote.config.features  # every part has taken what it needs of the JSON
+    return node
 
 
 def assemble(

@@ -1,4 +1,4 @@
-"""Builds the node from the board's files. It runs once, and its code is then given back.
+"""Builds the mote from the board's files. It runs once, and its code is then given back.
 
 What needs a large block of memory gets it first: the radio, and then the mote's arrays. An ESP32's
 heap grows into all that Wi-Fi has not yet taken, so the rest of the firmware is imported last.
@@ -25,11 +25,13 @@ from motewise.device.watchdog import A_DAY_MS, Watchdog
 from motewise.wire.frames import BOOT_BYTES
 
 if TYPE_CHECKING:
-    from motewise.device.node import Node
+    from motewise.mote import Mote
 
 
-def build(watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool, cause: str) -> Node:
-    """`cause` is that of the failure, if any, which this start follows."""
+def build(
+    watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool
+) -> tuple[Mote, bytes, bytes, str, int, bool, str]:
+    """The mote, and the rest of what assembly.py's `start_node` takes."""
     chip = _chip_id()
     own_id = mote_id(chip)
     console.mote_id = own_id.hex()
@@ -65,22 +67,8 @@ def build(watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool, cau
     except (ValueError, KeyError, TypeError) as error:  # or it would pass for the config's fault
         raise RuntimeError("cannot restore the checkpoint: " + console.cause_of(error))
     watchdog.feed()
-
-    from motewise.device.assembly import assemble, describe
-
-    node, woke = assemble(mote, watchdog, state.sequence, restored, key, password)
-    if "selftest" in sys.argv:
-        from motewise.device.selftest import selftest
-
-        selftest(node)
-    node.info = describe(node, chip, cause)
-    if not woke:
-        console.say_text("boot", node.info)
-    if state and not restored:
-        why = "it is for another config" if restore else "the mote kept failing with it"
-        console.say("error", where="checkpoint", cause="not restored: " + why)
-    del config.settings, config.features  # every part has taken what it needs of the JSON
-    return node
+    trouble = "it is for another config" if restore else "the mote kept failing with it"
+    return mote, chip, key, password, state.sequence, restored, trouble if state else ""
 
 
 def _claim_wifi(on: bool) -> None:

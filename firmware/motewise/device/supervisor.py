@@ -72,10 +72,13 @@ def start(watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool, cau
     gc.threshold(4096 if tight else 24576)  # type: ignore[attr-defined, unused-ignore]
     from motewise.device.setup import build
 
-    node = build(watchdog, read, restore, cause)
-    unload(
-        "motewise.device", "setup", "files", "identity", "stored", "assembly", "catalog", "waking"
-    )
+    # In two stages, as a small heap has no room for the code of both.
+    built = build(watchdog, read, restore)
+    unload("motewise.device", "setup", "identity", "stored")
+    from motewise.device.assembly import start_node
+
+    node = start_node(watchdog, cause, *built)
+    unload("motewise.device", "files", "assembly", "catalog", "waking")
     return node
 
 

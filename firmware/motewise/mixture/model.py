@@ -13,6 +13,7 @@ from typing import TypeAlias
 
 from motewise.base.arithmetic import BIAS
 from motewise.base.config import Config
+from motewise.base.overlay import seldom
 from motewise.mixture.moments import NOTES, SCRATCH
 from motewise.mixture.packing import component_bits, packed_count, unpack_factor, weigh
 from motewise.mixture.rows import table
@@ -29,6 +30,7 @@ class Model:
         self.weight = weigh(self.packed, data[0], component_bits(dims))
 
     @staticmethod
+    @seldom
     def parse(data: bytes, config: Config) -> Model | None:
         data = bytes(data)
         if len(data) < 4 or not 0 < data[0] <= config.classes or data[1] > config.classes:
@@ -71,6 +73,7 @@ class Model:
             found.append((class_id, row[0], row[1 : 1 + dims], [x - BIAS for x in row[1 + dims :]]))
         return sorted(found)
 
+    @seldom
     def classes(self) -> list[Class]:
         """By id: (id, weight, mean * 256, lower triangle of the covariance in steps squared).
 

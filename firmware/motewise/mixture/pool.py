@@ -48,6 +48,7 @@ def _batch(dims: int) -> int:
 class Pool:
     """Its components are the rows of `words` from `first` to `end`."""
 
+    @seldom
     def __init__(self, config: Config) -> None:
         self.config = config
         self.capacity = carried(config.dims, config.classes)
@@ -59,8 +60,14 @@ class Pool:
         # no longer has a block of this size.
         entries = (config.entries + 1) * (self.stride - NOTES)
         rows = self.first + (self.capacity + 2 * config.classes) * self.stride
-        self.spare = blank(max(entries, rows), False)
+        self.spare = blank(0 if config.power == "battery" else max(entries, rows), False)
         self.clear()
+
+    def _make_room(self) -> None:
+        """A battery mote's pool is empty but for a moment in each epoch, and has no rows then."""
+        if len(self.words) == self.first:
+            rows = self.capacity + _batch(self.config.dims)
+            self.words = self.words + blank(rows * self.stride, False)
 
     def _borrow(self, count: int) -> array[int]:
         return self.spare if count <= len(self.spare) else blank(count, False)
@@ -72,10 +79,13 @@ class Pool:
     def clear(self) -> None:
         self.end = self.first
         self.weight = 0
+        if not self.spare:
+            self.words = self.words[: self.first]
 
     def state(self) -> bytes:
         return bytes(self.words[self.first : self.end])
 
+    @seldom
     def reduce(self, count: int) -> None:
         """Merge the cheapest pairs until at most `count` components are left."""
         self.end = reduce(self.words, self.first, self.end, self.first + count * self.stride)
@@ -85,6 +95,7 @@ class Pool:
         """Add the tree's leaf entries, with exactly `weight` in all."""
         if not 0 <= weight <= MAX_WEIGHT - self.weight:
             raise ValueError("a pool cannot take a weight of %d" % weight)
+        self._make_room()
         stride = self.stride - NOTES
         entries = self._borrow(stride * tree.count)
         stop = stride * tree.export(entries) if tree.count else 0
@@ -99,12 +110,14 @@ class Pool:
             self.weight += sum(entries[row] for row in range(start, end, stride))
             self.reduce(self.capacity)
 
+    @seldom
     def pour(self, payload: bytes) -> bool:
         """Merge a payload's components. False, and nothing changes, if it is malformed."""
         dims = self.config.dims
         weight = payload_weight(payload, dims)
         if not 0 < weight <= MAX_WEIGHT - self.weight or self.count > self.capacity:
             return False
+        self._make_room()
         self.end = unpack(bytes(payload), packed_count(payload, dims), self.words, self.end)
         self.weight += weight
         self.reduce(self.capacity)

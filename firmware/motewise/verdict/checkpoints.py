@@ -41,6 +41,7 @@ def pieces_of(judge: Judge) -> list[Piece]:
     return pieces + [causes]
 
 
+@seldom
 def take_up(judge: Judge, data: Saved, at: int, end: int) -> None:
     head = _head(judge)
     if data[at : at + len(head)] == head:

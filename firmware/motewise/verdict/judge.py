@@ -44,6 +44,7 @@ class Judge:
 
     _prepared = b"", 0, array("i", [0])  # a simulated fleet prepares each model once
 
+    @seldom
     def __init__(self, config: Config, tree: Entries) -> None:
         dims = len(config.own)
         end = FIRST_CHANNEL + dims * CHANNEL_WORDS

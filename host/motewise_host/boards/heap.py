@@ -16,7 +16,7 @@ MEASURED = Path(__file__).with_name("heap.toml")
 ACCURACY = 0.1  # the estimate is at most this far above the need, and never below it
 _MARGIN = 1.04  # aims at the middle of that
 
-_FEATURE_BYTES = 600  # its name, its range and its verdicts' state
+_FEATURE_BYTES = 1800  # its name, its range, its verdicts' state and its diary
 _PART_BYTES = 1500  # the code and buffers of each sensor or link beyond the first
 _POINT_BYTES = 90  # of PENS
 
@@ -72,7 +72,7 @@ def state_bytes(settings: dict[str, Any]) -> int:
     from motewise.pens.settings import Settings
 
     config = Config(settings)
-    pool = Pool(config)
+    pool = Pool(Config(settings | {"power": "mains"}))  # a battery mote's is as large at its peak
     pool_bytes, row_bytes = 4 * len(pool.words), 4 * pool.stride
     # Making a summary to weigh it would take seconds, to compile its kernels.
     summary_bytes = 4 * (config.entries + 2) * (config.dims * (config.dims + 3) + 5)

@@ -5,7 +5,8 @@ It takes in each function, method and constructor that only boot code uses, and 
 Whatever could outlive the call stays: a generator, closure, callback, property, kernel or variable.
 
 Such methods leave their class for a *patch*, which puts them back as it is loaded. Boot code that
-makes an instance loads its class's patches, and `unload` takes them off again.
+makes an instance loads its class's patches, and `unload` takes them off again. So in a boot
+of several stages, a method stays if one stage calls it on what another has made.
 """
 
 import ast
@@ -82,6 +83,8 @@ class _Reach:
                     self._use(name)
             if any(_takes_its_class(method) for method in methods_of(definition.statement)):
                 self._use(symbol)
+        for stage in (m for each in statements for n in ast.walk(each) if (m := unloaded_by(n))):
+            self._keep_foreign_methods(stage)
         # A class whose instances are made at any time keeps all of its methods.
         while waiting := [
             method
@@ -90,6 +93,23 @@ class _Reach:
             if method not in self.lasting
         ]:
             for method in waiting:
+                self._keep(method)
+
+    def _keep_foreign_methods(self, stage: list[str]) -> None:
+        definitions = self._definitions
+        names = {symbol for symbol, each in definitions.items() if each.module in stage}
+        seen: set[ast.stmt] = set()
+        while True:
+            made = {each for name in names for each in lineage(name, definitions)}
+            own = {m for each in made for m in methods_of(definitions[each].statement)}
+            parts = {definitions[name].statement for name in names & definitions.keys()}
+            parts |= {each for each in own if each.name in names or each.name == ".__init__"}
+            if not (parts := parts - self.lasting - seen):
+                break
+            seen |= parts
+            names.update(name for part in parts for uses in _uses(part) for name in uses)
+        for name in names - {".__init__"}:
+            for method in set(self._methods.get(name, ())) - own:
                 self._keep(method)
 
     def _use(self, name: str) -> None:
