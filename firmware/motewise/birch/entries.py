@@ -16,6 +16,7 @@ from array import array
 from motewise.base.arithmetic import mul_div
 from motewise.base.grid import GRID_BITS as BOARD_GRID_BITS
 from motewise.base.kernel import const, routine
+from motewise.base.overlay import seldom
 from motewise.birch.feature import (
     ALL,
     CENTRE,
@@ -200,6 +201,7 @@ class Entries:
             self.settle()
             start_pass(self.words, keep)
 
+    @seldom
     def export(self, out: array[int]) -> int:
         """Write `count` rows as `feature.describe` does, and return `count`.
 

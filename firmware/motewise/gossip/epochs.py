@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.birch.entries import Entries
 from motewise.gossip.call import CLOCK_MASK, JOINING, Answer, Call
 from motewise.gossip.handoff import Ledger
@@ -94,6 +95,7 @@ class Epochs:
         """Leave the next epoch to the sink, unless it is overdue."""
         self._next.after(self.allowance * 5 // 4, self.allowance // 4)
 
+    @seldom
     def start(self) -> None:
         self._start_after(
             self._site.floor, min(self.repairs + 1, _MAX_REPAIRS) if self._broken else 0
@@ -103,6 +105,7 @@ class Epochs:
         """Whether this epoch surely began after `moment`, with every clock up to 6% off."""
         return self.born - (self.joined - self.born) // 8 > moment
 
+    @seldom
     def offer(self, sender: bytes, epoch: bytes, has_room: int) -> None:
         """A neighbour says that it is in `epoch`, which is above our floor."""
         call = self._calls[0]
@@ -118,12 +121,14 @@ class Epochs:
             elif not has_room and sender == call.to:
                 call.end(None)
 
+    @seldom
     def suspect(self) -> None:
         """Some weight will not reach this epoch's model."""
         self._broken = True
         no_more_to_come = self.depth <= 1 or self.has_model()
         self._repair(0 if no_more_to_come else _MODEL_WAIT * ROUND)
 
+    @seldom
     def on_model(self) -> None:
         """This epoch has its result, so it need not outlast its period."""
         left = self.joined + self.period - self._station.clock.now
@@ -151,6 +156,7 @@ class Epochs:
         station = self._station
         self._enter(epoch_after(epoch, station.address), None, station.clock.now, 0, repairs)
 
+    @seldom
     def _courted(self, answer: Answer | None) -> None:
         call = self._calls[0]
         if answer:
@@ -165,6 +171,7 @@ class Epochs:
         else:
             self.on_lag()
 
+    @seldom
     def _enter(
         self, epoch: bytes, parent: bytes | None, born: int, depth: int, repairs: int
     ) -> None:

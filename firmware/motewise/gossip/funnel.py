@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.gossip.call import HOLDING, JOINING, WATCHING, Answer
 from motewise.gossip.handoff import ROOM, account_of
 from motewise.gossip.schedule import Schedule
@@ -39,6 +40,7 @@ class Funnel(Schedule):
         self._orphaned = False
         self._timer.after(_SETTLE * ROUND)
 
+    @seldom
     def on_ask(self, child: bytes, purpose: int) -> bool:
         """Note that a child is to be waited for."""
         if purpose != WATCHING and not self.epochs.ledger.has_heard_from(child):
@@ -47,6 +49,7 @@ class Funnel(Schedule):
             return self.epochs.has_model() and not (self.pool.weight or self.courier.parts)
         return self.pool.weight == self._published
 
+    @seldom
     def on_weight(self, child: bytes, whole: bool) -> None:
         if whole:
             self._awaited.pop(account_of(child), None)
@@ -60,6 +63,7 @@ class Funnel(Schedule):
         until = self.station.clock.now + lease * ROUND
         self._awaited[account] = max(until, self._awaited.get(account, 0))
 
+    @seldom
     def _work(self) -> None:
         epochs = self.epochs
         now = self.station.clock.now
@@ -94,6 +98,7 @@ class Funnel(Schedule):
             self.call.begin(epochs.parent, epochs.current, purpose, 1, _PATIENCE)  # type: ignore[arg-type]
         self._timer.after(min(wait, longest_wait) if wait > 0 else longest_wait)
 
+    @seldom
     def on_answer(self, answer: Answer | None) -> None:
         if answer is None:
             self.on_delivery(False)
@@ -103,6 +108,7 @@ class Funnel(Schedule):
         self._ask_at = self.station.clock.now + (_HOLDING_ASK if holding else _WATCHING_ASK) * ROUND
         self._timer.after(0)
 
+    @seldom
     def on_delivery(self, arrived: bool) -> None:
         if arrived:
             self._ask_at = self.station.clock.now + _WATCHING_ASK * ROUND

@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator
 
 from motewise.base.clock import Timer
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.mixture.pool import Pool
 from motewise.wire.kinds import DATA, DATA_RECEIPT
 from motewise.wire.station import Station
@@ -71,6 +72,7 @@ class Ledger:
     def has_heard_from(self, sender: bytes) -> bool:
         return self._accounts[account_of(sender)] > 0
 
+    @seldom
     def take(
         self, sender: bytes, message: bytes, merged_one: Callable[[bytes, bool], object]
     ) -> None:
@@ -113,6 +115,7 @@ class Courier:
         self._drop()
         self._transfer = 0
 
+    @seldom
     def carry(self, epoch: bytes, to: bytes, payloads: list[bytes], patience: int) -> None:
         self._transfer += 1
         self.label = epoch + self._transfer.to_bytes(3, "big")
@@ -127,6 +130,7 @@ class Courier:
         self.parts = []
         self._timer.cancel()
 
+    @seldom
     def _send(self) -> None:
         if self._misses == self._patience:
             self._drop()
@@ -141,6 +145,7 @@ class Courier:
                 header = bytes((DATA,)) + self.label + bytes((part, parts))
                 self._station.send(self.to, header + payload)
 
+    @seldom
     def _on_receipt(self, sender: bytes, message: bytes) -> None:
         if not self.parts or sender != self.to or message[1:12] != self.label:
             return

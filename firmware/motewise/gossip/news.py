@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from motewise.base.clock import TICKS_MASK, Timer
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.gossip.epochs import LABEL_BYTES, Epochs
 from motewise.wire.frames import EVERYONE
 from motewise.wire.kinds import NEWS
@@ -60,6 +61,7 @@ class News:
                     self.kept.pop(max(self.kept))
         return False
 
+    @seldom
     def digest(self, room: int) -> bytes:
         """For a leaf: a label for its own news, and then the latest, each after its length."""
         since_ms = self._station.clock.uptime_ms - self._gap_ms * 5 // 4

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from motewise.base.clock import Timer
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.gossip.epochs import Epochs
 from motewise.gossip.trickle import Trickle
 from motewise.mixture.model import Model
@@ -25,6 +26,7 @@ _MAX_PARTS = const(32)
 _BURST = const(2)  # parts sent back to back
 
 
+@seldom
 def model_messages(site: Site, epochs: Epochs) -> list[bytes]:
     data = site.model.data if site.model else b""
     header = _header(MODEL, site, epochs) + min(site.age_s(), 0xFFFFFF).to_bytes(3, "big")
@@ -79,6 +81,7 @@ class Spread:
             self.beacon()
         self._wanted = False
 
+    @seldom
     def _send_burst(self) -> None:
         for message in self._unsent[:_BURST]:
             self._station.send(EVERYONE, message)
@@ -111,6 +114,7 @@ class Spread:
             return True
         return moved
 
+    @seldom
     def _is_better(self, stamp: bytes) -> bool:
         """Of two old models, a later one from a small group that was cut off is the worse."""
         current, ours = self._epochs.current, self._site.stamp
@@ -119,6 +123,7 @@ class Spread:
         weight, our_weight = stamp_weight(stamp), stamp_weight(ours)
         return weight >= 2 * our_weight or (2 * weight > our_weight and stamp > ours)
 
+    @seldom
     def _collect(self, message: bytes) -> None:
         """Gather one model's parts, in any order; those of another model start afresh."""
         stamp = message[9:21]

@@ -141,7 +141,6 @@ class Pool:
             self.clear()
         return payloads
 
-    @seldom
     def read_out(self, previous: Model | None = None) -> Generator[None, None, Model | None]:
         """The pool as at most k classes, named after those of `previous`.
 
@@ -154,12 +153,14 @@ class Pool:
             return None
         classes = yield from self.classify(previous)
         yield
-        apportion(classes, len(classes), self.stride, weight)
-        words = self.words[: self.first] + classes
-        packed = pack(words, self.first, len(words), bit_length(weight), False)
-        return (yield from name_classes(packed, self.config.dims, previous))
+        return (yield from name_classes(self._pack(classes, weight), self.config.dims, previous))
 
     @seldom
+    def _pack(self, classes: array[int], weight: int) -> bytes:
+        apportion(classes, len(classes), self.stride, weight)
+        words = self.words[: self.first] + classes
+        return pack(words, self.first, len(words), bit_length(weight), False)
+
     def classify(self, previous: Model | None) -> Generator[None, None, array[int]]:
         """The rows of at most k classes, whose weights are in any unit."""
         from motewise.mixture.readout.search import best_classes

@@ -221,7 +221,6 @@ def _usual_gap(w: array[int]) -> int:
 
 
 @routine
-@seldom
 def _thin_out(w: array[int], work: array[int]) -> None:
     """One step of merging the cheapest pairs, down to five eighths of the entries."""
     size = w[ENTRY_WORDS]
@@ -241,6 +240,7 @@ def _thin_out(w: array[int], work: array[int]) -> None:
 
 
 @routine
+@seldom
 def _step(w: array[int], work: array[int]) -> None:
     if w[CROWDED]:
         _thin_out(w, work)

@@ -12,6 +12,7 @@ from array import array
 from motewise.base.arithmetic import root
 from motewise.base.grid import MISSING
 from motewise.base.kernel import const, micropython, ptr32, routine
+from motewise.base.overlay import seldom
 from motewise.verdict.layout import *
 from motewise.verdict.means import clip, towards
 
@@ -108,6 +109,7 @@ def rescale(w: array[int]) -> None:
 
 
 @routine
+@seldom
 def remember(w: array[int]) -> None:
     """A beat: each channel that has a SLOWNESS follows the last reading."""
     pair = w[END]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from motewise.base.grid import GRID_TOP
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.verdict.layout import *
 from motewise.verdict.neighbours import note_value
 from motewise.verdict.voices import compare_clocks, note_voice
@@ -22,6 +23,7 @@ _NO_CLOCK = const(0xFFFF)
 _SLOW_PACE_MS = const(450000)  # from which every reading is a tick
 
 
+@seldom
 def write_news(judge: Judge) -> bytes:
     w = judge.state
     news = pack(">H", _NO_CLOCK if w[UNSURE] or w[REBOOTED] else w[CLOCK_S] % DAY_S >> 1)
@@ -34,6 +36,7 @@ def write_news(judge: Judge) -> bytes:
     return news
 
 
+@seldom
 def read_news(judge: Judge, name: bytes, news: bytes, stamp: int, is_late: bool) -> bool:
     w, keys = judge.state, judge.config.own_keys
     number = unpack_from(">i", name)[0]

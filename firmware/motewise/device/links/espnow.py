@@ -8,6 +8,7 @@ import network
 from espnow import ESPNow
 
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.device.links.link import Link
 
 _EVERYONE = b"\xff\xff\xff\xff\xff\xff"
@@ -18,6 +19,7 @@ _BUFFER_BYTES = const(2112)
 class EspNowLink(Link):
     """With `shared`, a UDP link on the same board runs the Wi-Fi, on its access point's channel."""
 
+    @seldom
     def open(self) -> Iterator[int]:
         self._wifi = wifi = network.WLAN(network.STA_IF)
         if self.settings["shared"]:

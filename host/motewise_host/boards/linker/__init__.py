@@ -52,9 +52,9 @@ def link(sources: dict[str, str], roots: list[str], package: str) -> Linked:
         stubs[module] = stubs.get(module, "") + line
     texts, origins = {}, {}
     for (name, unit), group in zip(units.items(), groups, strict=True):
-        shortener.rename(name, unit)
         if group[0].boot_only or group[0].overlay:
             slice_strings(unit)
+        shortener.rename(name, unit)
         texts[f"{package}.{name}"], origins[f"{package}.{name}"] = write(unit)
     return Linked(
         texts | stubs,

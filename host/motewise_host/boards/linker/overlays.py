@@ -25,7 +25,10 @@ from motewise_host.boards.linker.program import (
     is_constant,
     is_late_import,
     is_viper,
+    lineage,
     methods_of,
+    reach,
+    variables,
 )
 
 
@@ -45,8 +48,8 @@ def make_overlays(
         _DirectCalls(lifted, doors).visit(definition.statement)
 
     result = {symbol: each for symbol, each in definitions.items() if symbol in staying}
-    for overlay, reached in graph.overlays().items():
-        own = [symbol for symbol in definitions if symbol in reached - staying]
+    for overlay, contents in _contents(definitions, graph, staying).items():
+        own = [symbol for symbol in definitions if symbol in contents]
         names = {symbol: f"{symbol}~{overlay}" if symbol in result else symbol for symbol in own}
         for symbol, name in names.items():
             statement = _renamed(definitions[symbol].statement, names)
@@ -117,7 +120,7 @@ class _Graph:
     def __init__(
         self, definitions: dict[str, Definition], doors: list[str], movable: dict[str, str]
     ) -> None:
-        self._doors = doors
+        self._doors = set(doors)
         self.methods = {
             symbol + method.name: (symbol, method)
             for symbol, definition in definitions.items()
@@ -126,31 +129,27 @@ class _Graph:
         }
         self._statements = {symbol: each.statement for symbol, each in definitions.items()}
         self._statements |= {symbol: method for symbol, (_, method) in self.methods.items()}
-        self._changing = reassigned(definitions)
         self._refers = {
-            symbol: set(self._names(statement, movable)) & self._statements.keys() - set(doors)
+            symbol: set(_names(statement, movable)) & self._statements.keys() - self._doors
             for symbol, statement in self._statements.items()
         }
-
-    def overlays(self) -> dict[str, set[str]]:
-        """All that each reaches without going through a door, by its module."""
-        reached: dict[str, set[str]] = {}
-        for door in self._doors:
-            reached.setdefault(door.partition(":")[0], set()).update(self._closure([door]))
-        return reached
-
-    def staying(self, roots: list[str]) -> set[str]:
-        users = Counter(symbol for reached in self.overlays().values() for symbol in reached)
-        fixed = [symbol for symbol in users if not self._can_be_reloaded(symbol, users[symbol])]
-        for door in set(fixed) & set(self._doors):
+        self.overlays: dict[str, list[str]] = {}  # the doors of each, by its module
+        for door in doors:
+            self.overlays.setdefault(door.partition(":")[0], []).append(door)
+        users = Counter(s for own in self.overlays.values() for s in reach(own, self._refers))
+        changing = reassigned(definitions)
+        self.fixed = {s for s in users if s in changing or not self._can_be_reloaded(s, users[s])}
+        for door in self.fixed & self._doors:
             cause = "a seldom function can import only other seldom functions"
             raise LinkError(door.partition(":")[0], self._statements[door], cause)
-        return self._closure(roots + fixed)
+
+    def staying(self, roots: list[str]) -> set[str]:
+        return reach([*roots, *self.fixed], self._refers)
 
     def _can_be_reloaded(self, symbol: str, users: int) -> bool:
         node = self._statements[symbol]
         if isinstance(node, ast.Assign):
-            return is_constant(node.value) and symbol not in self._changing
+            return is_constant(node.value)
         if isinstance(node, ast.ClassDef) and (users > 1 or node.body != methods_of(node)):
             return False
         return not any(
@@ -158,22 +157,38 @@ class _Graph:
             for each in ast.walk(node)
         )
 
-    def _names(self, node: ast.AST, movable: dict[str, str]) -> Iterable[str | None]:
-        match node:
-            case ast.Name(name) | ast.alias(name):
-                yield name
-            case ast.Attribute(attr=name):
-                yield movable.get(name)
-        for child in ast.iter_child_nodes(node):
-            if not (isinstance(child, ast.FunctionDef) and attribute_of(child) in movable):
-                yield from self._names(child, movable)
 
-    def _closure(self, symbols: list[str]) -> set[str]:
-        found, waiting = set(symbols), list(symbols)
-        while waiting:
-            waiting += (new := self._refers[waiting.pop()] - found)
-            found |= new
-        return found
+def _names(node: ast.AST, movable: dict[str, str]) -> Iterable[str | None]:
+    match node:
+        case ast.Name(name) | ast.alias(name):
+            yield name
+        case ast.Attribute(attr=name):
+            yield movable.get(name)
+    for child in ast.iter_child_nodes(node):
+        if not (isinstance(child, ast.FunctionDef) and attribute_of(child) in movable):
+            yield from _names(child, movable)
+
+
+def _contents(
+    definitions: dict[str, Definition], graph: _Graph, staying: set[str]
+) -> dict[str, set[str]]:
+    """Of each overlay. It shares a function only if every role that may call it has that anyway."""
+    doors = {door for own in graph.overlays.values() for door in own}
+    calls = {
+        s: set(variables(each.statement)) & definitions.keys() for s, each in definitions.items()
+    }
+    loads = {symbol: names - doors for symbol, names in calls.items()}
+    classes = {s for s in staying & definitions.keys() if lineage(s, definitions)}
+    contents = {}
+    for overlay, own in graph.overlays.items():
+        # A method's class is loaded wherever it is called; a function's callers must be found.
+        owners = {graph.methods[door][0] for door in own if door in graph.methods}
+        callers = {symbol for symbol, names in calls.items() if not names.isdisjoint(own)}
+        homes = owners or {s for s in classes if not callers.isdisjoint(reach([s], loads))}
+        sure = [reach([home], loads) for home in homes]
+        shared = graph.fixed | classes | (set.intersection(*sure) if sure else set())
+        contents[overlay] = reach(own, {s: names - shared for s, names in loads.items()})
+    return contents
 
 
 def _imported(node: Any) -> str:

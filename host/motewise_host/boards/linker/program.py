@@ -10,7 +10,7 @@ Every variable's name in their trees says what it refers to:
 """
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -78,6 +78,14 @@ def as_function(owner: str, method: ast.FunctionDef) -> ast.FunctionDef:
                 ]
     method.name = owner + method.name
     return method
+
+
+def reach(symbols: Iterable[str], refers: Mapping[str, set[str]]) -> set[str]:
+    waiting = list(found := set(symbols))
+    while waiting:
+        waiting += (new := refers.get(waiting.pop(), set()) - found)
+        found |= new
+    return found
 
 
 def variables(node: ast.AST) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Step 10: gives private names those that cost least.
+"""Step 11: gives private names those that cost least.
 
 A name costs nothing if the interpreter has it in ROM. A unit's bytecode refers to the first 127
 of its names with one byte and to the rest with two, so globals and parameters borrow the names of
@@ -10,6 +10,7 @@ import keyword
 from collections import Counter
 from collections.abc import Iterator
 
+from motewise_host.boards.linker.modules import INTERNED_LENGTH
 from motewise_host.boards.linker.names import cheap_names, class_names
 from motewise_host.boards.linker.outside import Private
 from motewise_host.boards.linker.program import attribute_of, variables
@@ -129,9 +130,14 @@ def _first_names(unit: ast.Module) -> list[ast.stmt]:
     for function in ast.walk(unit):
         for node in ast.walk(function) if isinstance(function, ast.FunctionDef) else ():
             match node:
-                case ast.Attribute(attr=name) | ast.Constant(str(name)) | ast.arg(name):
+                case ast.Constant(str(name)) if len(name) <= INTERNED_LENGTH:
                     uses[name] += 1
-                case ast.Name(name) | ast.FunctionDef(name):
+                case (
+                    ast.Attribute(attr=name)
+                    | ast.arg(name)
+                    | ast.Name(name)
+                    | ast.FunctionDef(name)
+                ):
                     uses[name] += 1
     names = [name for name in uses if name.isidentifier() and not name.endswith("__")]
     if len(names) <= _ONE_BYTE_NAMES:

@@ -18,6 +18,7 @@ from motewise_host.boards.linker.program import (
     Definition,
     is_late_import,
     is_ours,
+    reach,
     variables,
 )
 
@@ -58,7 +59,7 @@ class _Graph:
             for entry, earlier in _entries(definition.statement, [])
         ]
         entries = self._starts + [entry for entry, *_ in self._sites]
-        self._loads = {entry: self._closure(entry) for entry in entries}
+        self._loads = {entry: reach(entry, self._refers) for entry in entries}
         self._before = self._loaded_before()
 
     def units(self) -> dict[tuple[frozenset[_Entry], bool], list[str]]:
@@ -76,7 +77,7 @@ class _Graph:
         for (entries, _), symbols in self.units().items():
             earlier = (e for e in latest_first if all(after[e] <= after[each] for each in entries))
             if len(entries) > 1 and (host := next(earlier, None)):
-                extra = self._closure(symbols) - after[host]
+                extra = reach(symbols, self._refers) - after[host]
                 size = sum(self._sizes.get(symbol, 0) for symbol in extra)
                 if all(map(_on_every_board, extra)) and 0 < size < _SCRAP_NODES:
                     self._loads[host] |= extra
@@ -97,13 +98,6 @@ class _Graph:
                     changed |= not before[entry] <= sure
                     before[entry] &= sure
         return before
-
-    def _closure(self, symbols: Iterable[str]) -> set[str]:
-        found, waiting = set(symbols), list(symbols)
-        while waiting:
-            waiting += (new := self._refers.get(waiting.pop(), set()) - found)
-            found |= new
-        return found
 
 
 def _on_every_board(symbol: str) -> bool:
