@@ -24,14 +24,14 @@ def _dealt(table, features, motes):
 
 
 @functools.cache
-def _intel_log():
+def intel_log():
     names = ["date", "time", "epoch", "mote", "temperature", "humidity", "light", "voltage"]
     files = sorted(DATA.glob("intel/Node*.txt.gz"))
     return pd.concat(pd.read_csv(file, sep=r"\s+", header=None, names=names) for file in files)
 
 
 def intel(dims):
-    return _by_mote(_intel_log(), "mote", ["temperature", "humidity", "light", "voltage"][:dims])
+    return _by_mote(intel_log(), "mote", ["temperature", "humidity", "light", "voltage"][:dims])
 
 
 def intel_day():

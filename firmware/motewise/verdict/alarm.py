@@ -14,8 +14,8 @@ from motewise.verdict.faults import is_absurd
 from motewise.verdict.layout import *
 from motewise.verdict.voices import is_shared, is_unheard_of, lean
 
-_VOUCHED = const(40)
-_JUMP_MEMORY = const(144)
+_VOUCHED = const(40)  # in sixteenths of a band's width
+_JUMP_MEMORY = const(84)  # ticks
 _DAWN = const(4000)  # the score that the first one may have
 
 

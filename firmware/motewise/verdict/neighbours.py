@@ -127,12 +127,12 @@ def poll(d: array[int], votes: array[int], ours: int, floor: int) -> None:
 
 @routine
 def _trimmed_mean(votes: array[int]) -> int:
-    """Of the middle half of the weight, of which no link has over two fifths."""
+    """Of the middle half of the weight, once no link has more than a quarter of what all had."""
     end = _FIRST + votes[COUNT] * _WORDS
     total = 0
     for vote in range(_FIRST, end, _WORDS):
         total += votes[vote + _WEIGHT]
-    most = total * 2 // 5 + 1 if votes[COUNT] > 2 else 1
+    most = total // 4 + 1 if votes[COUNT] > 2 else 1
     total = typical = 0
     for vote in range(_FIRST, end, _WORDS):
         votes[vote + _WEIGHT] = min(votes[vote + _WEIGHT], most)

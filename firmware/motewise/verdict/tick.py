@@ -31,41 +31,44 @@ from motewise.verdict.voices import age_voices, is_shared, is_unheard_of, lean
 
 _LONGEST_SPAN = const(DAY // PARTS)
 
-# Each sum's clip, slack and limit
-_QUICK_CLIP = const(144)  # a step of 9 spreads alarms in an hour,
-_QUICK_SLACK = const(76)
-_QUICK_LIMIT = const(280)
-_SLOW_CLIP = const(72)  # one of 3.5 in nine hours,
-_SLOW_SLACK = const(36)
-_SLOW_LIMIT = const(1200)
-_SLOWEST_CLIP = const(34)  # and one of 2 in two days.
-_SLOWEST_SLACK = const(18)
+# Each sum's clip, slack and limit; and its slack and limit while its alarm is on. The figures were
+# fitted to the benchmark's logs (tests/bench/bench_detection.py), and none is critical.
+_QUICK_CLIP = const(144)  # a step of 9 spreads alarms in 40 minutes,
+_QUICK_SLACK = const(56)
+_QUICK_LIMIT = const(336)
+_SLOW_CLIP = const(56)  # one of 3.5 in eight hours,
+_SLOW_SLACK = const(30)
+_SLOW_LIMIT = const(1250)
+_SLOWEST_CLIP = const(40)  # and one of 2 in two days
+_SLOWEST_SLACK = const(17)
 _SLOWEST_LIMIT = const(4200)
-_APART_HOLD = const(24)  # the slack while an alarm is on
-_APART_HELD = const(256)  # and the limit
-_RUNAWAY_CLIP = const(320)
-_RUNAWAY_SLACK = const(104)
-_RUNAWAY_LIMIT = const(512)
+_APART_HOLD = const(28)
+_APART_HELD = const(176)
+_RUNAWAY_CLIP = const(400)
+_RUNAWAY_SLACK = const(128)
+_RUNAWAY_LIMIT = const(320)
 _RUNAWAY_HOLD = const(56)
 _RUNAWAY_HELD = const(256)
 _ROUGH_CLIP = const(80)
 _ROUGH_SLACK = const(40)
 _ROUGH_LIMIT = const(800)
+_STOP = const(540)  # the score from which nothing is learned
 
-# What widens the residual's spread, in 64ths
-_FOR_DISCORD = const(24)
-_FOR_SUSPECT = const(20)
-_FOR_DRIFT = const(25)
+# What widens the residual's spread, in 64ths of each
+_FOR_DISCORD = const(16)
+_FOR_SUSPECT = const(14)
+_FOR_DRIFT = const(41)
 _FOR_SITE = const(2)
-
-_STOP = const(320)
-_HABIT_PART = const(44)
+_DRIFT_TICKS = const(112)
+# No spread is less than a part of the feature's roughness and of its usual step.
 _ROUGH_PART = const(11)
-_LEANING = const(40)
+_HABIT_PART = const(56)
+
+_LEANING = const(40)  # evidence, against the usual day
 _FAR = const(64)
 _SITE_TICKS = const(18)
-_AFTER_JUMP = const(24)
-_JUMP_HELD = const(6)
+_AFTER_JUMP = const(20)  # in sixteenths
+_JUMP_HELD = const(6)  # ticks
 _STILL = const(12)  # repeats, from which a value that is apart is called frozen
 
 
@@ -209,11 +212,12 @@ def _judge_by_neighbours(
         if evidence * w[at + JUMP_TICKS] > 0:  # rooms drift apart, but seldom with a jump
             evidence = evidence * _AFTER_JUMP >> 4
         score = _weigh_residual(w, at, d, evidence, may_raise)
-    if score < _STOP and not w[at + SUSPECT]:
-        size = min(abs(residual), 5 * scale >> 4) if is_grown else abs(residual)
+    if score < _STOP and not w[at + SUSPECT]:  # with a clip, or a drift would widen its own way
+        size = min(abs(residual), 5 * scale >> 5) if is_grown else abs(residual)
         parts = widen(w, d, word, size, w[SPAN]) * PARTS
-        d[DRIFT] = towards(w, d[DRIFT], residual << 8, 112 // w[SPAN])
-        d[DRIFT_SPREAD] = towards(w, d[DRIFT_SPREAD], abs(d[DRIFT]), parts)
+        d[DRIFT] = towards(w, d[DRIFT], residual << 8, _DRIFT_TICKS // w[SPAN])
+        size = min(abs(d[DRIFT]), 5 * d[DRIFT_SPREAD] >> 1) if is_grown else abs(d[DRIFT])
+        d[DRIFT_SPREAD] = towards(w, d[DRIFT_SPREAD], size, parts)
         d[USUAL_DISCORD] = towards(w, d[USUAL_DISCORD], d[DISCORD], min(parts, 2000))
         learn_stacking(w, d, votes, clip(residual, 3 * scale >> 4))
     return score
@@ -224,8 +228,7 @@ def _judge(w: array[int], at: int, d: array[int], votes: array[int], value: int)
     part = d[PART]
     if not d[AWAY_SPREADS + part]:
         d[MEANS + part] = value << 8
-    # No spread is taken to be less than the sensor's resolution, or a little of its own changes.
-    least = 12 * min(w[at + QUANTUM], 0x3FFF) + 8
+    least = 12 * min(w[at + QUANTUM], 0x3FFF) + 8  # three quarters of the resolution
     floor = least + spread(d[ROUGH_SPREADS + part]) // _ROUGH_PART
     floor += (w[at + HABIT] << 4) // _HABIT_PART
     roughness = abs(value - 2 * d[PREVIOUS] + d[EARLIER])
@@ -259,7 +262,7 @@ def _judge(w: array[int], at: int, d: array[int], votes: array[int], value: int)
 @routine
 def tick(w: array[int], at: int, d: array[int], votes: array[int], after_gap: bool) -> bool:
     """Returns whether the feature has stood at a new level for long enough to be relearned."""
-    has_moved_house = False
+    is_settled = False
     w[at + SINCE_REPEAT] = min(w[at + SINCE_REPEAT] + w[SPAN], 7 * DAY)
     w[at + JUMP_TICKS] -= clip(w[at + JUMP_TICKS], w[SPAN])
     w[at + LEANS] = max(w[at + LEANS] - 1, 0)
@@ -270,7 +273,7 @@ def tick(w: array[int], at: int, d: array[int], votes: array[int], after_gap: bo
     if w[at + NOW] < MISSING and w[at + TRUSTED] and not w[at + THAW]:
         value = w[at + SMOOTH] + 128 >> 8
         d[PART] = w[CLOCK_S] * PARTS // DAY_S
-        has_moved_house = _judge(w, at, d, votes, value)
+        is_settled = _judge(w, at, d, votes, value)
         d[EARLIER], d[PREVIOUS] = d[PREVIOUS], value
         d[IN_A_ROW] = min(d[IN_A_ROW] + 1, 2)
     else:
@@ -279,4 +282,4 @@ def tick(w: array[int], at: int, d: array[int], votes: array[int], after_gap: bo
     age_links(d)
     if w[TODAY] >= DAY and not w[at + ON] & FOR_ALARM:
         _fade(w, at, d)
-    return has_moved_house
+    return is_settled

@@ -4,55 +4,12 @@ import numpy as np
 import pytest
 
 import judging
+from firmware.verdict.lone import DAY, FEATURES, Lone, healthy
 from motewise.base.config import Config
 from motewise.birch.tree import CFTree
-from motewise.mote import Mote
-from motewise.verdict.judge import SCORE_LIMIT, VERDICTS, Judge
+from motewise.verdict.judge import SCORE_LIMIT, Judge
 from motewise_sim import unix_port
-from motewise_sim.engine.world import Unsealed
 from motewise_sim.greenhouse import Greenhouse
-
-DAY = 288
-FEATURES = [
-    {"name": "temperature", "low": -40, "high": 125},
-    {"name": "humidity", "low": 0, "high": 100},
-]
-
-
-class Lone:
-    def __init__(self, features=FEATURES, interval_s=300, ticks_ms=0, **verdict):
-        self.interval_ms = 1000 * interval_s
-        settings = {"features": features, "verdict": verdict, "interval_ms": self.interval_ms}
-        self.mote = Mote(Config(settings), b"lone", bytes(9), Unsealed(), ticks_ms)
-        self.ticks_ms = ticks_ms
-
-    def feed(self, readings):
-        found = []
-        for reading in readings:
-            self.ticks_ms = (self.ticks_ms + self.interval_ms) % 2**30
-            judge = self.mote.sense(reading, self.ticks_ms)
-            judge.step()
-            found.append((VERDICTS[judge.verdict], judge.score, judge.alarm))
-        return np.rec.fromrecords(found, names="verdict,score,alarm")
-
-    def reboot(self, checkpoint=None):
-        """As through a deep sleep, in which the ticks go on."""
-        checkpoint = checkpoint or self.mote.save()
-        self.mote = Mote(self.mote.config, b"lone", bytes(9), Unsealed(), self.ticks_ms)
-        assert self.mote.restore(checkpoint, self.ticks_ms)
-        self.mote.judge().resume()
-
-    def summary(self):
-        """The weight and the mean temperature of each of the tree's entries."""
-        tree, config = self.mote.tree, self.mote.config
-        tree.settle()
-        rows = np.zeros((tree.count, 1 + config.dims * (config.dims + 3) // 2), np.int32)
-        tree.export(rows.ravel())
-        return rows[:, 0], config.grid.value(0, rows[:, 1] / 256)
-
-
-def healthy(days, seed=0, **options):
-    return Greenhouse(1, days, zones=1, seed=seed, **options).values[0]
 
 
 def test_it_learns_for_a_day_and_then_judges():
