@@ -21,7 +21,7 @@ LAYERS = {
         site
         gossip
         field pens
-        alone member
+        alone member carrying
         mote
         checksum
         device

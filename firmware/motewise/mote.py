@@ -18,9 +18,9 @@ from array import array
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from motewise.base.config import Config
+from motewise.base.config import Config, Feature
 from motewise.base.kernel import const
-from motewise.base.saved import Piece, Saved, load_words, size_of
+from motewise.base.saved import Piece, Saved, load_words, reader, size_of
 from motewise.birch.entries import SETTINGS, Entries
 from motewise.mixture.model import Model
 from motewise.mixture.pool import Pool
@@ -196,9 +196,12 @@ class Mote:
             pieces += part
         return pieces + [self.tree.words]
 
-    def restore(self, data: Saved, ticks_ms: int) -> bool:
-        """Take up what `save` gave. False if it is damaged or for other features or ranges."""
-        if data[1:5] != self.config.summary_tag or not 0 < data[:1][0] <= _SAVE_VERSION:
+    def restore(self, data: Saved, ticks_ms: int, former: list[Feature] | None = None) -> bool:
+        """Take up what `save` gave, as far as it applies. False if it is damaged, or none does.
+
+        One of version 1 for other features or ranges needs to be told them, as `former`.
+        """
+        if len(data) < 5 or not 0 < data[:1][0] <= _SAVE_VERSION:
             return False
         parts = []
         at = 5
@@ -206,21 +209,27 @@ class Mote:
             end = at + 4 + int.from_bytes(data[at : at + 4], "big")
             parts.append((at + 4, end))
             at = end
-        if not self._restore_tree(data, at):
-            return False
         judge = parts.pop(1)
+        if data[1:5] != self.config.summary_tag:
+            from motewise.carrying import carry_over
+
+            if not carry_over(self.config, self.judge(), self.tree, data, judge, at, former):
+                return False
+            parts[2] = at, at  # no model
+        elif not self._restore_tree(data, at):
+            return False
+        elif judge[0] < judge[1]:
+            self.judge().restore(data, *judge)
+        if not self.config.in_model:
+            self.tree.clear()
         number, stamp, model = [data[start:end] for start, end in parts]
         self.station.clock.advance(ticks_ms)
         self.site.floor = number + bytes(4)
-        if judge[0] < judge[1]:
-            self.judge().restore(data, *judge)
         self.site.install(stamp[:12], model, int.from_bytes(stamp[12:], "big"))
         return True
 
     def _restore_tree(self, data: Saved, at: int) -> bool:
-        def read(word: int, count: int) -> array[int]:
-            return array("i", data[at + 4 * word : at + 4 * (word + count)])
-
+        read = reader(data, at)
         words = self.tree.words
         length = (len(data) - at) // 4
         if length < SETTINGS:

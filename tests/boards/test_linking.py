@@ -1,6 +1,7 @@
 """The linked and the plain firmware live through the same stories, and say the same."""
 
 import itertools
+import json
 import re
 from contextlib import closing
 
@@ -9,7 +10,7 @@ import pytest
 from boards.bridge import EmulatedBoard
 from boards.interpreters import EMULATED
 from fakes.chips import cable
-from fakes.sensors import Bme280, Dht22, Ds18b20, Sht3x
+from fakes.sensors import Aht20, Bh1750, Bme280, Dht22, Ds18b20, Scd4x, Sht3x, Sht4x
 from fakes.world import World, settings
 from motewise_host.boards import bundle
 from motewise_host.boards.tracebacks import Translator
@@ -91,6 +92,28 @@ def alone_with_every_sensor(world, add, radio):
     return "reading checkpoint error"
 
 
+def a_growers_sensors_and_a_new_range(world, add, radio):
+    sensors = [
+        {"kind": kind, "sda": 21, "scl": 22} for kind in ("scd4x", "sht4x", "aht20", "bh1750")
+    ]
+    sensors += [{"kind": "soil", "pin": 26, "dry": 2.4, "wet": 1}]
+    sensors = [each | {"features": [each["kind"]]} for each in sensors]
+    features = [{"name": each["kind"], "low": 0, "high": 1000} for each in sensors]
+    device = {"sensors": sensors, "checkpoint_ms": 20_000}
+    config = settings([], device, mode="alone", features=features, interval_ms=6000)
+    board = add(config)
+    board.i2c[21, 22, 0x62], board.i2c[21, 22, 0x44] = Scd4x(), Sht4x(bytes.fromhex("beef92" * 2))
+    board.i2c[21, 22, 0x38], board.i2c[21, 22, 0x23] = Aht20(0x80000, 0x60000), Bh1750(300)
+    board.volts[26] = 1.5
+    world.run(50)
+    features[0]["high"] = 2000
+    board.flash.files["motewise.json"] = json.dumps(config | {"entries": 8}).encode()
+    board.power_cycle()
+    world.run(15)
+    assert board.last("boot")["restored"] and not board.events("error")
+    return "reading checkpoint"
+
+
 def troubles(world, add, radio):
     add(settings([radio], classes=99))
     board = add(settings([radio], {"checkpoint_ms": 3000}, **QUICK))
@@ -132,6 +155,7 @@ EACH_ONCE = {
     diffusion_over_a_wire: "armv7emsp",
     pens: "armv6m",
     alone_with_every_sensor: "xtensawin",
+    a_growers_sensors_and_a_new_range: "armv6m",
     troubles: "xtensawin",
 }
 ALL_PAIRS = itertools.product(EACH_ONCE, [*EMULATED, "armv6m"])

@@ -163,7 +163,7 @@ class Scd4x:
 
 class Aht20:
     def __init__(self, humidity_counts, temperature_counts):
-        self._result = (humidity_counts << 20 | temperature_counts).to_bytes(5, "big")
+        self.counts = humidity_counts, temperature_counts
         self.takes_ms = 80
         self.calibrates = True
         self.flips_a_bit = self._calibrated = False
@@ -179,7 +179,7 @@ class Aht20:
     def read(self, count, now):
         busy = self._ready is not None and now < self._ready
         if self._ready is not None and not busy:
-            self._data = self._result
+            self._data = (self.counts[0] << 20 | self.counts[1]).to_bytes(5, "big")
         data = bytes([0x80 * busy | 0x10 | 0x08 * self._calibrated]) + self._data
         return (data + bytes([crc8(data)[0] ^ self.flips_a_bit]))[:count]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from array import array
+from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
 from motewise.base.kernel import const
@@ -29,3 +30,8 @@ def load_words(words: array[int], data: Saved, at: int) -> int:
         end = min(word + _PIECE_WORDS, len(words))
         words[word:end] = array("i", data[at + 4 * word : at + 4 * end])
     return at + 4 * len(words)
+
+
+def reader(data: Saved, at: int) -> Callable[[int, int], array[int]]:
+    """Gives so many words from such a word on, of those that start at byte `at`."""
+    return lambda word, count: array("i", data[at + 4 * word : at + 4 * (word + count)])

@@ -60,8 +60,9 @@ def build(watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool, cau
     now = time.ticks_ms() & TICKS_MASK  # type: ignore[attr-defined]
     mote = Mote(config, own_id, boot, Ccm(key), now)
     mote.judge()
+    former = read_json("motewise.former").get("features") if read_text("motewise.former") else None
     try:
-        restored = bool(state) and restore and mote.restore(state, now)
+        restored = bool(state) and restore and mote.restore(state, now, former)
     except (ValueError, KeyError, TypeError) as error:  # or it would pass for the config's fault
         raise RuntimeError("cannot restore the checkpoint: " + console.cause_of(error))
     watchdog.feed()
@@ -77,7 +78,7 @@ def build(watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool, cau
     if not woke:
         console.say_text("boot", node.info)
     if state and not restored:
-        why = "it is for another config" if restore else "the mote kept failing with it"
+        why = "it is for other features" if restore else "the mote kept failing with it"
         console.say("error", where="checkpoint", cause="not restored: " + why)
     del config.settings, config.features  # every part has taken what it needs of the JSON
     return node

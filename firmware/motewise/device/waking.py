@@ -24,7 +24,7 @@ def wake(node: BatteryNode, restored: bool) -> bool:
 
     mote = node.mote
     point_at = calcsize(SLEEP_STATE)
-    leaf_at = point_at + 4 * mote.config.dims
+    leaf_at = point_at + 4 * len(mote.judge().point)
     fields = unpack(SLEEP_STATE, kept[:point_at])
     node.boot, node.readings, uptime_ms, ticks, slept_ms, until_reading_ms = fields[2:8]
     mote.station.battery_mv = fields[8]

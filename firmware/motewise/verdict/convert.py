@@ -125,7 +125,7 @@ class _Regrid:
     def __init__(self, low: float, high: float, feature: Feature) -> None:
         span = feature["high"] - feature["low"]
         self.ratio = (high - low) / span
-        self._offset = (low - feature["low"]) / span * GRID_TOP
+        self.offset = (low - feature["low"]) / span * GRID_TOP
 
     def length(self, value: int, unit: int = 1) -> int:
         return max(-GRID_TOP * unit, min(round(value * self.ratio), GRID_TOP * unit))
@@ -133,7 +133,7 @@ class _Regrid:
     def place(self, value: int, unit: int = 1) -> int:
         if unit == 1 and value >= MISSING:  # a fault, or no value yet
             return value
-        return max(0, min(round(value * self.ratio + self._offset * unit), GRID_TOP * unit))
+        return max(0, min(round(value * self.ratio + self.offset * unit), GRID_TOP * unit))
 
     def area(self, value: int, other: _Regrid) -> int:
         return max(-1 << 28, min(round(value * self.ratio * other.ratio), (1 << 28) - 1))
@@ -168,24 +168,32 @@ class _Regrid:
             self.spreads(d, link + LINK_SPREADS, link + LINK_WORDS)
 
 
+def kept_axes(data: Saved, at: int, config: Config) -> dict[int, tuple[int, _Regrid]]:
+    """By saved axis: the mote's own of that name, if their ranges overlap, and the way to it."""
+    names = [crc32(feature["name"].encode()) for feature in config.own]
+    kept = {}
+    for axis in range(data[at + 1 : at + 2][0]):
+        start = at + 2 + axis * AXIS_BYTES
+        name, low, high = unpack_from(AXIS_FORMAT, data[start : start + AXIS_BYTES])
+        if name in names:
+            feature = config.own[names.index(name)]
+            if low < feature["high"] and feature["low"] < high:
+                kept[axis] = names.index(name), _Regrid(low, high, feature)
+    return kept
+
+
 def _from_other_features(
     data: Saved, at: int, end: int, config: Config, w: array[int], diaries: list[array[int]]
 ) -> list[Cause]:
     dims = data[at + 1 : at + 2][0]
-    axes = data[at + 2 : at + 2 + dims * AXIS_BYTES]
-    at += 2 + len(axes)
+    kept = kept_axes(data, at, config)
+    at += 2 + dims * AXIS_BYTES
     first_diary = at + 4 * _covariance(dims, dims, 0)
     old = array("i", data[at:first_diary])
     for word in range(FIRST_CHANNEL):
         if not END <= word < FIRST_VOICE:  # the settings stay
             w[word] = old[word]
 
-    names = [crc32(feature["name"].encode()) for feature in config.own]
-    kept = {}
-    for axis in range(dims):
-        name, low, high = unpack_from(AXIS_FORMAT, axes, axis * AXIS_BYTES)
-        if name in names:
-            kept[axis] = names.index(name), _Regrid(low, high, config.own[names.index(name)])
     for axis, (new, regrid) in kept.items():
         there, here = _channel(axis), _channel(new)
         w[here + NOW : here + CHANNEL_WORDS] = old[there + NOW : there + CHANNEL_WORDS]
@@ -195,7 +203,7 @@ def _from_other_features(
         regrid.diary(diaries[new])
         for other, (other_new, other_regrid) in kept.items():
             covariance = regrid.area(old[_covariance(dims, axis, other)], other_regrid)
-            w[_covariance(len(names), new, other_new)] = covariance
+            w[_covariance(len(config.own), new, other_new)] = covariance
 
     causes = []
     for start in range(first_diary + 4 * DIARY_WORDS * dims, end, CAUSE_BYTES):

@@ -10,13 +10,8 @@ from motewise_host.text.wording import first_few
 
 
 def about(fleet: Fleet) -> list[str]:
-    doubts = [
-        doubt
-        for layers in all_layers(fleet.file)
-        for find in (_unused_sensors, _idle_limits)
-        for doubt in find(fleet, layers)
-    ]
-    return [*dict.fromkeys(doubts), *_outside_the_model(fleet)]
+    unused = [doubt for each in all_layers(fleet.file) for doubt in _unused_sensors(fleet, each)]
+    return [*dict.fromkeys(unused), *_idle_limits(fleet), *_outside_the_model(fleet)]
 
 
 def _unused_sensors(fleet: Fleet, layers: Layers) -> Iterator[str]:
@@ -36,13 +31,18 @@ def _unused_sensors(fleet: Fleet, layers: Layers) -> Iterator[str]:
             yield f"{key}[{index}]: nothing uses the {sensors[index]['kind']}: {why}."
 
 
-def _idle_limits(fleet: Fleet, layers: Layers) -> Iterator[str]:
-    """The fleet's limits are meant for whichever motes have the feature."""
-    has = fleet.features.of(layers)
-    for key, limits in layers.each("features")[1:]:
-        for name in limits:
-            if layers.mote and name not in has and layers.limits(name):
-                yield f"{key}.{name}: {layers.mote} has no {name}, so this limit never alarms."
+def _idle_limits(fleet: Fleet) -> Iterator[str]:
+    """The fleet's own limits are meant for whichever motes have the feature."""
+    lacking = defaultdict(list)
+    for mote in fleet.file.motes:
+        layers = Layers(fleet.file, mote)
+        has = fleet.features.of(layers)
+        for key, limits in layers.each("features")[1:]:
+            for name in limits:
+                if name not in has and layers.limits(name):
+                    lacking[key, name].append(mote)
+    for (key, name), motes in lacking.items():
+        yield f"{key}.{name}: this limit never alarms on {first_few(motes, 6)}, having no {name}."
 
 
 def _outside_the_model(fleet: Fleet) -> Iterator[str]:

@@ -46,6 +46,10 @@ def stored(path, key):
  try:
   with open(path) as f: return json.load(f)[key]
  except (OSError, ValueError, KeyError, TypeError): return None
+def head(path, count):
+ try:
+  with open(path, 'rb') as f: return f.read(count)
+ except OSError: return b''
 def add(mode, packed, text):
  b = binascii.a2b_base64(text)
  if packed: b = deflate.DeflateIO(io.BytesIO(b), deflate.RAW, {WINDOW_BITS}).read()
@@ -108,6 +112,10 @@ class Files:
     def stored(self, path: str, key: str) -> object:
         """One value of a JSON file, or None."""
         return self._evaluate(f"stored({path!r}, {key!r})")
+
+    def head(self, path: str, count: int) -> bytes:
+        """The first bytes of a file; none if there is no such file."""
+        return bytes(self._evaluate(f"head({path!r}, {count})"))
 
     def free_bytes(self) -> tuple[int, int]:
         """The free space, and the size of the blocks in which files take it."""

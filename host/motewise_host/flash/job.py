@@ -51,6 +51,7 @@ class Job:
             }
             self._all_at_once(lambda target: target.compare(code[target.arch], keys), self.going)
             self._ask_about_foreign_files()
+            self._ask_about_losses()
             if self.going:
                 before_writing()
             bindings = [self._bindings[t] for t in self.going if t in self._bindings]
@@ -119,6 +120,14 @@ class Job:
         if touched and not self._wishes.confirm("Replace these, and keep each as NAME.old?"):
             for target in touched:
                 target.error = f"it has its own {target.plan.foreign[0]}; --yes replaces that"
+
+    def _ask_about_losses(self) -> None:
+        losses = {target: " and ".join(target.losses) for target in self.going if target.losses}
+        for target, loss in losses.items():
+            terminal.note(f"With these features, {target.name} loses {loss}.")
+        if losses and not self._wishes.confirm("Flash, and learn that afresh?"):
+            for target, loss in losses.items():
+                target.error = f"it would lose {loss}; --yes allows that"
 
     def _all_at_once(self, step: Callable[[Target], None], targets: list[Target]) -> None:
         def attempt(target: Target) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from motewise_host import boards
 from motewise_host.boards import Board, Setup, bundle, linked
 from motewise_host.config.key import Secrets
-from motewise_host.flash import agent, esp, frozen, images, payload, sync, uf2
+from motewise_host.flash import agent, esp, frozen, images, learned, payload, sync, uf2
 from motewise_host.serial import discover, sharing, startup
 from motewise_host.serial.port import PortError, open_patiently
 from motewise_host.serial.repl import NoAnswer, Repl
@@ -37,6 +37,7 @@ class Target:
         self.done: float | None = None
         self.error = ""
         self.notes: list[str] = []
+        self.losses: list[str] = []  # of what it has learned, under the new config
         self.booted = False
         self._cancel = cancel
         self._repl: Repl | None = None
@@ -126,7 +127,9 @@ class Target:
         seed = self._files.stored(payload.SECRETS_FILE, "seed")
         code, notes = frozen.fit(self._files, code)
         self.notes += notes
-        wanted = payload.settings_files(self.setup, keys, seed) | code
+        fate = learned.fate(self._files, self.setup.settings)
+        self.losses = fate.losses
+        wanted = fate.files | payload.settings_files(self.setup, keys, seed) | code
         wanted["main.py"] = wanted.pop("main.py")  # last, so a new board starts whole or not at all
         self.plan = sync.plan(self._files, wanted)
 

@@ -79,15 +79,25 @@ def test_a_full_flash_is_logged_and_the_mote_carries_on(world):
     assert board.events("checkpoint") and len(board.events("boot")) == 1
 
 
-def test_a_checkpoint_for_other_ranges_is_left_aside(world):
+def rebooted_with(world, features):
     board = world.add(alone({"checkpoint_ms": 1000}))
     world.run(3)
-    wider = alone(features=[FEATURES[0] | {"high": 90}, FEATURES[1]])
-    board.flash.files["motewise.json"] = json.dumps(wider).encode()
+    board.flash.files["motewise.json"] = json.dumps(alone(features=features)).encode()
+    weight = board.last("checkpoint")["weight"]
     board.power_cycle()
     world.run(1)
+    return board, weight
+
+
+def test_a_checkpoint_for_other_ranges_is_converted(world):
+    board, weight = rebooted_with(world, [FEATURES[0] | {"high": 90}, FEATURES[1]])
+    assert board.last("boot")["restored"] == weight > 0 and not board.events("error")
+
+
+def test_a_checkpoint_for_other_features_is_left_aside(world):
+    board, _ = rebooted_with(world, [{"name": "soil", "low": 0, "high": 100}])
     assert board.last("boot")["restored"] == 0
-    assert "another config" in board.last("error")["cause"]
+    assert "other features" in board.last("error")["cause"]
 
 
 @pytest.mark.parametrize("platform", ["esp32", "rp2"])

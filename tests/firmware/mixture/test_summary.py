@@ -93,10 +93,9 @@ def test_a_summary_and_a_tree_take_up_each_others_entries(dims, entries):
     assert sums_of_tree(tree) == [2 * value for value in sums]
 
 
-def test_entries_that_are_cut_short_or_of_another_number_change_nothing():
+def test_entries_that_are_cut_short_change_nothing():
     summary = learned([[1, 2], [900, 800]], entries=8)
     before = summary.words[:]
-    assert not refitted(summary, CFTree(2, 9).words)
     assert not any(refitted(summary, CFTree(2, 8).words[:end]) for end in (0, 20, 190))
     assert summary.words == before
 

@@ -18,6 +18,7 @@ from motewise_host.boards import bundle
 from motewise_host.flash import agent, job, sync, target
 from motewise_host.serial import discover, port
 from motewise_host.serial.conversation import Conversation
+from support import ROOT
 from virtual_fleet import Server, cable, running, wait_for
 
 
@@ -71,6 +72,44 @@ def test_boards_are_flashed_named_and_then_given_only_what_changed(run, rack):
     assert shed.name == "shed" and shed.restored > 0
     assert (boards.files(0) / "notes.txt").read_text() == "mine"
     assert run("devices", "--ask", "--json").json["devices"][1]["name"] == "shed"
+
+
+def test_other_entries_and_ranges_keep_the_summary_and_a_loss_needs_consent(run, rack):
+    boards = rack(1)
+    flash = partial(run, "flash", "--port", *boards.ports)
+    assert flash().status == 0
+    let_it_learn(boards.ports[0])
+    edit("entries = 40", "entries = 8")
+    edit("high = 50", "high = 80")
+    assert flash().status == 0 and info(boards.ports[0]).restored >= 20
+
+    edit("\nlight =", "\nlux =")
+    before = (boards.files(0) / "motewise.json").read_bytes()
+    refused = flash()
+    assert refused.status == 1 and "its history of light and its summary" in refused.cause
+    assert (boards.files(0) / "motewise.json").read_bytes() == before
+    assert flash(answers="y\n").status == 0 and info(boards.ports[0]).restored == 0
+
+
+@pytest.mark.parametrize("knows_its_config", [True, False])
+def test_a_released_checkpoint_is_converted_by_the_boards_old_config(run, rack, knows_its_config):
+    boards = rack(1)
+    samples = ROOT / "tests/released"
+    old = json.loads((samples / "alone/motewise.json").read_text())
+    for name in ("motewise.state0", "motewise.state1", "motewise.json")[: 2 + knows_its_config]:
+        shutil.copy(samples / "alone" / name, boards.files(0))
+    features = "".join(
+        f"{each['name']} = {{ low = {each['low'] - 10}, high = {each['high'] + 30} }}\n"
+        for each in old["features"]
+    )
+    Path("fleet.toml").write_text(f'board = "unix"\n[features]\n{features}')
+    flashed = run("flash", "--port", *boards.ports, answers="y\n" * knows_its_config)
+    if knows_its_config:
+        weight = json.loads((samples / "alone.json").read_text())["newer"]["weight"]
+        assert flashed.status == 0 and info(boards.ports[0]).restored == weight
+        assert "loses" not in flashed.err
+    else:
+        assert flashed.status == 1 and "all that it has learned" in flashed.cause
 
 
 def test_an_earlier_bundle_is_removed_with_its_folders(run, rack):

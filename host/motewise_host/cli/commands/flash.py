@@ -37,7 +37,7 @@ def flash(
     Only what has changed is copied, and checkpoints and your own files stay. New boards are
     added to fleet.toml. If it is interrupted, run it again.
     """
-    from motewise_host.config import key
+    from motewise_host.config import doubts, key
     from motewise_host.config.schema import MOTE_NAME, MOTE_NAME_RULE
     from motewise_host.flash import preflight, view
     from motewise_host.flash.job import Job, Wishes
@@ -47,6 +47,8 @@ def flash(
     if name is not None and not re.fullmatch(MOTE_NAME, name):
         raise InputError(f"--name: {MOTE_NAME_RULE}")
     fleet = preflight.checked_fleet(config)
+    for note in doubts.about(fleet):
+        terminal.note(note)
     keys = key.read(fleet.key_path)
     preflight.require_wifi(fleet, keys)
     confirm = partial(terminal.confirm, yes=yes)
