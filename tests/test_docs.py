@@ -24,7 +24,11 @@ TUTORIAL = DOCS / "tutorial.md"
 # tests/host/test_whole_path.py follows this one, with an installed wheel.
 WALK_THROUGH = DOCS / "how-to/virtual-fleet.md"
 # The file that a page's first `toml` block stands for.
-SHOWN_FILES = {"reference/sweeps.md": "loss.toml", "reference/fleet.md": "fleet.toml"}
+SHOWN_FILES = {
+    "reference/sweeps.md": "loss.toml",
+    "reference/fleet.md": "fleet.toml",
+    "how-to/groups.md": "fleet.toml",
+}
 
 VIRTUAL_PORTS = " --port 'boards/tty*'"
 # An SHT3x on a desk, which is warm while the board has a file called `held`.
