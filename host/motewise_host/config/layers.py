@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from motewise_host.config.schema import FleetFile, Overridable
+from motewise_host.config.schema import FleetFile, Limits, Overridable
 
 LIMITS = ("alarm_below", "alarm_above")
 
@@ -45,8 +45,10 @@ class Layers:
         """`false` lifts an inherited limit, and so does a limit that leaves it no room."""
         limits: dict[str, float] = {}
         for _, features in self.each("features"):
-            given = {key: getattr(features.get(feature), key, None) for key in LIMITS}
-            given = {key: value for key, value in given.items() if value is not None}
+            table = features.get(feature, Limits())
+            given = {
+                side: getattr(table, side) for side in LIMITS if side in table.model_fields_set
+            }
             limits = {key: value for key, value in (limits | given).items() if value is not False}
             if len(limits) == 2 and limits["alarm_below"] >= limits["alarm_above"]:
                 limits = given
