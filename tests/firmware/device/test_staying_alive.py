@@ -24,7 +24,7 @@ def test_a_power_cut_at_any_byte_leaves_the_last_whole_checkpoint(monkeypatch):
 
     def write(state):
         sequence = stored.Stored().sequence + 1
-        list(checkpoint.write_checkpoint(sequence, state[:20], array("i", state[20:])))
+        list(checkpoint.write_checkpoint(sequence, [state[:20], array("i", state[20:])]))
 
     states = [bytes([n]) * 2100 for n in range(4)]
     for state in states[:2]:
