@@ -62,12 +62,13 @@ def build(
     now = time.ticks_ms() & TICKS_MASK  # type: ignore[attr-defined]
     mote = Mote(config, own_id, boot, Ccm(key), now)
     mote.judge()
+    former = read_json("motewise.former").get("features") if read_text("motewise.former") else None
     try:
-        restored = bool(state) and restore and mote.restore(state, now)
+        restored = bool(state) and restore and mote.restore(state, now, former)
     except (ValueError, KeyError, TypeError) as error:  # or it would pass for the config's fault
         raise RuntimeError("cannot restore the checkpoint: " + console.cause_of(error))
     watchdog.feed()
-    trouble = "it is for another config" if restore else "the mote kept failing with it"
+    trouble = "it is for other features" if restore else "the mote kept failing with it"
     return mote, chip, key, password, state.sequence, restored, trouble if state else ""
 
 
