@@ -1,7 +1,8 @@
 """Nine faults in healthy logs, through real motes at 30% frame loss, beside three peers.
 
-`TRIALS` is the number of times that each fault is put into each log. A peer alarms on four scores in
-a row above a threshold, which is set for each log, in hindsight, to motewise's false episodes there.
+`TRIALS` is the number of times that each fault is put into each log. A peer alarms on four scores
+in a row above a threshold, which is set for each log, in hindsight, to give no more false episodes
+than motewise has there, or than 0.4 a mote-month.
 """
 
 import copy
@@ -21,7 +22,7 @@ TRIALS = int(os.environ.get("TRIALS", 27))
 
 
 def rolling_z(table, mote, start, memory=None):
-    """A peer gives the scores of one mote from `start`. `memory` outlasts calls on a clean table."""
+    """A peer gives one mote's scores from `start`. It may keep the clean run in `memory`."""
     column = pd.Series(table[:, mote])
     past = column.shift().rolling(WEEK, DAY)
     return ((column - past.mean()) / past.std()).abs().to_numpy()[start:]
@@ -118,7 +119,8 @@ def compare(title, sites):
         columns["motewise"].append((is_alarm(reasons), outcomes))
         events.append(episodes(((reasons >> SITE_REASON > 0) & site.judged).any(axis=1)))
         for name, peer in peers.items():
-            columns[name].append(run_peer(peer, site, site.false_episodes(is_alarm(reasons))[0]))
+            count, months, _ = site.false_episodes(is_alarm(reasons))
+            columns[name].append(run_peer(peer, site, max(count, 0.4 * months)))
     show(title, sites, columns)
     months = sum(site.judged.any(axis=1).sum() for site in sites) / (30 * DAY)
     print(f"Site events on healthy data: {sum(events)} in {months:.1f} months")

@@ -74,7 +74,7 @@ def test_a_change_on_every_mote_is_one_site_event_with_an_end_and_blames_none(fu
 def test_what_the_site_has_never_seen_also_alarms_on_every_mote(futures):
     reasons = futures["the heating fails"]
     assert (reasons[8 * HOUR] >> SITE_REASON).all()
-    assert is_alarm(reasons[8 * HOUR :]).all()
+    assert is_alarm(reasons[9 * HOUR :]).all()
     assert not (reasons & APART).any()
 
 
@@ -97,7 +97,7 @@ def test_an_alarm_gives_what_the_neighbours_expected_and_names_them():
 def test_neighbours_may_read_at_other_rates_lack_a_feature_come_and_go():
     greenhouse = Greenhouse(8, 11, interval_s=120, weather=2)
     drift(greenhouse, 0, 8, 1)
-    drift(greenhouse, 1, 8, -1)
+    drift(greenhouse, 1, 8, -2)  # it reads once an hour
     greenhouse.values[4:6, :, 1] = np.nan
     times, readings = {}, {}
     for mote, every in enumerate([1, 30, 5, 2, 15, 5, 5, 5]):

@@ -45,7 +45,7 @@ _SLOWEST_LIMIT = const(4200)
 _APART_HOLD = const(28)
 _APART_HELD = const(176)
 _RUNAWAY_CLIP = const(400)
-_RUNAWAY_SLACK = const(128)
+_RUNAWAY_SLACK = const(136)
 _RUNAWAY_LIMIT = const(320)
 _RUNAWAY_HOLD = const(56)
 _RUNAWAY_HELD = const(256)
@@ -131,7 +131,9 @@ def _judge_own_day(w: array[int], at: int, d: array[int], value: int, floor: int
         d[SITE_TICKS] = max(d[SITE_TICKS] - w[SPAN], 0)
     switch(w, at, FOR_SITE, FOR_SITE * (d[SITE_TICKS] > 0))
 
-    evidence = clip(_evidence(w, d[AWAY] >> 6, scale), _RUNAWAY_CLIP)
+    evidence = _evidence(w, d[AWAY] >> 6, scale)
+    if abs(evidence) > _FAR:  # no cycle of a compressor, so the hour's lag can be spared
+        evidence = clip(_evidence(w, away, scale), _RUNAWAY_CLIP)
     if w[at + RUNAWAY_SCORE] >= SCORE_LIMIT and w[at + ON] & FOR_OWN:
         is_away = gather(w, d, RUNAWAY_SUM, evidence, _RUNAWAY_HOLD, _RUNAWAY_HELD) > 0
         w[at + RUNAWAY_SCORE] = SCORE_LIMIT * is_away

@@ -84,5 +84,6 @@ def lean(w: array[int], at: int, how_far: int, deviation: int) -> None:
 def is_unheard_of(w: array[int], at: int) -> bool:
     """Whether the reading is well beyond all that has been ordinary here, in a day or more."""
     low, high = w[at + ORDINARY_LOW], w[at + ORDINARY_HIGH]
-    is_beyond = 2 * abs(2 * w[at + LAST] - low - high) > 3 * (high - low) + 4 * w[at + FLOOR]
+    margin = (high - low >> (3 if w[at + ON] & FOR_SITE else 2)) + w[at + FLOOR]
+    is_beyond = not low - margin <= w[at + LAST] <= high + margin
     return is_beyond and w[at + AGE_S] >= DAY_S
