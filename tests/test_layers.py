@@ -18,7 +18,7 @@ LAYERS = {
         mixture
         verdict
         wire
-        site
+        notes site
         gossip
         field pens
         alone member carrying

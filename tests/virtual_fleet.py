@@ -193,5 +193,5 @@ def write_log(path, lines, seconds_apart=1.0):
                 recorder.take(Heard(at, port, "lines", [text.strip()]), 1 + number)
                 while site.incidents:
                     incident = site.incidents.pop(0)
-                    log.incident(at, incident.mote.id, incident.kind, incident.detail)
+                    recorder.save_incident(incident.time or at, incident)
             recorder.save_motes()

@@ -30,7 +30,7 @@ class Member:
         tree: Entries,
         pool: Pool,
         judge: Callable[[], Judge],
-        obey: Callable[[str], object],
+        obey: Callable[[int], object],
     ) -> None:
         self.epochs = Epochs(station, site, tree, pool)
         self.spread = Spread(station, site, self.epochs)
@@ -81,9 +81,9 @@ class Member:
             self.commands = Commands(self._station, self.epochs, self._answers_for, self._deliver)
         return self.commands
 
-    def on_alarm(self) -> None:
+    def tell(self, note: bytes) -> None:
         if self.relay:
-            self.relay.on_alarm()
+            self.relay.tell(note)
 
     def _has_way(self) -> bool:
         return bool(self.relay and self.relay.route.is_known())
@@ -91,9 +91,9 @@ class Member:
     def _answers_for(self, target: bytes) -> bool:
         return target == self._station.id or bool(self.lodging and self.lodging.keeps(target))
 
-    def _deliver(self, command: str, target: bytes) -> None:
+    def _deliver(self, order: int, target: bytes) -> None:
         if target == self._station.id:
-            self._obey(command)
-            self.start_relay().confirm(command)
+            self.start_relay()  # for the confirmation
+            self._obey(order)
         elif self.lodging:
-            self.lodging.leave_word(target, command)
+            self.lodging.leave_word(target, order)

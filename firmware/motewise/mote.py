@@ -16,6 +16,7 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Callable, Sequence
+from struct import pack
 from typing import TYPE_CHECKING
 
 from motewise.base.config import Config, Feature
@@ -25,8 +26,17 @@ from motewise.birch.entries import SETTINGS, Entries
 from motewise.mixture.model import Model
 from motewise.mixture.pool import Pool
 from motewise.mixture.summary import Summary
+from motewise.notes import (
+    ALARM,
+    CAUSE_FORMAT,
+    CHANGE,
+    COMMANDS,
+    CONFIRMING,
+    MAX_SNOOZE_S,
+    describe_cause,
+)
 from motewise.site import Site
-from motewise.verdict.layout import DUE_TICK
+from motewise.verdict.layout import DUE_TICK, FOR_NEIGHBOURS
 from motewise.wire.frames import Cipher
 from motewise.wire.station import Station
 
@@ -73,7 +83,7 @@ class Mote:
             pool = RuledPool(config, rule)
         self.pool = pool
         self._judge: Judge | None = None
-        self._tell_alarm: Callable[[], object] | None = None
+        self._tell_host: Callable[[bytes], object] | None = None
         self._speak: Callable[[], object] | None = None
 
         self.member: Member | None = None
@@ -87,13 +97,13 @@ class Mote:
             from motewise.field.leaf import Leaf
 
             self.leaf = Leaf(station, site, tree, pool, self.judge, self._obey)
-            self._tell_alarm = self.leaf.on_alarm
+            self._tell_host = self.leaf.tell
             self._speak = self.leaf.speak
         else:
             from motewise.member import Member
 
             self.member = Member(station, site, tree, pool, self.judge, self._obey)
-            self._tell_alarm = self.member.on_alarm
+            self._tell_host = self.member.tell
             self._speak = self.member.news.speak
 
     # Readings
@@ -118,11 +128,24 @@ class Mote:
     def observe(self, point: array[int], ticks_ms: int) -> Judge:
         judge = self._judge or self.judge()
         judge.observe(point, ticks_ms)
+        station = self.station
+        if station.snooze_ms:  # counted in readings, which go on through deep sleep
+            station.snooze_ms = max(station.snooze_ms - self.config.interval_ms, 0)
+            if not station.snooze_ms:
+                self._tell(ALARM)
         return judge
 
     def _on_change(self, event: int, cause: Cause) -> None:
-        if self._tell_alarm:
-            self._tell_alarm()
+        config = self.config
+        reason, axis = cause[:2]
+        ids = b"".join(self.judge().predictors(axis)) if 1 << reason == FOR_NEIGHBOURS else b""
+        self.station.log("cause", **describe_cause(config.own[axis], cause, event, ids))
+        packed = pack(CAUSE_FORMAT, reason, config.own_keys[axis], *cause[2:])
+        self._tell(CHANGE + event, packed + ids)
+
+    def _tell(self, why: int, change: bytes = b"") -> None:
+        if self._tell_host:
+            self._tell_host(bytes((why,)) + change)
 
     def _on_model(self, model: Model) -> None:
         if self._judge:
@@ -160,21 +183,34 @@ class Mote:
         if self.member:
             self.member.start_relay().route.attach()
 
-    def command(self, name: str, target: bytes, ticks_ms: int) -> None:
-        """Have the mote of that id `identify` or `relearn`; it logs a `command` event."""
+    def command(self, name: str, target: bytes, ticks_ms: int, seconds: int = 0) -> None:
+        """Have the mote of that id carry out one of COMMANDS; it logs a `command` event."""
+        if (name == "snooze") != (0 < seconds <= MAX_SNOOZE_S):
+            raise ValueError("a snooze takes 1 to %d seconds" % MAX_SNOOZE_S)
+        order = 1 << COMMANDS.index(name) | (seconds << 8 if name == "snooze" else 0)
         self.station.clock.advance(ticks_ms)
         if target == self.station.id:
-            self._obey(name)
+            self._obey(order)
         elif self.member:
-            self.member.start_commands().give(name, target)
+            self.member.start_commands().give(order, target)
         else:
             raise ValueError("a mote that is alone or on a battery cannot pass commands on")
 
-    def _obey(self, command: str) -> None:
+    def _obey(self, order: int) -> None:
         """The driver blinks when it sees the event."""
-        if command == "relearn":
-            self.judge().forget()
-        self.station.log("command", command=command, target=self.station.id.hex())
+        station = self.station
+        for number, command in enumerate(COMMANDS):
+            if order >> number & 1:
+                judge = self.judge()
+                if command == "relearn":
+                    judge.forget()
+                elif command == "accept":
+                    judge.accept()
+                elif command == "snooze":
+                    station.snooze_ms = 1000 * min(order >> 8, MAX_SNOOZE_S)
+                judge.step()  # so that what has ended is told before the confirmation
+                station.log("command", command=command, target=station.id.hex())
+                self._tell(CONFIRMING + number)
 
     # Checkpoints
 
@@ -186,7 +222,7 @@ class Mote:
         site = self.site
         pieces: list[Piece] = [bytes((_SAVE_VERSION,)) + self.config.summary_tag]
         parts: tuple[list[Piece], ...] = (
-            [site.floor[:4]],
+            [site.floor[:4] + self.station.snooze_ms.to_bytes(4, "big")],
             self._judge.pieces() if self._judge else [],
             [site.stamp + site.age_s().to_bytes(4, "big")],
             [site.model.data] if site.model else [],
@@ -224,7 +260,8 @@ class Mote:
             self.tree.clear()
         number, stamp, model = [data[start:end] for start, end in parts]
         self.station.clock.advance(ticks_ms)
-        self.site.floor = number + bytes(4)
+        self.site.floor = number[:4] + bytes(4)
+        self.station.snooze_ms = int.from_bytes(number[4:], "big")
         self.site.install(stamp[:12], model, int.from_bytes(stamp[12:], "big"))
         return True
 

@@ -128,6 +128,7 @@ def test_export_and_report_give_what_the_release_gave(motewise, tmp_path):
     assert cut_to(rows(tmp_path / "out.csv"), wanted) == wanted
     report = json.loads(motewise("report", log, "--out", "a.html", "--json").stdout)
     assert cut_to(report, recorded("report")) == recorded("report")
+    assert query(log, "PRAGMA user_version") == [(1,)]  # only the monitor changes a log
 
 
 def test_monitor_adds_to_the_log_and_every_table_keeps_its_rows(tmp_path):
@@ -139,6 +140,7 @@ def test_monitor_adds_to_the_log_and_every_table_keeps_its_rows(tmp_path):
         wait_for(lambda: query(log, "SELECT 1 FROM readings WHERE mote = '0000000a'"))
     wire.close()
 
+    assert query(log, "PRAGMA user_version") == [(2,)]
     tables = query(original, "SELECT name FROM sqlite_master WHERE type = 'table'")
     assert len(tables) == 8
     for (table,) in tables:

@@ -19,7 +19,7 @@ class Host:
         self._poller.register(sys.stdin, READABLE)
 
     def read(self) -> list[str] | None:
-        """A command and its target, once a whole line has come."""
+        """A command, its target and its seconds, once a whole line has come."""
         for _ in range(_LONGEST):
             if not self._poller.poll(0):
                 break
@@ -30,7 +30,7 @@ class Host:
             if byte in b"\r\n":
                 line, self._line = self._line, b""
                 if line[:1] == b"#" and len(line) <= _LONGEST and max(line) < 127:
-                    return (line[1:].decode().split() + ["", ""])[:2]
+                    return (line[1:].decode().split() + ["", "", ""])[:3]
             elif byte == b"#":  # whatever noise came before it
                 self._line = byte
             elif len(self._line) <= _LONGEST:

@@ -27,6 +27,7 @@ from motewise.device.reports import say_health, say_model, say_reading
 from motewise.device.sampler import Reading, Source
 from motewise.device.watchdog import Watchdog
 from motewise.mote import Mote
+from motewise.notes import COMMANDS
 from motewise.verdict.judge import VERDICTS
 
 OnVerdict: TypeAlias = Callable[[str, int, bool], object]
@@ -133,7 +134,7 @@ class Node:
                     self._obey(*words)
                 break
 
-    def _obey(self, command: str, target: str) -> None:
+    def _obey(self, command: str, target: str, seconds: str) -> None:
         self.host_spoke = True
         if command == "hello":
             say_text("info", self.info)
@@ -143,11 +144,11 @@ class Node:
             self.mote.attend(self.now())
         elif command == "save":
             self.save()
-        elif command in ("identify", "relearn"):
+        elif command in COMMANDS:
             try:
                 if len(target) != 8:
                     raise ValueError("a mote's id is 8 hex digits")
-                self.mote.command(command, bytes.fromhex(target), self.now())
+                self.mote.command(command, bytes.fromhex(target), self.now(), int(seconds or 0))
             except ValueError as error:
                 say("error", where="command", cause=str(error))
         else:
@@ -171,13 +172,15 @@ class Node:
             fields["from"] = fields.pop("mote")
         if event == "epoch":
             fields["epoch"] = fields.pop("number")
+        if event == "cause" and self.alarm_pin:
+            self.alarm_pin.value(self.mote.judge().alarm)
         if event == "command":
-            if fields["command"] == "identify" and self.led_pin:
+            if fields["command"] != "identify":
+                self.save()  # or a reboot would undo it
+            elif self.led_pin:
                 if not self.flashes:
                     self.start(self._blink(self.led_pin))
                 self.flashes = _FLASHES
-            if self.alarm_pin:  # relearning ends an alarm
-                self.alarm_pin.value(self.mote.judge().alarm)
         if event != "model":  # the loop prints all of the model
             say(event, **fields)
 
@@ -211,6 +214,8 @@ class Node:
         self.changing = True
         judge = self.mote.sense(reading, self.now())
         self.changing = False
+        while self.mote.events:  # a cause's end goes before the first reading that lacks it
+            self._tell(*self.mote.events.pop(0))
         verdict = VERDICTS[judge.verdict]
         self.readings += 1
         if self.alarm_pin:

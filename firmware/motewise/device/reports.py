@@ -11,18 +11,23 @@ from json import dumps
 from motewise.base.overlay import seldom
 from motewise.device.console import as_json, begin_long_line, end_long_line, say, say_text
 from motewise.mote import Mote
+from motewise.notes import describe_cause
 
 
 def say_reading(mote: Mote, number: int, reading: list[float | None], verdict: str) -> None:
     """Formatted in one go, as this is most of what a mote says."""
-    judge = mote.judge()
-    values = [dumps(name) + ":" + as_json(value) for name, value in zip(mote.config.names, reading)]
+    judge, station, own = mote.judge(), mote.station, mote.config.own
+    values = [dumps(each["name"]) + ":" + as_json(value) for each, value in zip(own, reading)]
     class_id = "null" if judge.class_id < 0 else judge.class_id
-    battery = ',"battery_mv":%d' % mote.station.battery_mv if mote.station.battery_mv else ""
+    more = ',"battery_mv":%d' % station.battery_mv if station.battery_mv else ""
+    if station.snooze_ms:
+        more += ',"snooze_s":%d' % ((station.snooze_ms + 999) // 1000)
+    if judge.alarm or judge.causes:
+        more += ',"causes":' + as_json([describe_cause(own[c[1]], c) for c in judge.causes])
     say_text(
         "reading",
         ',"seq":%d,"values":{%s},"class":%s,"verdict":"%s","score":%d,"alarm":%d%s'
-        % (number, ",".join(values), class_id, verdict, judge.score, judge.alarm, battery),
+        % (number, ",".join(values), class_id, verdict, judge.score, judge.alarm, more),
     )
 
 

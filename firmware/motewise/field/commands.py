@@ -1,4 +1,4 @@
-"""`identify` and `relearn`: flooded to all motes, and carried out once by the one they name.
+"""Orders from a host: flooded to all motes, and carried out once by the one they name.
 
 A command is good only in the epoch that it names, is taken once by its issuer's serial, and is not
 carried out by a mote that booted after it was given. So a recording does nothing.
@@ -12,7 +12,6 @@ from typing import TypeAlias
 
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
-from motewise.field.record import COMMANDS
 from motewise.gossip.epochs import Epochs
 from motewise.site import NO_EPOCH
 from motewise.wire.frames import EVERYONE
@@ -21,7 +20,8 @@ from motewise.wire.station import Station
 
 Serials: TypeAlias = dict[bytes, tuple[int, int]]
 
-_FORMAT = ">B8s4sIIB4s"  # kind, epoch, issuer, serial, the epoch's age then, action, target
+_FORMAT = ">B8s4sIII4s"  # kind, epoch, issuer, serial, the epoch's age then, order, target
+_SIZE = const(29)
 _WINDOW = const(24)  # serials remembered behind an issuer's latest; earlier ones are refused
 _MAX_ISSUERS = const(16)  # in one epoch; past it, new ones are refused
 _MAX_FLOODS = const(8)  # past it, the oldest is repeated no more
@@ -45,14 +45,14 @@ def _is_new(table: Serials, issuer: bytes, serial: int) -> bool:
 
 
 class Commands:
-    """`deliver(command, target)` is called once for a target that this mote `answers_for`."""
+    """`deliver(order, target)` is called once for a target that this mote `answers_for`."""
 
     def __init__(
         self,
         station: Station,
         epochs: Epochs,
         answers_for: Callable[[bytes], bool],
-        deliver: Callable[[str, bytes], object],
+        deliver: Callable[[int, bytes], object],
     ) -> None:
         self._station = station
         self._epochs = epochs
@@ -63,56 +63,55 @@ class Commands:
         self._taken: Serials = {}
         self._taken_before: Serials = {}
         self._floods: list[tuple[int, bytes]] = []  # repeats left, message
-        self._given: list[tuple[int, int, int, bytes]] = []  # time, serial, action, target
+        self._given: list[tuple[int, int, int, bytes]] = []  # time, serial, order, target
         self._timer = Timer(station.clock, self._flood)
-        station.listen(COMMAND, 26, self._on_command)
+        station.listen(COMMAND, _SIZE, self._on_command)
         epochs.listeners.append(self._on_epoch)
 
-    def give(self, name: str, target: bytes) -> None:
+    def give(self, order: int, target: bytes) -> None:
         station = self._station
-        action = COMMANDS.index(name)
         self._serial += 1
         self._given = self._given[1 - _MAX_FLOODS :] + [
-            (station.clock.now, self._serial, action, target)
+            (station.clock.now, self._serial, order, target)
         ]
-        self._take(station.address, self._serial, action, target)
-        self._issue(self._serial, action, target)
+        self._take(station.address, self._serial, order, target)
+        self._issue(self._serial, order, target)
 
-    def _issue(self, serial: int, action: int, target: bytes) -> None:
+    def _issue(self, serial: int, order: int, target: bytes) -> None:
         station = self._station
         epochs = self._epochs
         age = station.clock.now - epochs.born & 0xFFFFFFFF
-        fields = epochs.current, station.address, serial, age, action, target
+        fields = epochs.current, station.address, serial, age, order, target
         self._pass_on(pack(_FORMAT, COMMAND, *fields))
 
     def _on_epoch(self) -> None:
         self._floods = []
         self._heard = {}
         self._taken_before, self._taken = self._taken, {}
-        for time, serial, action, target in self._given:
+        for time, serial, order, target in self._given:
             if self._station.clock.now - time < _REISSUE * ROUND:
-                self._issue(serial, action, target)
+                self._issue(serial, order, target)
 
     def _on_command(self, sender: bytes, message: bytes) -> None:
         station = self._station
-        _, epoch, issuer, serial, age, action, target = unpack(_FORMAT, message[:26])
-        if epoch != self._epochs.current or action >= len(COMMANDS) or issuer == station.address:
+        _, epoch, issuer, serial, age, order, target = unpack(_FORMAT, message[:_SIZE])
+        if epoch != self._epochs.current or issuer == station.address:
             return
         # Every boot begins in NO_EPOCH, so a recording from there would be good for ever.
         if epoch == NO_EPOCH or not _is_new(self._heard, issuer, serial):
             return
         if target != station.id:
-            self._pass_on(message[:26])
+            self._pass_on(message[:_SIZE])
         if self._epochs.began_after(min(0, 2 * ROUND - age * 7 // 8)):
-            self._take(issuer, serial, action, target)
+            self._take(issuer, serial, order, target)
 
-    def _take(self, issuer: bytes, serial: int, action: int, target: bytes) -> None:
+    def _take(self, issuer: bytes, serial: int, order: int, target: bytes) -> None:
         if not self._answers_for(target):
             return
         if issuer in self._taken_before:  # the issuer may be saying it again for a new epoch
             self._taken[issuer] = self._taken_before.pop(issuer)
         if _is_new(self._taken, issuer, serial):
-            self._deliver(COMMANDS[action], target)
+            self._deliver(order, target)
 
     def _pass_on(self, message: bytes) -> None:
         self._floods = self._floods[1 - _MAX_FLOODS :] + [(_REPEATS, message)]

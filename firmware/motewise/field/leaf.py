@@ -1,7 +1,7 @@
 """A battery mote's whole protocol. It is never a parent or a sink, and its radio is mostly off.
 
-Once an epoch, and when its alarm changes, it visits a neighbour that is awake: it lodges its
-summary (lodging.py), hands over a status record, and takes the model. `visiting` tells the driver
+Once an epoch, and when a cause begins or ends, it visits a neighbour that is awake: it lodges its
+summary (lodging.py), hands over its records, and takes the model. `visiting` tells the driver
 when the radio must be on.
 """
 
@@ -14,12 +14,13 @@ from typing import TypeAlias
 from motewise.base.clock import ROUND, TICKS_MASK, Timer
 from motewise.base.kernel import const
 from motewise.birch.entries import Entries
-from motewise.field.record import ALARM, COMMANDS, CONFIRMING, MAX_HOPS, ROUTINE, Recorder
-from motewise.field.visit import DEPOSIT_FORMAT, DEPOSIT_HEADER, OFFER_FORMAT
+from motewise.field.record import Recorder
+from motewise.field.visit import DEPOSIT_FORMAT, DEPOSIT_HEADER, OFFER_FORMAT, STORED_HEADER
 from motewise.gossip.epochs import LABEL_BYTES
 from motewise.gossip.spread import MODEL_HEADER
 from motewise.mixture.packing import component_bits
 from motewise.mixture.pool import Pool
+from motewise.notes import NOTE_BYTES, ROUTINE
 from motewise.site import NO_STAMP, Site
 from motewise.verdict.judge import Judge
 from motewise.wire.frames import EVERYONE, MAX_MESSAGE
@@ -36,7 +37,9 @@ _SEARCHES = const(5)
 _FIRST_VISIT = const(40)  # rounds after boot, when the neighbours have an epoch
 _URGENT = const(16)  # rounds until an alarm is tried again, doubling to half an epoch
 _MAX_BACK_OFF = const(5)  # doublings, from an eighth of an epoch to four epochs
-_STATE = ">4s4sIQQQQBBHH"
+_MAX_NOTES = const(24)  # past it, the host learns from the causes that are on
+_STATE = ">4s4sIQQQQBHH"
+_STATE_BYTES = const(49)
 
 
 class Leaf:
@@ -47,7 +50,7 @@ class Leaf:
         tree: Entries,
         pool: Pool,
         judge: Callable[[], Judge],
-        obey: Callable[[str], object],
+        obey: Callable[[int], object],
     ) -> None:
         self.visiting = False
         self._station = station
@@ -64,13 +67,18 @@ class Leaf:
         # And those at any other. An earlier life may have left one just before this boot.
         self._others_until = self._lease * 9 // 8
         self._failures = 0
-        self._why = ROUTINE
+        self._notes = b""  # to hand over, each padded to NOTE_BYTES
         self._summary = b""
         self._request: Request | None = None
         self._next = Timer(station.clock, self._prepare)
         self._retry = Timer(station.clock, self._ask)
         self._plan(min(_FIRST_VISIT * ROUND, station.config.period))
-        for kind, size in (OFFER, 26), (STORED, 10), (RECEIPT, 5), (MODEL, MODEL_HEADER + 1):
+        for kind, size in (
+            (OFFER, 26),
+            (STORED, STORED_HEADER),
+            (RECEIPT, 5),
+            (MODEL, MODEL_HEADER + 1),
+        ):
             station.listen(kind, size, self._on_reply)
 
     def _plan(self, delay: int) -> None:
@@ -81,8 +89,9 @@ class Leaf:
     def speak(self) -> None:
         self._has_news = True
 
-    def on_alarm(self) -> None:
-        self._why = ALARM
+    def tell(self, note: bytes) -> None:
+        padded = (note + EVERYONE * 6)[:NOTE_BYTES]
+        self._notes = (self._notes + padded)[: _MAX_NOTES * NOTE_BYTES]
         if not self.visiting:
             self._next.after(0)
 
@@ -136,12 +145,12 @@ class Leaf:
             if self._failures:
                 self._station.log("found", failed_visits=self._failures)
             self._failures = 0
-            self._plan(period if self._why == ROUTINE else min(_URGENT * ROUND, period))
+            self._plan(min(_URGENT * ROUND, period) if self._notes else period)
         else:
-            if self._why == ROUTINE:
-                self._plan(period // 8 << min(self._failures, _MAX_BACK_OFF))
-            else:
+            if self._notes:
                 self._plan(min(_URGENT * ROUND << self._failures, period // 2))
+            else:
+                self._plan(period // 8 << min(self._failures, _MAX_BACK_OFF))
             self._failures = min(self._failures + 1, 255)
             self._station.log("alone", failed_visits=self._failures)
 
@@ -165,15 +174,16 @@ class Leaf:
             return False
         host = offer[0]
         _, _, host_clock, stamp, has_way = unpack(OFFER_FORMAT, offer[1][:26])
-        if has_way and self._why != ROUTINE and not (yield from self._report(host)):
-            return False
+        while has_way and self._notes and (yield from self._report(host)):
+            pass
         if not (yield from self._lodge(host, host_clock)):
             return False
         if stamp not in (NO_STAMP, self._site.stamp):
             yield from self._fetch(host, stamp)
-        if has_way:
-            return (yield from self._report(host))
-        self._why = ROUTINE
+        if not has_way:
+            self._notes = b""
+        while has_way and (yield from self._report(host)) and self._notes:
+            pass
         return True
 
     def _lodge(self, host: bytes, host_clock: int) -> Talk:
@@ -187,13 +197,12 @@ class Leaf:
         header = pack(DEPOSIT_FORMAT, DEPOSIT, host_clock, station.id, delay, self._lease)
         wanted = bytes((STORED,)) + header[1:9]
         stored = yield host, header + self._summary, _TRIES, lambda m: m[:9] == wanted
-        for action, command in enumerate(COMMANDS):
-            if stored and stored[1][9] >> action & 1:
-                self._obey(command)
-                self._why = CONFIRMING + action
-        if stored and self._has_news and len(stored[1]) > 10:
-            self._swap_news(stored[1][10:])
-        return bool(stored)
+        if not stored:
+            return False
+        self._obey(int.from_bytes(stored[1][9:STORED_HEADER], "big"))
+        if self._has_news and len(stored[1]) > STORED_HEADER:
+            self._swap_news(stored[1][STORED_HEADER:])
+        return True
 
     def _swap_news(self, digest: bytes) -> None:
         station, judge = self._station, self._judge()
@@ -223,33 +232,36 @@ class Leaf:
                 return True
 
     def _report(self, host: bytes) -> Talk:
-        why, self._why = self._why, ROUTINE
-        record = self._recorder.make(why, self._failures)
+        """Hand over the first note, or else a routine record. False if it is not taken."""
+        note = self._notes[:NOTE_BYTES]
+        record = self._recorder.make(note or bytes((ROUTINE,)), self._failures)
         batch = (self._recorder.serial & 0xFFFF).to_bytes(2, "big")
         wanted = bytes((RECEIPT,)) + batch
-        message = bytes((RECORDS,)) + batch + bytes((MAX_HOPS,)) + record
-        receipt = yield host, message, _TRIES, lambda m: m[:3] == wanted
+        receipt = yield host, bytes((RECORDS,)) + batch + record, _TRIES, lambda m: m[:3] == wanted
         if not receipt or receipt[1][4]:
-            self._why = self._why or why
-        return bool(receipt)
+            return False
+        self._notes = self._notes[len(note) :]
+        return True
 
     def suspend(self) -> bytes:
         """What must outlast a deep sleep. A stale copy is unsafe, so keep it out of flash."""
         station = self._station
-        return pack(
+        state = pack(
             _STATE,
             *(self._host, self._recorder.boot, self._recorder.serial, station.clock.uptime_ms),
             *(self._due, self._host_until, self._others_until),
-            *(self._failures, self._why, station.tries, station.replies),
+            *(self._failures, station.tries, station.replies),
         )
+        return state + self._notes
 
     def resume(self, state: bytes, slept_ms: int) -> None:
         """Carry on in a new Mote as if it had never stopped."""
         station = self._station
-        fields = unpack(_STATE, state)
+        fields = unpack(_STATE, state[:_STATE_BYTES])
         self._host, self._recorder.boot, self._recorder.serial, uptime_ms = fields[:4]
         self._due, self._host_until, self._others_until = fields[4:7]
-        self._failures, self._why, station.tries, station.replies = fields[7:]
+        self._failures, station.tries, station.replies = fields[7:]
+        self._notes = state[_STATE_BYTES:]
         station.clock.uptime_ms = uptime_ms + slept_ms
         self._site.made_ms += uptime_ms
         station.clock.advance(station.clock.ticks_ms)

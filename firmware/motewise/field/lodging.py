@@ -12,7 +12,6 @@ from struct import pack, unpack
 
 from motewise.base.clock import Timer
 from motewise.base.kernel import const
-from motewise.field.record import COMMANDS
 from motewise.field.visit import DEPOSIT_FORMAT, DEPOSIT_HEADER, OFFER_FORMAT
 from motewise.gossip.epochs import Epochs
 from motewise.gossip.news import News
@@ -30,7 +29,7 @@ class _Lodger:
     def __init__(self) -> None:
         self.start = self.end = self.offered = 0
         self.summary = b""
-        self.word = self.told = 0  # a bit for each command: waiting, and sent on this visit
+        self.word = self.told = 0  # orders: waiting, and sent on this visit
 
 
 class Lodging:
@@ -54,8 +53,9 @@ class Lodging:
     def keeps(self, leaf: bytes) -> bool:
         return leaf in self._lodgers
 
-    def leave_word(self, leaf: bytes, command: str) -> None:
-        self._lodgers[leaf].word |= 1 << COMMANDS.index(command)
+    def leave_word(self, leaf: bytes, order: int) -> None:
+        lodger = self._lodgers[leaf]
+        lodger.word = order | (lodger.word & 0xFF if order >> 8 else lodger.word)
 
     def _has_room_for(self, leaf: bytes) -> bool:
         now = self._station.clock.now
@@ -100,7 +100,7 @@ class Lodging:
             lodger.told, lodger.word = lodger.word, 0
             self._lodgers[leaf] = lodger
         if station.may_answer():
-            stored = bytes((STORED,)) + message[1:9] + bytes((lodger.told,))
+            stored = bytes((STORED,)) + message[1:9] + lodger.told.to_bytes(4, "big")
             station.send(sender, stored + self._news.digest(MAX_MESSAGE - len(stored)))
 
     def _on_fetch(self, sender: bytes, message: bytes) -> None:

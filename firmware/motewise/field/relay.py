@@ -5,21 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from motewise.base.clock import ROUND, Timer
+from motewise.base.config import feature_key
 from motewise.base.kernel import const
-from motewise.field.record import (
-    ALARM,
-    COMMANDS,
-    CONFIRMING,
-    KEY_BYTES,
-    MAX_HOPS,
-    ROUTINE,
-    Recorder,
-    describe,
-    is_routine,
-    record_size,
-)
+from motewise.field.record import HEAD_BYTES, KEY_BYTES, Recorder, describe, is_routine
 from motewise.field.route import NO_WAY, Route
 from motewise.gossip.epochs import Epochs
+from motewise.notes import ALARM, CHANGE, ROUTINE
 from motewise.verdict.judge import Judge
 from motewise.wire.frames import MAX_MESSAGE
 from motewise.wire.kinds import RECEIPT, RECORDS
@@ -33,7 +24,7 @@ _PATIENCE = const(6)  # times the tries that an answer usually takes, before a w
 _LEAST_TRIES = const(10)
 _MOST_TRIES = const(48)
 _FULL = const(0x80)  # in a receipt's flags: ask again later
-_REPEAT = const(20)  # rounds until an alarm is sent again, in case a mote died holding it
+_REPEAT = const(20)  # rounds until the causes are sent again, in case a mote died holding one
 
 
 class Relay:
@@ -41,7 +32,9 @@ class Relay:
         self.route = Route(station, epochs, self._on_way)
         self._station = station
         self._recorder = Recorder(station, judge)
-        self._size = 1 + record_size(station.config.dims)
+        self._known = {}
+        for feature in station.config.known:
+            self._known[feature_key(feature)] = feature
         self._queue: list[bytes] = []  # each a byte of hops left, then a record
         self._sent: list[bytes] = []
         self._seen: list[bytes] = []
@@ -50,20 +43,18 @@ class Relay:
         self._patience = _LEAST_TRIES
         self._sending = Timer(station.clock, self._send)
         self._routine = Timer(station.clock, self._report_routine)
-        self._repeat = Timer(station.clock, lambda: self._report(ALARM))
-        station.listen(RECORDS, 3 + self._size, self._on_records)
+        self._repeat = Timer(station.clock, lambda: self._report(bytes((ALARM,))))
+        station.listen(RECORDS, 4 + HEAD_BYTES, self._on_records)
         station.listen(RECEIPT, 5, self._on_receipt)
 
-    def _report(self, why: int) -> None:
+    def _report(self, note: bytes) -> None:
         if self.route.hops:  # an attached mote prints its own readings
-            self._accept(bytes((MAX_HOPS,)) + self._recorder.make(why))
+            self._accept(self._recorder.make(note))
 
-    def confirm(self, command: str) -> None:
-        self._report(CONFIRMING + COMMANDS.index(command))
-
-    def on_alarm(self) -> None:
-        self._report(ALARM)
-        self._repeat.after(_REPEAT * ROUND)
+    def tell(self, note: bytes) -> None:
+        self._report(note)
+        if note[0] >= CHANGE:
+            self._repeat.after(_REPEAT * ROUND)
 
     def _on_way(self) -> None:
         self._routine.within(ROUND, min(10 * ROUND, self._station.config.period // 4))
@@ -71,7 +62,7 @@ class Relay:
 
     def _report_routine(self) -> None:
         if self.route.hops != NO_WAY:
-            self._report(ROUTINE)
+            self._report(bytes((ROUTINE,)))
             self._routine.after(self._station.config.period)
 
     def _accept(self, entry: bytes) -> None:
@@ -93,7 +84,7 @@ class Relay:
             route.note(self._to, NO_WAY)
         if not route.hops:
             for entry in self._queue[:4]:  # no faster than the driver takes events
-                station.log("status", **describe(entry[1:], station.config))
+                station.log("status", **describe(entry[1:], self._known))
             del self._queue[:4]
             self._misses = 0
             if self._queue:
@@ -107,7 +98,9 @@ class Relay:
             if not self._misses:
                 tries = _PATIENCE * station.tries // (station.replies + 1)
                 self._patience = min(max(tries, _LEAST_TRIES), _MOST_TRIES)
-            batch = self._queue[: (MAX_MESSAGE - 3) // self._size]
+            batch = self._queue[:5]
+            while sum(map(len, batch)) > MAX_MESSAGE - 3:
+                batch.pop()
             if batch != self._sent:
                 self._sent = batch
                 self._batch = self._batch + 1 & 0xFFFF
@@ -120,11 +113,12 @@ class Relay:
         if not station.may_answer():
             return
         flags = 0
-        for at in range(3, len(message) - self._size + 1, self._size):
-            left = message[at]
-            body = message[at + 1 : at + self._size]
+        rest = message[3:]
+        while len(rest) > HEAD_BYTES and HEAD_BYTES <= rest[1] < len(rest):
+            left = rest[0]
             # With the hops left in the key, a record that a loop brings back is not dropped.
-            key = message[at : at + 1 + KEY_BYTES] if self.route.hops else body[:KEY_BYTES]
+            key = rest[0 if self.route.hops else 1 : 1 + KEY_BYTES]
+            body, rest = rest[1 : 1 + rest[1]], rest[1 + rest[1] :]
             if key in self._seen or not left:
                 continue
             room = _ROOM_FOR_ROUTINE if is_routine(body) else _ROOM_FOR_ALARMS

@@ -5,7 +5,7 @@ The host's clock travels whole: if it wrapped, a recorded deposit would become f
     hello     kind, challenge[4], the leaf's id[4]
     offer     kind, challenge, the host's clock, its model's stamp, has a way to a host
     deposit   kind, the host's clock, id, delay, lease; then components
-    stored    kind, the host's clock[8], a bit for each command left for the leaf, and
+    stored    kind, the host's clock[8], the order that was left for the leaf[4], and
               the neighbours' news (gossip/news.py)
     fetch     kind, part; answered with that part of the model
 """
@@ -15,3 +15,4 @@ from motewise.base.kernel import const
 OFFER_FORMAT = ">B4sQ12sB"
 DEPOSIT_FORMAT = ">BQ4sII"
 DEPOSIT_HEADER = const(21)
+STORED_HEADER = const(13)

@@ -22,7 +22,7 @@ class Cipher(Protocol):
     def open(self, nonce: bytes, header: bytes, sealed: bytes) -> bytes | None: ...
 
 
-WIRE_VERSION = const(1)
+WIRE_VERSION = const(2)
 MAX_FRAME = const(250)
 HEADER_BYTES = const(24)
 OVERHEAD = const(32)

@@ -46,6 +46,7 @@ class Station:
         self.roster = Roster()
         self.last_frame = b""
         self.battery_mv = 0
+        self.snooze_ms = 0  # that is left
         self.back_off = self.tries = self.replies = 0  # of our requests
         self.on_new_kind: Callable[[int], object] | None = None  # may start a service to listen
         self._handlers: dict[int, tuple[int, Handler]] = {}

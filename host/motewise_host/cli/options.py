@@ -16,19 +16,19 @@ if TYPE_CHECKING:
     from motewise_host.tables.valid import ValidRanges
 
 
-def _typed_option(parse: Callable[[str], float], metavar: str, help: str) -> Any:
+def _typed_option(parse: Callable[[str], float], metavar: str, help: str, *names: str) -> Any:
     def parser(text: str) -> float:
         try:
             return parse(text)
         except InputError as error:
             raise typer.BadParameter(str(error)) from None
 
-    return Option(parser=parser, metavar=metavar, help=help)
+    return Option(*names, parser=parser, metavar=metavar, help=help)
 
 
-def duration_option(help: str) -> Any:
+def duration_option(help: str, *names: str) -> Any:
     """`epoch: Annotated[float, duration_option(help="...")] = 600` arrives in seconds."""
-    return _typed_option(units.duration, "DURATION", help)
+    return _typed_option(units.duration, "DURATION", help, *names)
 
 
 def size_option(help: str) -> Any:

@@ -12,12 +12,12 @@ from pathlib import Path
 from motewise_host.boards import MAX_FEATURES
 from motewise_sim.errors import InputError, JobError
 
-LOG_VERSION = 1
+LOG_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"mote", "big")
 VALUE_COLUMNS = [f"v{axis}" for axis in range(MAX_FEATURES)]
 BUSY_PATIENCE_S = 30
 
-_TABLES = f"""
+_VERSION_1 = f"""
 CREATE TABLE lines (
     id INTEGER PRIMARY KEY, time REAL NOT NULL, port TEXT NOT NULL, mote TEXT, event TEXT,
     text TEXT NOT NULL
@@ -48,14 +48,34 @@ CREATE TABLE orders (
     sent REAL
 );
 PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {LOG_VERSION};
+PRAGMA user_version = 1;
 """
+
+EVENT_COLUMNS = {
+    **dict.fromkeys(("event_id", "reason", "feature"), "TEXT"),
+    **dict.fromkeys(("value", "expected", "low", "high", "start"), "REAL"),
+    "snoozed": "INTEGER",
+}
+_ADDED_COLUMNS = {"readings": {"why": "TEXT"}, "incidents": EVENT_COLUMNS}
+_VERSION_2 = [
+    *(
+        f"ALTER TABLE {table} ADD COLUMN {name} {kind}"
+        for table, columns in _ADDED_COLUMNS.items()
+        for name, kind in columns.items()
+    ),
+    "CREATE UNIQUE INDEX event_ids ON incidents (event_id)",
+    """CREATE TABLE causes (
+        mote TEXT NOT NULL, cause TEXT NOT NULL, detail TEXT NOT NULL, start REAL NOT NULL,
+        event_id TEXT NOT NULL, told INTEGER NOT NULL
+    )""",
+    "PRAGMA user_version = 2",
+]
 
 
 @contextmanager
 def opened(path: Path, mode: str = "ro") -> Iterator[sqlite3.Connection]:
-    """`mode` is SQLite's: ro, rw, or rwc to start a log if there is none. Nothing is committed
-    implicitly, and the database's failures come out as one clear line."""
+    """`mode` is SQLite's: ro, rw, or rwc to start a log or bring it up to date. Nothing is
+    committed implicitly, and the database's failures come out as one clear line."""
     if path.is_dir() or not (path.parent.is_dir() if mode == "rwc" else path.exists()):
         what = "cannot write a log to" if mode == "rwc" else "there is no log"
         raise InputError(f"{what} {path}" + (": it is a folder" if path.is_dir() else ""))
@@ -64,8 +84,12 @@ def opened(path: Path, mode: str = "ro") -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(uri, BUSY_PATIENCE_S, isolation_level=None, uri=True)) as db:
             if mode == "rwc" and not _has_tables(db):
                 db.execute("PRAGMA journal_mode = WAL")
-                db.executescript(f"BEGIN IMMEDIATE; {_TABLES} COMMIT;")
-            _check_version(db, path)
+                db.executescript(f"BEGIN IMMEDIATE; {_VERSION_1} COMMIT;")
+            if _version(db, path) == 1:
+                if mode == "rwc":
+                    _upgrade(db, path)
+                else:
+                    _read_as_upgraded(db)
             db.execute("PRAGMA synchronous = NORMAL")
             db.execute("PRAGMA journal_size_limit = 16000000")
             yield db
@@ -82,11 +106,31 @@ def _has_tables(db: sqlite3.Connection) -> bool:
     return db.execute("SELECT 1 FROM sqlite_master").fetchone() is not None
 
 
-def _check_version(db: sqlite3.Connection, path: Path) -> None:
+def _version(db: sqlite3.Connection, path: Path) -> int:
     if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise InputError(f"{path} is not a log that `motewise monitor` wrote")
-    if (version := db.execute("PRAGMA user_version").fetchone()[0]) != LOG_VERSION:
-        raise InputError(f"{path} is a version {version} log; this motewise reads {LOG_VERSION}")
+    version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if not 1 <= version <= LOG_VERSION:
+        raise InputError(
+            f"{path} is a version {version} log; this motewise reads up to {LOG_VERSION}"
+        )
+    return version
+
+
+def _upgrade(db: sqlite3.Connection, path: Path) -> None:
+    """Whole or not at all. No row is rewritten, so a year's log takes no longer than a day's."""
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        if _version(db, path) == 1:  # another monitor may have been first
+            for statement in _VERSION_2:
+                db.execute(statement)
+
+
+def _read_as_upgraded(db: sqlite3.Connection) -> None:
+    """Leaves the file as it is, since an older monitor may be writing it."""
+    for table, columns in _ADDED_COLUMNS.items():
+        empty = ", ".join(f"NULL AS {name}" for name in columns)
+        db.execute(f"CREATE TEMP VIEW {table} AS SELECT *, {empty} FROM main.{table}")
 
 
 def _explain(error: sqlite3.Error, path: Path) -> Exception:

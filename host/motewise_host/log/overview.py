@@ -14,11 +14,15 @@ from motewise_host.text.sorting import natural
 
 MOST_SPANS = 240
 MOST_MOTES = 4096
-MOST_FEATURES = 12
+MOST_FEATURES = 16
 SAMPLE_READINGS = 4000
 SHOWN_INCIDENTS = 100
+SHOWN_ALARMS = 200
+_ALARM_KINDS = "('alarm', 'clear', 'adopted', 'site', 'site_end')"
 # From the least to the most worth seeing, for a span of time that holds several.
-SEVERITY = ("normal", "learning", "rare", "changed", "novel", "missing", "frozen", "out_of_range")
+SEVERITY = (
+    "normal", "learning", "rare", "changed", "apart", "novel", "missing", "frozen", "out_of_range",
+)  # fmt: skip
 ALARM = len(SEVERITY)
 NOTHING = -1
 
@@ -55,6 +59,8 @@ class Overview:
     agreeing: tuple[int, int] = (0, 0)  # of the motes that showed that epoch's model
     sample: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 1)))  # class, values
     incidents: list[tuple[float, str, str, str]] = field(default_factory=list)  # newest first
+    # Start, mote and words; and the time and kind of the end, if any. The newest first
+    alarms: list[tuple[float, str, str, float | None, str | None]] = field(default_factory=list)
     incident_counts: dict[str, int] = field(default_factory=dict)
 
     @property
@@ -143,16 +149,27 @@ def _add_model(overview: Overview, readings: Readings) -> None:
 
 
 def _add_incidents(overview: Overview, readings: Readings) -> None:
-    where = "time >= ?1 AND (?2 = 'null' OR mote IN (SELECT value FROM json_each(?2)))"
+    # An alarm that is told again after a snooze is the same alarm.
+    where = """time >= ?1 AND NOT (kind = 'alarm' AND coalesce(start, time) < time)
+        AND (?2 = 'null' OR reason = 'site' OR mote IN (SELECT value FROM json_each(?2)))"""
     given = readings.start, json.dumps(readings.only)
     counts = readings.db.execute(
         f"SELECT kind, count(*) FROM incidents WHERE {where} GROUP BY 1", given
     )
     overview.incident_counts = dict(counts)
     query = f"""SELECT time, mote, kind, detail FROM incidents
-        WHERE {where} AND (kind != 'port' OR mote IS NOT NULL)
+        WHERE {where} AND kind NOT IN {_ALARM_KINDS} AND (kind != 'port' OR mote IS NOT NULL)
         ORDER BY id DESC LIMIT {SHOWN_INCIDENTS}"""
     overview.incidents = [
         (time, readings.names.get(mote, mote or ""), kind, detail)
         for time, mote, kind, detail in readings.db.execute(query, given)
+    ]
+    query = f"""SELECT time, mote, detail, ended, how FROM (
+            SELECT *, lead(time) OVER cause AS ended, lead(kind) OVER cause AS how FROM incidents
+            WHERE {where} AND kind IN {_ALARM_KINDS}
+            WINDOW cause AS (PARTITION BY mote, reason, feature ORDER BY id)
+        ) WHERE kind IN ('alarm', 'site') ORDER BY id DESC LIMIT {SHOWN_ALARMS}"""
+    overview.alarms = [
+        (time, readings.names.get(mote, mote or "the site"), words, ended, how)
+        for time, mote, words, ended, how in readings.db.execute(query, given)
     ]

@@ -2,16 +2,19 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
+from typing import Any
 
-from motewise_host.log.database import VALUE_COLUMNS
+from motewise_host.log.database import EVENT_COLUMNS, VALUE_COLUMNS
 from motewise_host.serial.lines import Model, Reading, Status
 
 ORDER_LIFE_S = 10  # an order that no monitor took at the time is not obeyed days later
 
-_ADD_READING = f"INSERT INTO readings VALUES ({','.join('?' * (8 + len(VALUE_COLUMNS)))})"
+_ADD_READING = f"INSERT INTO readings VALUES ({','.join('?' * (8 + len(VALUE_COLUMNS)))}, NULL)"
+_ADD_INCIDENT = f"""INSERT OR IGNORE INTO incidents
+    VALUES (NULL, {",".join("?" * (4 + len(EVENT_COLUMNS)))})"""
 _NO_VALUES = (None,) * len(VALUE_COLUMNS)
 
 
@@ -36,6 +39,9 @@ class LogWriter:
         measured = (self.feature_set(tuple(values)), *values.values(), *_NO_VALUES[len(values) :])
         self._db.execute(_ADD_READING, (line, time, mote, *judged, *measured))
 
+    def explain_reading(self, line: int, words: str) -> None:
+        self._db.execute("UPDATE readings SET why = ? WHERE line = ? AND alarm", (words, line))
+
     def status(self, time: float, status: Status) -> bool:
         """False if another port has heard this record already."""
         key = (status.sender, status.boot, status.seq)
@@ -47,8 +53,18 @@ class LogWriter:
         row = (line, time, model.mote, model.epoch, model.motes, model.digest, json.dumps(features))
         self._db.execute("INSERT INTO models VALUES (?,?,?,?,?,?,?)", row)
 
-    def incident(self, time: float, mote: str | None, kind: str, detail: str) -> None:
-        self._db.execute("INSERT INTO incidents VALUES (NULL,?,?,?,?)", (time, mote, kind, detail))
+    def incident(
+        self, time: float, mote: str | None, kind: str, detail: str, known: Mapping[str, object]
+    ) -> None:
+        """`known` has what there is of EVENT_COLUMNS. An `event_id` is stored once."""
+        self._db.execute(_ADD_INCIDENT, (time, mote, kind, detail, *map(known.get, EVENT_COLUMNS)))
+
+    def causes(self) -> list[tuple[Any, ...]]:
+        return self._db.execute("SELECT * FROM causes").fetchall()
+
+    def set_causes(self, mote: str, rows: list[tuple[str, str, float, str, bool]]) -> None:
+        self._db.execute("DELETE FROM causes WHERE mote = ?", (mote,))
+        self._db.executemany("INSERT INTO causes VALUES (?,?,?,?,?,?)", [(mote, *r) for r in rows])
 
     def mote(self, mote: str, **known: object) -> None:
         """Set the columns of `motes` that are not None."""

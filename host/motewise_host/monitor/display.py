@@ -6,7 +6,8 @@ import threading
 from collections import deque
 from typing import IO, Self
 
-from motewise_host.monitor.site import Incident, Site
+from motewise_host.monitor.site import Site
+from motewise_host.monitor.state import Incident
 from motewise_host.text import terminal
 from motewise_host.text.dates import iso
 
@@ -14,7 +15,8 @@ MAX_UNSHOWN_BYTES = 8 << 20
 
 
 def describe(incident: Incident) -> str:
-    return ": ".join(filter(None, (incident.kind, incident.detail)))
+    kind = incident.kind + " (snoozed)" * incident.snoozed
+    return ": ".join(filter(None, (kind, incident.detail)))
 
 
 class Display:

@@ -11,19 +11,25 @@ from collections import deque
 from contextlib import suppress
 from typing import Any
 
-from motewise_host.monitor.site import Incident
+from motewise_host.monitor.state import Incident
+from motewise_host.serial.lines import Cause
 from motewise_host.text.dates import iso
 
-KINDS = ("alarm", "clear", "silence")
+KINDS = ("alarm", "clear", "adopted", "site", "site_end", "silence")
 TIME_LIMIT_S = 60
 FAREWELL_S = 5
 MAX_WAITING = 10_000
 SHOWN_OUTPUT_BYTES = 1000
 
 
+def is_for_people(incident: Incident) -> bool:
+    return incident.kind in KINDS and not incident.snoozed
+
+
 def as_json(incident: Incident, time: float) -> dict[str, Any]:
     mote = incident.mote
-    reading = incident.reading or (mote and mote.reading)
+    reading = incident.reading
+    is_end = incident.kind in ("clear", "adopted", "site_end")
     return {
         "event": incident.kind,
         "time": iso(time),
@@ -34,6 +40,11 @@ def as_json(incident: Incident, time: float) -> dict[str, Any]:
         "score": reading and reading.score,
         "values": reading and reading.values,
         "battery_mv": mote and mote.battery_mv,
+        "event_id": incident.event_id,
+        **(incident.cause or Cause()).facts(),
+        "start": incident.start and iso(incident.start),
+        "end": iso(time) if is_end else None,
+        "motes": incident.motes or None,
     }
 
 
@@ -51,7 +62,7 @@ class Hook:
         self._worker.start()
 
     def offer(self, incident: Incident, time: float) -> None:
-        if incident.kind not in KINDS:
+        if not is_for_people(incident):
             return
         if self._waiting.qsize() < MAX_WAITING:
             self._waiting.put(as_json(incident, time))

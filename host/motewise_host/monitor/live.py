@@ -13,12 +13,15 @@ from rich.text import Text
 from motewise_host.monitor import sheets
 from motewise_host.monitor.display import Display, describe
 from motewise_host.monitor.sheets import Sheet
-from motewise_host.monitor.site import Incident, Mote, Site
+from motewise_host.monitor.site import Site
+from motewise_host.monitor.state import Incident, Mote
 from motewise_host.text import terminal, wording
 
 SHOWN_INCIDENTS = 6
 REDRAW_S = 0.5
-_STYLES = {"alarm": "bold red", "silence": "yellow", "twin": "yellow", "error": "yellow"}
+_STYLES = {
+    "alarm": "bold red",
+} | dict.fromkeys(("site", "silence", "twin", "error"), "yellow")
 # On a narrow terminal with many motes, columns go in this order.
 _EXPENDABLE = ("Free", "Neighbours", "Epoch", "Agrees", "Class", "Heard")
 
@@ -57,12 +60,16 @@ class LiveTable(Display):
         motes = sheets.ordered(site)
         counts = [
             wording.counted(len(motes), "mote"),
-            wording.counted(sum(mote.alarm for mote in motes), "alarm"),
+            wording.counted(sum(len(mote.alarms) for mote in motes), "alarm"),
             f"{sum(mote.silent for mote in motes)} silent",
             f"{wording.counted(line_count, 'line')} into {self._log}",
             "Ctrl-C stops",
         ]
-        below = [_line(""), _line(sheets.model_title(site), "bold")]
+        wrong, most = sheets.what_is_wrong(site), max(height // 3, 2)
+        if len(wrong) > most:
+            wrong[most - 1 :] = [f"and {len(wrong) - most + 1} more"]
+        below = [_line(text, _STYLES["alarm"]) for text in (["", *wrong] if wrong else [])]
+        below += [_line(""), _line(sheets.model_title(site), "bold")]
         if model := site.model():
             below += _table(sheets.model_sheet(model, site.features), 0)[: height // 4]
         below += [_line(""), *list(self._recent)[-max(height // 6, 1) :]]

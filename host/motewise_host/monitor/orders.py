@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from motewise_host.config.fleet_file import Fleet
 from motewise_host.log import database
 from motewise_host.serial import discover, lines, sharing
-from motewise_host.serial.conversation import Conversation
+from motewise_host.serial.conversation import Conversation, order_text
 from motewise_host.serial.port import canonical
 from motewise_host.text.wording import suggestion
 from motewise_sim.errors import InputError, JobError
@@ -27,9 +27,9 @@ class Outcome:
     confirmed: bool
 
 
-def give(
-    command: str, mote: str, fleet: Fleet | None, patterns: list[str], wait_s: float
-) -> Outcome:
+def give(order: str, mote: str, fleet: Fleet | None, patterns: list[str], wait_s: float) -> Outcome:
+    """`order` is as `order_text` takes it."""
+    command = order.split()[0]
     names = fleet.names() if fleet else {}
     wanted_ports = {canonical(port) for port in discover.expand(patterns)}
     logged: dict[str, str] = {}
@@ -40,7 +40,7 @@ def give(
             logged |= known
             target = _find(mote, names) or _find(mote, known)
             if target and (wanted_ports & held if patterns else target in known):
-                confirmed = _confirms(_through_log(db, command, target, wait_s), command, target)
+                confirmed = _confirms(_through_log(db, order, target, wait_s), command, target)
                 return Outcome(mote, target, command, f"the monitor of {log}", confirmed)
 
     target = _find(mote, names)
@@ -53,7 +53,7 @@ def give(
             target = target or conversation.info.mote
         if not target:
             raise InputError(f"there is no mote {mote}; give --config fleet.toml, or the mote's id")
-        heard = _through_port(conversation, command, target, wait_s)
+        heard = _through_port(conversation, order, target, wait_s)
         return Outcome(mote, target, command, conversation.name, _confirms(heard, command, target))
 
 
@@ -94,20 +94,20 @@ def _best_port(ports: list[str], mote: str, target: str | None) -> Conversation:
 
 
 def _through_port(
-    conversation: Conversation, command: str, target: str, wait_s: float
+    conversation: Conversation, order: str, target: str, wait_s: float
 ) -> Iterator[str]:
     deadline = time.monotonic() + wait_s
     conversation.say("host")  # or the confirmation would have nowhere to go
-    conversation.say(f"{command} {target}")
+    conversation.say(order_text(order, target))
     while (left_s := deadline - time.monotonic()) > 0:
         yield from conversation.listen(min(left_s, ANNOUNCE_S))
         conversation.say("host")
 
 
-def _through_log(db: sqlite3.Connection, command: str, target: str, wait_s: float) -> Iterator[str]:
+def _through_log(db: sqlite3.Connection, order: str, target: str, wait_s: float) -> Iterator[str]:
     deadline = time.monotonic() + wait_s
     (seen,) = db.execute("SELECT coalesce(max(id), 0) FROM lines").fetchone()
-    db.execute("INSERT INTO orders VALUES (NULL,?,?,?,NULL)", (time.time(), command, target))
+    db.execute("INSERT INTO orders VALUES (NULL,?,?,?,NULL)", (time.time(), order, target))
     while time.monotonic() < deadline:
         time.sleep(0.1)
         news = "SELECT id, text FROM lines WHERE id > ? AND mote = ?"

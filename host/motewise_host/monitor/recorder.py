@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from motewise_host.boards.tracebacks import Translator
 from motewise_host.log.writer import LogWriter
 from motewise_host.monitor.listener import Heard
-from motewise_host.monitor.site import Incident, Site
+from motewise_host.monitor.site import Site
+from motewise_host.monitor.state import Alarm, Incident
 from motewise_host.serial import lines
-from motewise_host.serial.lines import Boot, Event, Model, Reading, Status
+from motewise_host.serial.lines import Boot, Cause, Event, Model, Reading, Status
 
 
 @dataclass
@@ -30,8 +31,15 @@ class Recorder:
         self.line_count = 0
         self._log, self._site, self._show = log, site, show
         self._touched: dict[str, float] = {}
+        self._last_readings: dict[str, int] = {}  # their lines, by mote
+        alarms: dict[str, list[Alarm]] = {}
+        for mote, cause, words, since, event_id, is_told in log.causes():
+            alarm = Alarm(Cause.model_validate_json(cause), words, since, event_id, is_told, True)
+            alarms.setdefault(mote, []).append(alarm)
+        site.remember(log.names(), alarms)
 
     def take(self, heard: Heard, now: float) -> None:
+        self._site.time = heard.time
         if heard.what == "lines":
             speaker = self.speakers.setdefault(heard.port, Speaker())
             for text in heard.texts:
@@ -61,6 +69,20 @@ class Recorder:
                     link=mote.link,
                 )
         self._touched.clear()
+        while self._site.alarms.changed:
+            mote = self._site.motes.get(mote_id := self._site.alarms.changed.pop())
+            rows = [
+                (each.cause.model_dump_json(), each.words, each.since, each.event_id, each.is_told)
+                for each in (mote.causes.values() if mote else ())
+            ]
+            self._log.set_causes(mote_id, rows)
+
+    def save_incident(self, time: float, incident: Incident) -> None:
+        mote = incident.mote.id if incident.mote else None
+        known = dict(incident.cause) if incident.cause else {}
+        known |= {"event_id": incident.event_id, "start": incident.start}
+        known["snoozed"] = incident.snoozed
+        self._log.incident(time, mote, incident.kind, incident.detail, known)
 
     def _line(self, time: float, port: str, speaker: Speaker, text: str, now: float) -> None:
         text = speaker.translator.line(text)
@@ -80,11 +102,16 @@ class Recorder:
             self._touched[about] = time
             if isinstance(event, Reading) and not is_repeat:
                 self._log.reading(line, time, about, event)
+                self._last_readings[about] = line
             elif isinstance(event, Boot):
                 self._log.feature_set(tuple(event.features))  # it fixes the columns' order
             elif isinstance(event, Model):
                 self._log.model(line, time, event, self._site.features)
         mote = self._site.motes.get(about or "")
+        if mote and mote.alarm and isinstance(event, Reading | Cause):
+            # A reading's new causes are told just after it.
+            words = "; ".join(alarm.words for alarm in mote.alarms)
+            self._log.explain_reading(self._last_readings.get(mote.id, 0), words)
         self._show(time, mote.label if mote else about or port, text)
 
 

@@ -6,13 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from motewise_host.config import fleet_file
+from motewise_host.config.units import units_of
 from motewise_host.log.writer import LogWriter
 from motewise_host.monitor.display import Display
 from motewise_host.monitor.hook import Hook
 from motewise_host.monitor.listener import Listeners
 from motewise_host.monitor.recorder import Recorder
-from motewise_host.monitor.site import Incident, Site
+from motewise_host.monitor.site import Site
+from motewise_host.monitor.state import Incident
 from motewise_host.serial import discover, sharing
+from motewise_host.serial.conversation import order_text
 from motewise_sim.errors import InputError, JobError
 
 COMMIT_S = 0.2
@@ -35,7 +38,6 @@ class Session:
     ) -> None:
         self._started = time.monotonic()
         self.site = Site(self._started)
-        self.site.remember_names(log.names())
         self.recorder = Recorder(log, self.site, display.line)
         self._log, self._display, self._hook = log, display, hook
         self._listeners = Listeners(patterns)
@@ -87,16 +89,17 @@ class Session:
             self._publish_ports(list(self.recorder.speakers))
         return is_all
 
-    def _pass_on_incidents(self, at: float) -> None:
+    def _pass_on_incidents(self, heard_at: float) -> None:
         for incident in self.site.incidents:
-            mote = incident.mote.id if incident.mote else None
-            self._log.incident(at, mote, incident.kind, incident.detail)
+            at = incident.time or heard_at
+            self.recorder.save_incident(at, incident)
             self._display.incident(at, incident)
             if self._hook:
                 self._hook.offer(incident, at)
         self.site.incidents.clear()
 
     def _chores(self, now: float, caught_up: bool) -> None:
+        self.site.time = time.time()
         self._listeners.look()
         self._read_names(now)
         self._cabled.update(mote.id for mote in self.site.motes.values() if mote.cable)
@@ -133,7 +136,7 @@ class Session:
                 [mote.cable] if mote.cable else sorted(ports, key=lambda port: port != mote.port)
             )
         if ports:
-            self._listeners.by_port[ports[0]].say(f"{command} {mote_id}")
+            self._listeners.by_port[ports[0]].say(order_text(command, mote_id))
 
     def _read_names(self, now: float) -> None:
         """`flash` and the user change the file while we run. An unsound one is ignored."""
@@ -143,8 +146,10 @@ class Session:
             stamp = self._fleet_file.stat().st_mtime_ns
             if stamp != self._fleet_stamp:
                 self._fleet_stamp = stamp
-                names = fleet_file.read(self._fleet_file).names()
+                fleet = fleet_file.read(self._fleet_file)
+                names = fleet.names()
                 self.site.give_names(names, now)
                 with self._log.transaction():
                     for mote_id, name in names.items():
                         self._log.mote(mote_id, name=name)
+                self.site.alarms.units = {name: units_of(fleet, name) for name in names.values()}

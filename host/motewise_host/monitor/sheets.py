@@ -1,13 +1,17 @@
 """The state of the site as rows of text and as JSON: for the live view, and for the last word."""
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from motewise_host.monitor.site import Mote, Site, shown
+from motewise_host.monitor.site import Site
+from motewise_host.monitor.state import Mote
 from motewise_host.serial.lines import Class, Model
 from motewise_host.text import terminal, wording
+from motewise_host.text.alarms import site_in_words, verdict_word
+from motewise_host.text.dates import iso
 from motewise_host.text.sorting import natural
 from motewise_host.text.units import span
 
@@ -36,7 +40,25 @@ def ordered(site: Site) -> list[Mote]:
 
 def state(mote: Mote) -> str:
     flags = {"ALARM": mote.alarm, "SILENT": mote.silent, "TWIN": mote.twin}
+    flags["snoozed"] = bool(mote.snooze_s)
     return " ".join(flag for flag, on in flags.items() if on) or ("ok" if mote.heard_at else "-")
+
+
+def what_is_wrong(site: Site) -> list[str]:
+    """Each site event and cause that is on, the gravest causes first."""
+    alarms = [(alarm, mote) for mote in ordered(site) for alarm in mote.alarms]
+    alarms.sort(key=lambda each: each[0].cause.rank)
+    shared = [
+        f"{_since(event.since)}: {site_in_words(event.feature, site.alarms.sharers(event))}"
+        for event in site.alarms.site_events.values()
+    ]
+    return shared + [
+        f"{_since(alarm.since)}, {mote.label}: {alarm.words}" for alarm, mote in alarms
+    ]
+
+
+def _since(start: float) -> str:
+    return time.strftime("Since %d %b %H:%M", time.localtime(start))
 
 
 def agrees(mote: Mote, model: Model | None) -> bool | None:
@@ -45,8 +67,8 @@ def agrees(mote: Mote, model: Model | None) -> bool | None:
 
 def motes_sheet(site: Site, motes: list[Mote], now: float) -> Sheet:
     """Columns that are empty for every mote are left out."""
-    model = site.model()
-    rows = [_mote_cells(mote, site.features, model, now) for mote in motes]
+    model, features = site.model(), site.all_features()
+    rows = [_mote_cells(mote, features, model, now) for mote in motes]
     used = [
         index for index, _ in enumerate(rows[0] if rows else ()) if any(r[index][1] for r in rows)
     ]
@@ -66,7 +88,7 @@ def _mote_cells(
     return [
         ("Mote", mote.label),
         ("Alarm", state(mote)),
-        ("Verdict", reading.verdict if reading else ""),
+        ("Verdict", verdict_word(reading.verdict) if reading else ""),
         ("Class", unless_none(reading and reading.class_id)),
         *((name, unless_none(values.get(name), "{:.5g}")) for name in features),
         ("Cluster", unless_none(mote.clusters, "{0.cluster} of {0.clusters}")),
@@ -103,7 +125,7 @@ def _spreads(one: Class, dims: int) -> list[str]:
         try:
             cells.append(f"{one.mean[axis]:.5g} ± {math.sqrt(one.covariance[axis][axis]):.2g}")
         except IndexError:
-            cells.append(shown(None))
+            cells.append("-")
     return cells
 
 
@@ -121,6 +143,11 @@ def as_json(site: Site, now: float) -> dict[str, Any]:
             "class": mote.reading and mote.reading.class_id,
             "verdict": mote.reading and mote.reading.verdict,
             "alarm": mote.alarm,
+            "causes": [
+                alarm.cause.facts() | {"detail": alarm.words, "start": iso(alarm.since)}
+                for alarm in mote.alarms
+            ],
+            "snooze_s": mote.snooze_s,
             "epoch": mote.epoch,
             "agrees": agrees(mote, model),
             "neighbours": mote.neighbours,
@@ -131,7 +158,16 @@ def as_json(site: Site, now: float) -> dict[str, Any]:
         for mote in ordered(site)
     ]
     shared = model and model.model_dump(include={"epoch", "motes", "digest", "classes"})
-    return {"features": site.features, "motes": motes, "model": shared}
+    events = [
+        {
+            "feature": event.feature,
+            "start": iso(event.since),
+            "end": None,
+            "motes": site.alarms.sharers(event),
+        }
+        for event in site.alarms.site_events.values()
+    ]
+    return {"features": site.features, "motes": motes, "model": shared, "site_events": events}
 
 
 def print_all(site: Site, now: float) -> None:
@@ -139,6 +175,9 @@ def print_all(site: Site, now: float) -> None:
         sheet = motes_sheet(site, ordered(site), now)
         terminal.print_table(sheet.header, sheet.rows, left=3)
         terminal.say()
+    if wrong := what_is_wrong(site):
+        for line in [*wrong, ""]:
+            terminal.say(line)
     terminal.say(model_title(site))
     if model := site.model():
         sheet = model_sheet(model, site.features)

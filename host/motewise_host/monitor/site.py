@@ -1,75 +1,40 @@
 """What the lines so far say of each mote, and the incidents that follow. No I/O, and no clock."""
 
-from collections import deque
-from dataclasses import dataclass, field
-
+from motewise_host.monitor.alarms import Alarms
+from motewise_host.monitor.state import Alarm, Incident, Mote
 from motewise_host.serial import lines
-from motewise_host.serial.lines import Boot, Event, Model, Other, Reading, Status
+from motewise_host.serial.lines import Boot, Change, Event, Model, Other, Reading, Status
 
 SILENT_EPOCHS = 3
 MAX_MOTES = 4096  # past it, lines are still stored, but new motes are not followed
 # A record can arrive late from before a reboot, so one return to an old boot proves nothing.
 TWIN_RETURNS = 3
-
-
-@dataclass
-class Mote:
-    id: str
-    name: str = ""
-    port: str = ""  # where it was last heard
-    cable: str = ""  # its own port, while that is open
-    info: Boot | None = None
-    reading: Reading | None = None
-    model: Model | None = None
-    clusters: lines.Clusters | None = None
-    epoch: int | None = None
-    neighbours: int | None = None
-    free_bytes: int | None = None
-    battery_mv: int | None = None
-    link: int | None = None
-    heard_at: float | None = None  # on the monotonic clock
-    silent: bool = False
-    twin: bool = False
-    boot: str | None = None  # that of `reading`
-    earlier_boots: deque[str] = field(default_factory=lambda: deque(maxlen=4))
-    returns: int = 0
-
-    @property
-    def label(self) -> str:
-        return self.name or self.id
-
-    @property
-    def alarm(self) -> bool:
-        return bool(self.reading and self.reading.alarm)
-
-
-@dataclass(frozen=True)
-class Incident:
-    kind: str
-    mote: Mote | None
-    detail: str
-    reading: Reading | None = None
+STARTING_READINGS = 16  # after a boot, in which a cause that the mote has lost may begin again
 
 
 class Site:
     def __init__(self, now: float) -> None:
         self.motes: dict[str, Mote] = {}
         self.incidents: list[Incident] = []  # the caller takes these away
+        self.alarms = Alarms(self.motes, self.incidents.append)
+        self.time = 0.0  # of what is being heard, in seconds since 1970
         self.epoch_s: float | None = None
         self.interval_s = 0.0
-        self.features: list[str] = []
+        self.features: list[str] = []  # of the site's model
         self._remembered: dict[str, str] = {}
+        self._remembered_alarms: dict[str, list[Alarm]] = {}
         self._given: dict[str, str] = {}
         self._listening_since = now
 
-    def remember_names(self, names: dict[str, str]) -> None:
-        """Names from an earlier run, for motes that have no other."""
-        self._remembered = names
+    def remember(self, names: dict[str, str], alarms: dict[str, list[Alarm]]) -> None:
+        """From an earlier run: names for motes that have no other, and the causes that were on."""
+        self._remembered, self._remembered_alarms = names, alarms
 
     def give_names(self, names: dict[str, str], now: float) -> None:
         """The fleet's own list. These motes are expected, and those struck off it no longer are."""
         for gone in self._given.keys() - names.keys():
-            self.motes.pop(gone, None)
+            if mote := self.motes.pop(gone, None):
+                self.alarms.leave_site_events(mote, self.time)
         if names.keys() - self._given.keys():
             self._listening_since = now
         self._given = names
@@ -85,6 +50,8 @@ class Site:
         elif isinstance(event, Reading):
             mote.battery_mv = event.battery_mv
             self._reading(mote, event, boot)
+        elif isinstance(event, Change):
+            self.alarms.change(mote, event, self.time)
         elif isinstance(event, Boot):
             self._boot(mote, event, name)
         elif isinstance(event, Model):
@@ -135,6 +102,13 @@ class Site:
             if now - since > SILENT_EPOCHS * period_s:
                 mote.silent = True
                 self._report("silence", mote, f"not heard for {now - since:,.0f} s")
+                self.alarms.leave_site_events(mote, self.time)
+
+    def all_features(self) -> list[str]:
+        """The model's, and then those that only some motes have."""
+        readings = (mote.reading for mote in self.motes.values() if mote.reading)
+        others = sorted({name for reading in readings for name in reading.values})
+        return list(dict.fromkeys([*self.features, *others]))
 
     def model(self) -> Model | None:
         """The newest and fullest that any attached mote has shown."""
@@ -148,6 +122,7 @@ class Site:
         mote = Mote(mote_id, self._remembered.get(mote_id, ""))
         if len(self.motes) < MAX_MOTES:
             self.motes[mote_id] = mote
+            self.alarms.remember(mote, self._remembered_alarms.pop(mote_id, []))
         return mote
 
     def _heard(self, mote_id: str, port: str, now: float) -> Mote:
@@ -192,14 +167,27 @@ class Site:
             if mote.boot:
                 mote.earlier_boots.append(mote.boot)
             mote.boot = boot
-        elif _is_overtaken(reading, mote.reading):
-            return
-        was_alarm, mote.reading = mote.alarm, reading
-        if mote.alarm != was_alarm and not mote.twin:
-            names = dict.fromkeys([*self.features, *reading.values])  # a record's are in any order
-            values = ", ".join(f"{name} {shown(reading.values.get(name))}" for name in names)
-            kind = "alarm" if mote.alarm else "clear"
-            self.incidents.append(Incident(kind, mote, f"{reading.verdict}: {values}", reading))
+            mote.latest_changes.clear()
+            is_latest = True
+        else:
+            is_latest = not _is_overtaken(reading, mote.reading)
+        if is_latest:
+            mote.reading = reading
+        if not mote.twin and mote.id in self.motes:
+            self._follow_causes(mote, reading, is_latest)
+
+    def _follow_causes(self, mote: Mote, reading: Reading, is_latest: bool) -> None:
+        if is_latest and reading.snooze_s:
+            mote.snooze_s = reading.snooze_s
+        if isinstance(reading, Status) and reading.cause:
+            self.alarms.change_by_radio(mote, reading.seq, reading.cause, self.time)
+        elif is_latest:
+            taken = reading.seq
+            if isinstance(reading, Status):
+                taken = int(reading.uptime_s / (self.interval_s or 1))
+            self.alarms.set_right(mote, reading, taken <= STARTING_READINGS, self.time)
+        if is_latest and mote.snooze_s and not reading.snooze_s:
+            self.alarms.end_snooze(mote, self.time)
 
     def _count_return(self, mote: Mote) -> None:
         mote.returns += 1
@@ -209,10 +197,6 @@ class Site:
 
     def _report(self, kind: str, mote: Mote, detail: str) -> None:
         self.incidents.append(Incident(kind, mote, detail))
-
-
-def shown(value: float | None) -> str:
-    return "-" if value is None else f"{value:.5g}"
 
 
 def _is_overtaken(record: Reading, by: Reading | None) -> bool:

@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 from motewise_host.log.overview import ALARM, NOTHING, SEVERITY, History, Overview
 from motewise_host.reports import figures, sections, timeline
 from motewise_host.reports.page import Page, Swatch
+from motewise_host.text.alarms import verdict_word
 from motewise_host.text.dates import readable
 from motewise_host.text.terminal import harmless
 from motewise_host.text.units import span
@@ -20,6 +21,14 @@ FINEST_STEP = 1e-9  # the log does not know the grid
 MOST_ROWS = 60
 MOST_LABELLED_LINES = 12
 ALARM_COLOUR = "#7a0019"
+_ENDS = {
+    None: "still on",
+    "clear": "back to normal",
+    "adopted": "became the new normal",
+    "site_end": "over",
+    "alarm": "told again",  # by a monitor that kept no causes, when it was started anew
+    "site": "told again",
+}
 
 
 def log_page(overview: Overview, name: str) -> Page:
@@ -39,6 +48,7 @@ def log_page(overview: Overview, name: str) -> Page:
     )
     if not overview.readings:
         page.text(f"There is no reading in its {counted(overview.lines, 'line')}.", warning=True)
+    _add_alarms(page, overview)
     _add_motes(page, overview)
     if overview.readings:
         _add_verdicts(page, overview)
@@ -46,6 +56,22 @@ def log_page(overview: Overview, name: str) -> Page:
         _add_values(page, overview)
     _add_incidents(page, overview)
     return page
+
+
+def _add_alarms(page: Page, overview: Overview) -> None:
+    if not overview.alarms:
+        return
+    page.section("Alarms", f"The latest {len(overview.alarms)}, newest first, as they began.")
+    rows = [
+        [
+            _unbroken(readable(start)),
+            harmless(mote),
+            harmless(words),
+            _ENDS[how] + ("" if end is None else f" after {span(end - start, roughly=True)}"),
+        ]
+        for start, mote, words, end, how in overview.alarms
+    ]
+    page.table(["Began", "Mote", "Why", "End"], rows, left=4)
 
 
 def _add_motes(page: Page, overview: Overview) -> None:
@@ -89,7 +115,7 @@ def _add_verdicts(page: Page, overview: Overview) -> None:
     if len(names) < len(motes):
         text += f" These are the {len(names)} motes with the most trouble."
     page.section("Verdicts", text)
-    labels = [*SEVERITY, "alarm"]
+    labels = [*map(verdict_word, SEVERITY), "alarm"]
     colours = [*(timeline.VERDICT_COLOURS[verdict] for verdict in SEVERITY), ALARM_COLOUR]
     with page.figure("Each mote's verdicts over time.", (9, 1.3 + 0.24 * len(names))) as figure:
         axes = figure.subplots()
@@ -177,7 +203,7 @@ def _add_values(page: Page, overview: Overview) -> None:
 
 def _add_incidents(page: Page, overview: Overview) -> None:
     if overview.incidents:
-        page.section("Incidents", f"The latest {len(overview.incidents)}, newest first.")
+        page.section("Other incidents", f"The latest {len(overview.incidents)}, newest first.")
         rows = [
             [_unbroken(readable(time)), *map(harmless, rest)] for time, *rest in overview.incidents
         ]

@@ -15,6 +15,12 @@ def command(text: str) -> bytes:
     return f"#{text}\n".encode()
 
 
+def order_text(order: str, target: str) -> str:
+    """An order is a command's name, and for `snooze`, a space and its seconds."""
+    name, *seconds = order.split()
+    return " ".join([name, target, *seconds])
+
+
 class Conversation:
     def __init__(self, name: str) -> None:
         self.name = name

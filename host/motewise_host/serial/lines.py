@@ -4,15 +4,21 @@ A cable carries noise too, so nothing here raises: what does not fit is a line w
 """
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from motewise_host.boards import MAX_FEATURES
+from motewise_host.text.alarms import shortest
 
 LINE_FORMAT = 1
 MAX_LINE_BYTES = 65536
-COMMANDS = ("identify", "relearn")
+# As in the core, which cannot be imported without numba
+COMMANDS = ("identify", "relearn", "accept", "snooze")
+MAX_SNOOZE_S = 7 * 86400
+MAX_RECORD_CAUSES = 13
+LEARNED = ("neighbours", "history", "step", "noisy")
+REASONS = ("below_limit", "above_limit", "out_of_range", "frozen", "missing", *LEARNED, "site")
 
 MoteId = Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")]
 Word = Annotated[str, Field(max_length=200)]
@@ -61,6 +67,53 @@ class Boot(Event):
         return self.power != "battery" and self.mode != "alone"
 
 
+class Cause(BaseModel):
+    """With no reason, it is the alarm of a firmware that does not say why."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    reason: Word | None = None
+    feature: Word | None = None
+    value: Number | None = None
+    expected: Number | None = None
+    low: Number | None = None
+    high: Number | None = None
+    step: Annotated[float, Field(ge=0, le=1e100)] = 0  # of the grid that those were on
+    change: Literal["alarm", "clear", "adopted"] | None = None
+    neighbours: Annotated[list[Word], Field(max_length=8)] = []
+
+    @model_validator(mode="after")
+    def _without_false_digits(self) -> Self:
+        for name in ("value", "expected", "low", "high"):
+            if (number := getattr(self, name)) is not None:
+                setattr(self, name, shortest(number, self.step))
+        return self
+
+    def facts(self) -> dict[str, Any]:
+        """As users' programs get them."""
+        return self.model_dump(include=Cause.model_fields.keys() - {"step", "change"})
+
+    @property
+    def key(self) -> tuple[str | None, str | None]:
+        return self.reason, self.feature
+
+    @property
+    def is_learned(self) -> bool:
+        return self.reason in LEARNED
+
+    @property
+    def rank(self) -> int:
+        """The gravest is 0."""
+        return REASONS.index(self.reason) if self.reason in REASONS else len(REASONS)
+
+
+class Change(Event, Cause):
+    """A cause has begun or ended on the mote that speaks."""
+
+    reason: Word
+    feature: Word
+
+
 class Reading(Event):
     seq: Whole
     values: Annotated[dict[Word, Number | None], Field(max_length=MAX_FEATURES)]
@@ -69,12 +122,15 @@ class Reading(Event):
     score: Whole
     alarm: Annotated[int, Field(ge=0, le=1)]
     battery_mv: Whole | None = None
+    snooze_s: Whole = 0
+    causes: Annotated[list[Cause] | None, Field(max_length=80)] = None  # that are on
 
 
 class Status(Reading):
     sender: Annotated[MoteId, Field(alias="from")]
     boot: Word
     why: Word = "routine"  # or alarm, or the name of a command that it confirms
+    cause: Cause | None = None  # that has begun or ended, in place of `causes`
     failed_visits: Whole = 0
     uptime_s: Whole = 0
     link: Whole | None = None
@@ -126,6 +182,7 @@ _SHAPES: dict[str, type[Event]] = {
     "boot": Boot,
     "info": Boot,
     "reading": Reading,
+    "cause": Change,
     "status": Status,
     "model": Model,
     "epoch": Epoch,

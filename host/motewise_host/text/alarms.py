@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any
 
-from motewise.base.grid import GRID_TOP
 from motewise_host.text.wording import counted, first_few
 
 _LIMITS = {"below_limit": ("below", "above"), "above_limit": ("above", "below")}
@@ -18,10 +17,16 @@ _FAULTS = {  # as it begins, and as it ends
 
 def in_units(coordinate: int, feature: Mapping[str, Any]) -> float | None:
     """The shortest decimal at a place on the grid, so that a limit of 2 comes back as 2."""
+    from motewise.base.grid import GRID_TOP  # it brings numba, which the monitor does without
+
     if coordinate > GRID_TOP:
         return None
     step = (feature["high"] - feature["low"]) / GRID_TOP
-    exact: float = feature["low"] + coordinate * step
+    return shortest(feature["low"] + coordinate * step, step)
+
+
+def shortest(exact: float, step: float) -> float:
+    """The decimal with the fewest places that is within half a step."""
     decimals = (round(exact, places) for places in count())
     return next(near for near in decimals if abs(near - exact) <= step / 2) + 0.0
 
@@ -60,6 +65,23 @@ def in_words(cause: Mapping[str, Any], event: str = "alarm", unit: str = "") -> 
         sources = f"the readings of {', '.join(names)}" if names else "its neighbours"
         return f"{reading}, but {sources} suggest {_amount(expected, places)}"
     return reading + (usually or " is unusual for this mote")
+
+
+def verdict_in_words(
+    verdict: str, values: Mapping[str, float | None], event: str, units: Mapping[str, str]
+) -> str:
+    """For a mote whose firmware gives no causes, so that the feature is not known."""
+    what = _FAULTS.get(verdict, ("unusual readings",))[0] if event == "alarm" else "back to normal"
+    readings = (
+        f"{name} -" if value is None else f"{name} {_amount(value, 2, units.get(name, ''))}"
+        for name, value in values.items()
+    )
+    return f"{what}: {', '.join(readings)}"
+
+
+def verdict_word(verdict: str) -> str:
+    """To a grower, "frozen" means frost."""
+    return "stuck" if verdict == "frozen" else verdict
 
 
 def site_in_words(feature: str, motes: Sequence[str], is_over: bool = False) -> str:

@@ -43,9 +43,9 @@ def exported(run, *options):
 def test_the_export_has_a_line_for_each_reading(run):
     small_log()
     assert exported(run) == [
-        "time,mote,class,verdict,score,alarm,t,h",
-        "2027-01-15T08:00:02.000Z,shed,,missing,7,0,-1.5,",
-        "2027-01-15T08:00:03.000Z,bbbbbbbb,1,normal,7,1,1.0,2.0",
+        "time,mote,class,verdict,score,alarm,t,h,why",
+        "2027-01-15T08:00:02.000Z,shed,,missing,7,0,-1.5,,",
+        '2027-01-15T08:00:03.000Z,bbbbbbbb,1,normal,7,1,1.0,2.0,"unusual readings: h 2, t 1"',
     ]
     assert exported(run, "--mote", "shed")[1:] == exported(run)[1:2]
     assert exported(run, "--last", "2.5s")[1:] == exported(run)[2:]
@@ -55,14 +55,14 @@ def test_the_export_has_a_line_for_each_reading(run):
 def test_features_that_change_get_columns_of_their_own(run):
     readings = [{"t": 1, "h": 2}, {"h": 3, "score": 4}]
     write_log(Path("fleet.db"), [("tty", reading_line(A, 1, values=each)) for each in readings])
-    rows = [row.split(",")[6:] for row in exported(run)]
+    rows = [row.split(",")[6:-1] for row in exported(run)]
     assert rows == [["t", "h", "score_value"], ["1.0", "2.0", ""], ["", "3.0", "4.0"]]
 
 
 def test_a_boards_text_stays_text_in_a_spreadsheet(run):
     small_log('=HYPERLINK("x"),\n', ("@t", "+h"))
     header, first, _ = csv.reader(exported(run))
-    assert header[6:] == ["'@t", "'+h"] and first[1] == '\'=HYPERLINK("x"),\\n'
+    assert header[6:8] == ["'@t", "'+h"] and first[1] == '\'=HYPERLINK("x"),\\n'
 
 
 def test_replay_takes_an_export(run):
@@ -74,6 +74,7 @@ def test_replay_takes_an_export(run):
     assert result.status == 0, result
     assert (result.json["motes"], result.json["features"]) == (2, ["t", "h"])
     assert len(Path("again.csv").read_text().splitlines()) == 1 + len(texts)
+    assert run("replay", "out.csv", "--json").json["features"] == ["t", "h"]
 
 
 def test_both_work_while_a_writer_holds_the_log(run):
@@ -97,14 +98,14 @@ def test_what_is_not_our_log_is_refused_and_no_log_is_overwritten(run, command):
     small_log()
     Path("text.db").write_text("time,mote\n" * 100)
     shutil.copy("fleet.db", "newer.db")
-    for name, sql in (("other.db", "CREATE TABLE t (x)"), ("newer.db", "PRAGMA user_version = 2")):
+    for name, sql in (("other.db", "CREATE TABLE t (x)"), ("newer.db", "PRAGMA user_version = 3")):
         with closing(sqlite3.connect(name)) as db:
             db.execute(sql)
     causes = {
         "none.db": "no log",
         "text.db": "not a log",
         "other.db": "not a log",
-        "newer.db": "version 2",
+        "newer.db": "version 3",
     }
     for name, cause in causes.items():
         result = run(command, name, "--out", "out")

@@ -364,7 +364,11 @@ def test_the_live_table_shows_motes_and_model_and_no_escape_of_a_boards(run, wir
         port.greet(A, "[bold]\x1b]0;x\x07")
         port.send(reading_line(A, 1, alarm=1, verdict="frozen") + model_line(A))
         port.send(line("memory", A, free=123 * 1024) + line("neighbours", A, count=17))
-        wait_for(lambda: shows("ALARM", "frozen", "20.25", "123 kB", "17", "75.0%", "21 ± 2"))
+        wait_for(
+            lambda: shows(
+                "ALARM", "stuck", "repeats one value", "20.25", "123 kB", "17", "75.0%", "21 ± 2"
+            )
+        )
     assert shows("[bold]\\x1b]0;x\\x07") and not shows("\x1b]0;x")
     os.close(screen)
     os.close(terminal)

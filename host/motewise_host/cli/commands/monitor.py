@@ -24,7 +24,7 @@ def monitor(
     on_event: Annotated[
         str | None,
         options.text_option(
-            "COMMAND", "Run on alarm, clear and silence, with the event as JSON on its stdin."
+            "COMMAND", "Run on each alarm, its end and each silence, with JSON on its stdin."
         ),
     ] = None,
     config: fleet_options.Config = None,

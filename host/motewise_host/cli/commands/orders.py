@@ -1,5 +1,6 @@
-"""`motewise identify` and `motewise relearn`: orders for one mote."""
+"""`motewise identify`, `relearn`, `accept` and `snooze`: orders for one mote."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -7,8 +8,8 @@ import typer
 
 from motewise_host.cli import fleet_options, options
 from motewise_host.cli.program import command
-from motewise_host.text import terminal
-from motewise_sim.errors import JobError
+from motewise_host.text import terminal, units
+from motewise_sim.errors import InputError, JobError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +35,30 @@ def relearn(mote: Mote, order: Order) -> None:
     """Make a mote that was moved or repaired forget its history, over the radio if need be. It
     works while `monitor` runs."""
     _give("relearn", mote, order, "has forgotten its history, and is learning")
+
+
+@command("Example: motewise accept north-bench")
+def accept(mote: Mote, order: Order) -> None:
+    """Say that an alarm was fine: what the mote reads now becomes normal too, and it keeps the rest
+    of what it knows. A limit, and a sensor that gives no value, stay alarms."""
+    _give("accept", mote, order, "now takes what it reads for normal too; its limits still hold")
+
+
+@command("Example: motewise snooze north-bench --for 2h")
+def snooze(
+    mote: Mote,
+    length: Annotated[float, options.duration_option("How long, up to 7d.", "--for")],
+    order: Order,
+) -> None:
+    """Send no notifications of a mote's learned alarms for a while. Limits and sensor faults still
+    tell, and so does an alarm that is still on at the end."""
+    from motewise_host.serial.lines import MAX_SNOOZE_S
+
+    if length > MAX_SNOOZE_S:
+        raise InputError("--for can be at most 7d; for a lasting change, use `motewise accept`")
+    seconds = math.ceil(length)
+    done = f"is snoozed for {units.period(1000 * seconds)}; limits and sensor faults still tell"
+    _give(f"snooze {seconds}", mote, order, done)
 
 
 def _give(name: str, mote: str, order: Order, done: str) -> None:

@@ -1,0 +1,82 @@
+"""What the monitor knows of a mote, and what it has to tell."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from uuid import uuid4
+
+from motewise_host.serial.lines import Boot, Cause, Clusters, Model, Reading
+
+CauseKey = tuple[str | None, str | None]  # reason, feature
+
+
+def new_id() -> str:
+    return uuid4().hex
+
+
+@dataclass
+class Alarm:
+    """A cause that is on, as it began."""
+
+    cause: Cause
+    words: str
+    since: float
+    event_id: str = field(default_factory=new_id)
+    is_told: bool = False  # to a person, which a snooze may prevent
+    is_remembered: bool = False  # from an earlier run, and not yet heard of in this one
+
+
+@dataclass
+class Mote:
+    id: str
+    name: str = ""
+    port: str = ""  # where it was last heard
+    cable: str = ""  # its own port, while that is open
+    info: Boot | None = None
+    reading: Reading | None = None
+    model: Model | None = None
+    clusters: Clusters | None = None
+    epoch: int | None = None
+    neighbours: int | None = None
+    free_bytes: int | None = None
+    battery_mv: int | None = None
+    link: int | None = None
+    heard_at: float | None = None  # on the monotonic clock
+    silent: bool = False
+    twin: bool = False
+    boot: str | None = None  # that of `reading`
+    earlier_boots: deque[str] = field(default_factory=lambda: deque(maxlen=4))
+    returns: int = 0
+    causes: dict[CauseKey, Alarm] = field(default_factory=dict)  # with its part in site events
+    latest_changes: dict[CauseKey, tuple[int, Cause]] = field(default_factory=dict)  # by radio
+    snooze_s: int = 0
+
+    @property
+    def label(self) -> str:
+        return self.name or self.id
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        """The gravest first."""
+        alarms = [alarm for alarm in self.causes.values() if alarm.cause.reason != "site"]
+        return sorted(alarms, key=lambda alarm: alarm.cause.rank)
+
+    @property
+    def alarm(self) -> bool:
+        return bool(self.alarms)
+
+
+@dataclass
+class Incident:
+    kind: str
+    mote: Mote | None
+    detail: str
+    cause: Cause | None = None
+    time: float | None = None  # if it is not now
+    start: float | None = None  # of the cause
+    event_id: str = field(default_factory=new_id)
+    motes: tuple[str, ...] = ()  # that share a site event
+    snoozed: bool = False
+    reading: Reading | None = field(init=False)  # the mote's last, at that moment
+
+    def __post_init__(self) -> None:
+        self.reading = self.mote.reading if self.mote else None

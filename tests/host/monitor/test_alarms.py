@@ -1,0 +1,217 @@
+"""From the lines that motes say to the events that a person gets."""
+
+import csv
+import html
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+from motewise_host.config import fleet_file
+from motewise_host.config.units import units_of
+from motewise_host.log import database
+from motewise_host.log.writer import LogWriter
+from motewise_host.monitor import hook, sheets
+from motewise_host.monitor.listener import Heard
+from motewise_host.monitor.recorder import Recorder
+from motewise_host.monitor.site import Site
+from virtual_fleet import boot_line, line, query, reading_line, status_line
+
+A, B, C, D = "aaaaaaaa", "bbbbbbbb", "cccccccc", "dddddddd"
+GRID = {"step": 125 / 16383}
+FROST = {"reason": "below_limit", "feature": "t", "value": 0.9029, "expected": 2.0017} | GRID
+DRY = {"reason": "history", "feature": "h", "value": 50.2, "expected": 85, "low": 82, "high": 88}
+SHARED = {"reason": "site", "feature": "t", "value": 12, "expected": 20, "low": 18, "high": 22}
+
+
+class Monitor:
+    """One run, with mote A on its cable. `told` is what --on-event would get."""
+
+    def __init__(self, db):
+        self.log, self.site = LogWriter(db), Site(0)
+        self.recorder = Recorder(self.log, self.site, lambda *_: None)
+        self.told, self.time = [], 1_800_000_000 + len(query("fleet.db", "SELECT 1 FROM lines"))
+        self.hear(boot_line(A, "shed", "info", epoch_ms=10_000))
+
+    def hear(self, *texts):
+        """Returns the events that they led to."""
+        before = len(self.told)
+        for text in texts:
+            self.time += 1
+            self.recorder.take(Heard(self.time, "tty", "lines", [text.strip()]), 1)
+            for incident in self.site.incidents:
+                at = incident.time or self.time
+                self.recorder.save_incident(at, incident)
+                if hook.is_for_people(incident):
+                    self.told.append(hook.as_json(incident, at))
+            self.site.incidents.clear()
+            self.recorder.save_motes()
+        return [(event["event"], event["reason"]) for event in self.told[before:]]
+
+
+@pytest.fixture
+def start(run):
+    with database.opened(Path("fleet.db"), "rwc") as db:
+        yield lambda: Monitor(db)
+
+
+def change(seq, kind, cause, sender=B, **fields):
+    cause = cause | {"change": kind}
+    return status_line(A, sender, seq, why="alarm", cause=cause, **{"alarm": 1} | fields)
+
+
+def routine(seq, *causes, **fields):
+    return status_line(A, B, seq, alarm=int(bool(causes)), causes=causes, **fields)
+
+
+def test_an_event_has_the_released_keys_and_its_cause(start):
+    monitor = start()
+    monitor.site.alarms.units = {"shed": {"t": "°C"}}
+    monitor.hear(reading_line(A, 50, values={"t": 0.9}), line("cause", A, change="alarm", **FROST))
+    (event,) = monitor.told
+    assert len(event.pop("event_id")) == 32
+    assert event == {
+        **{"event": "alarm", "time": "2027-01-15T08:00:03.000Z", "mote": "shed", "id": A},
+        **{"detail": "t 0.9 °C is below its limit of 2", "verdict": "normal", "score": 7},
+        **{"values": {"t": 0.9}, "battery_mv": None, "reason": "below_limit", "feature": "t"},
+        **{"value": 0.9, "expected": 2, "low": None, "high": None, "neighbours": []},
+        **{"start": "2027-01-15T08:00:03.000Z", "end": None, "motes": None},
+    }
+
+
+def test_predictors_are_named(start):
+    monitor = start()
+    monitor.hear(change(1, "alarm", DRY | {"reason": "neighbours", "neighbours": [A, C]}))
+    assert monitor.told[0]["detail"] == "h 50, but the readings of shed, cccccccc suggest 85"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_records_in_any_order_tell_of_each_cause_once_and_leave_the_true_state(start, seed):
+    records = [
+        routine(1),
+        change(2, "alarm", DRY),
+        change(3, "alarm", FROST),
+        routine(4, FROST, DRY),
+    ]
+    records += [change(5, "clear", FROST), change(5, "clear", FROST)]
+    random.Random(seed).shuffle(records)
+    monitor = start()
+    told = monitor.hear(*records, routine(6, DRY))
+    assert [kind for kind, reason in told if reason == "history"] == ["alarm"]
+    assert [kind for kind, reason in told if reason == "below_limit"] == ["alarm", "clear"]
+
+
+@pytest.mark.parametrize(("value", "kind"), [(84, "clear"), (50, "adopted")])
+def test_an_end_that_was_missed_is_clear_only_if_the_value_is_back(start, value, kind):
+    monitor = start()
+    assert monitor.hear(routine(1, FROST, DRY)) == [("alarm", "below_limit"), ("alarm", "history")]
+    assert monitor.hear(routine(2, FROST, values={"h": value})) == [(kind, "history")]
+
+
+def test_a_mote_that_lost_its_memory_in_a_frost_does_not_clear_it(start):
+    monitor = start()
+    monitor.hear(routine(9, FROST))
+    fresh = {"boot": "again", "uptime_s": 1}
+    assert monitor.hear(routine(1, **fresh), change(2, "alarm", FROST, **fresh)) == []
+
+
+def test_a_new_monitor_tells_what_is_on_and_what_has_ended_and_stores_nothing_twice(start):
+    first = start()
+    first.hear(routine(1, FROST, DRY))
+    second = start()
+    assert second.hear(routine(2, DRY)) == [("clear", "below_limit"), ("alarm", "history")]
+    for key in "event_id", "time":
+        assert second.told[1][key] == first.told[1][key]
+    kinds = query("fleet.db", "SELECT kind FROM incidents ORDER BY id")
+    assert kinds == [("alarm",), ("alarm",), ("clear",)]
+
+
+def test_a_snooze_holds_back_only_learned_alarms_and_tells_those_that_outlast_it(start):
+    monitor, jump, stuck = start(), DRY | {"reason": "step"}, DRY | {"reason": "frozen"}
+    changes = [("alarm", DRY), ("alarm", jump), ("alarm", FROST), ("alarm", stuck), ("clear", jump)]
+    lines = [change(seq, *each, snooze_s=60) for seq, each in enumerate(changes, 1)]
+    assert monitor.hear(*lines) == [("alarm", "below_limit"), ("alarm", "frozen")]
+    assert query("fleet.db", "SELECT count(*) FROM incidents WHERE snoozed") == [(3,)]
+    assert sheets.state(monitor.site.motes[B]) == "ALARM snoozed"
+    ended = [routine(seq, FROST, stuck, DRY) for seq in (6, 7)]
+    assert monitor.hear(*ended, change(8, "clear", DRY)) == [
+        ("alarm", "history"),
+        ("clear", "history"),
+    ]
+
+
+def test_an_alarm_first_heard_of_as_its_snooze_ends_is_told_once(start):
+    assert start().hear(routine(1, snooze_s=5), routine(2, DRY)) == [("alarm", "history")]
+
+
+def test_a_shared_change_is_one_event_with_an_end_even_across_a_restart(start):
+    monitor = start()
+    parts = [change(1, "alarm", SHARED, mote, alarm=0) for mote in (B, C, D)]
+    assert monitor.hear(*parts) == [("site", "site")]
+    assert not any(mote.alarm for mote in monitor.site.motes.values())
+    assert sheets.as_json(monitor.site, 2)["site_events"][0]["motes"] == (B, C, D)
+
+    again = start()
+    assert again.hear(*[change(2, "clear", SHARED, mote, alarm=0) for mote in (B, C)]) == []
+    assert again.hear(change(2, "clear", SHARED, D, alarm=0)) == [("site_end", "site")]
+    (end,) = again.told
+    assert end["motes"] == (B, C, D) and monitor.told[0]["time"] == end["start"] < end["end"]
+
+
+def test_a_silent_mote_holds_no_site_event_open(start):
+    monitor = start()
+    monitor.hear(change(1, "alarm", SHARED, alarm=0))
+    monitor.site.find_silent(100, {A})
+    assert ("site_end", "site") in monitor.hear("noise")
+
+
+def test_a_board_with_the_released_firmware_is_still_watched_and_may_be_upgraded_in_alarm(start):
+    monitor = start()
+    readings = [reading_line(A, seq, alarm=seq % 2, verdict="frozen") for seq in (1, 2, 3)]
+    assert monitor.hear(*readings) == [("alarm", None), ("clear", None), ("alarm", None)]
+    assert monitor.told[0]["detail"] == "the sensor repeats one value: t 20.25, h 50.5"
+    assert monitor.hear(reading_line(A, 4, alarm=1, causes=[DRY])) == [("alarm", "history")]
+
+
+def test_unlike_motes_and_their_alarms_are_shown_exported_and_reported(start, run):
+    monitor = start()
+    soil = {"values": {"soil": 31.5, "t": 0.9}}
+    monitor.hear(reading_line(A, 50, alarm=1, causes=[]), line("cause", A, change="alarm", **DRY))
+    monitor.hear(change(1, "alarm", FROST, **soil), line("cause", A, change="adopted", **DRY))
+    sheet = sheets.motes_sheet(monitor.site, sheets.ordered(monitor.site), 2)
+    assert [row[4:7] for row in (sheet.header, *sheet.rows)] == [
+        ["t", "h", "soil"],
+        ["0.9", "-", "31.5"],
+        ["32.5", "50.5", "-"],
+    ]
+    (wrong,) = sheets.what_is_wrong(monitor.site)
+    assert wrong.endswith("bbbbbbbb: t 0.9 is below its limit of 2")
+    assert "below its limit" in json.dumps(sheets.as_json(monitor.site, 2))
+
+    assert run("export", "fleet.db", "--out", "out.csv").status == 0
+    assert [row[6:] for row in csv.reader(Path("out.csv").read_text().splitlines())] == [
+        ["t", "h", "soil", "why"],
+        ["32.5", "50.5", "", "h 50, usually 82 to 88"],
+        ["0.9", "", "31.5", "t 0.9 is below its limit of 2"],
+    ]
+    assert run("report", "fleet.db", "--out", "page.html").status == 0
+    page = html.unescape(Path("page.html").read_text())
+    assert page.index("still on") < page.index("usually 82") < page.index("new normal after 2 s")
+
+
+def test_units_come_from_the_sensors_unless_a_value_is_scaled(run):
+    Path("fleet.toml").write_text("""
+        sensors = [{ kind = "sht3x", features = ["air", "rh"] }]
+        features = { air = { low = -40, high = 200 }, rh = { low = 0, high = 100 } }
+        motes.texas.calibration.air = { scale = 1.8, offset = 32 }
+    """)
+    fleet = fleet_file.read(Path("fleet.toml"))
+    assert units_of(fleet, "any") == {"air": "°C", "rh": "%"}
+    assert units_of(fleet, "texas") == {"rh": "%"}
+
+
+@pytest.mark.parametrize("length", ["0", "8d", "soon"])
+def test_a_snooze_of_no_sensible_length_is_refused(run, length):
+    result = run("snooze", "shed", "--for", length)
+    assert result.status == 2 and "--for" in result.cause
