@@ -56,6 +56,69 @@ def test_an_installed_wheel_takes_four_blank_boards_to_a_report(tmp_path):
     assert "From 4 motes" in (home / "report.html").read_text()
 
 
+UNLIKE_FLEET = """
+board = "unix"
+interval = "100ms"
+epoch = "5s"
+round = "100ms"
+sensors = [{ kind = "function", module = "dial", features = ["temperature", "humidity"] }]
+
+[features]
+temperature = { low = -40, high = 85, alarm_below = 2 }
+humidity = { low = 0, high = 100 }
+soil = { low = 0, high = 60 }
+
+[motes.office]
+
+[motes.bench]
+sensors = [{ kind = "function", module = "dial", features = ["temperature", "humidity", "soil"] }]
+"""
+DIAL = """
+import random
+
+def read():
+    with open("dial") as file:
+        return [float(value) + random.random() / 5 for value in file.read().split()]
+"""
+
+
+def test_frost_on_a_mote_that_is_in_another_alarm_is_its_own_event_through_one_cable(run, rack):
+    boards, events = rack(2), Path("events")
+
+    def turn_dial(number, values):
+        Path("next").write_text(values)
+        Path("next").replace(boards.files(number) / "dial")
+
+    def told(event, feature):
+        lines = events.read_text().splitlines() if events.exists() else []
+        wanted = event, "bench", feature
+        return [e for e in map(json.loads, lines) if (e["event"], e["mote"], e["feature"]) == wanted]
+
+    Path("fleet.toml").write_text(UNLIKE_FLEET + "[verdict]\nlearning_readings = 30\n")
+    Path("dial.py").write_text(DIAL)
+    turn_dial(0, "20 85")
+    turn_dial(1, "3 85 30")
+    assert run("flash", "--port", "boards/tty*").status == 0
+    with running("monitor", "--port", "boards/tty0", "--on-event", "cat >> events"):
+        judged = "SELECT DISTINCT mote FROM readings WHERE verdict != 'learning'"
+        wait_for(lambda: len(query("fleet.db", judged)) == 2)
+        turn_dial(1, "3 50 30")
+        wait_for(lambda: told("alarm", "humidity"))
+        assert run("snooze", "bench", "--for", "1h").status == 0
+
+        turn_dial(1, "0.9 50 30")
+        (frost,) = wait_for(lambda: told("alarm", "temperature"))
+        assert (frost["reason"], frost["expected"]) == ("below_limit", 2)
+        assert frost["detail"].endswith("is below its limit of 2") and "soil" in frost["values"]
+        assert not told("clear", "humidity")
+
+        assert run("accept", "bench").status == 0
+        wait_for(lambda: told("adopted", "humidity"))
+        assert not told("adopted", "temperature")
+        turn_dial(1, "3 50 30")
+        assert wait_for(lambda: told("clear", "temperature"))[0]["start"] == frost["time"]
+
+
 def test_one_cable_shows_four_motes_takes_commands_and_names_the_one_that_stops(run, rack):
     boards = rack(4)
     fleet = Path("fleet.toml")

@@ -44,12 +44,15 @@ class Alarms:
 
     def change_by_radio(self, mote: Mote, seq: int, cause: Cause, time: float) -> None:
         """An end can overtake its beginning, and both are still told."""
-        self.change(mote, cause, time)
-        latest_seq, latest = mote.latest_changes.get(cause.key, (0, cause))
-        if latest_seq > seq:
-            self.change(mote, latest, time)
-        else:
-            mote.latest_changes[cause.key] = seq, cause
+        latest_seq, untold = mote.latest_changes.get(cause.key, (0, None))
+        if seq > latest_seq:
+            is_in_vain = (cause.change == "alarm") == (cause.key in mote.causes)
+            mote.latest_changes[cause.key] = seq, cause if is_in_vain else None
+            self.change(mote, cause, time)
+        elif untold and untold.change != cause.change:
+            mote.latest_changes[cause.key] = latest_seq, None
+            self.change(mote, cause, time)
+            self.change(mote, untold, time)
 
     def set_right(self, mote: Mote, reading: Reading, is_starting: bool, time: float) -> None:
         """A mote that `is_starting` may have lost its causes, and has yet to find them again."""

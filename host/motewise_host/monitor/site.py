@@ -29,6 +29,9 @@ class Site:
     def remember(self, names: dict[str, str], alarms: dict[str, list[Alarm]]) -> None:
         """From an earlier run: names for motes that have no other, and the causes that were on."""
         self._remembered, self._remembered_alarms = names, alarms
+        for mote_id, causes in list(alarms.items()):
+            if any(alarm.cause.reason == "site" for alarm in causes):
+                self._mote(mote_id)  # the event lasts until this one too has spoken, or is silent
 
     def give_names(self, names: dict[str, str], now: float) -> None:
         """The fleet's own list. These motes are expected, and those struck off it no longer are."""

@@ -47,7 +47,8 @@ class Mote:
     earlier_boots: deque[str] = field(default_factory=lambda: deque(maxlen=4))
     returns: int = 0
     causes: dict[CauseKey, Alarm] = field(default_factory=dict)  # with its part in site events
-    latest_changes: dict[CauseKey, tuple[int, Cause]] = field(default_factory=dict)  # by radio
+    # Each cause's latest change by radio: its number, and itself if it came before its turn
+    latest_changes: dict[CauseKey, tuple[int, Cause | None]] = field(default_factory=dict)
     snooze_s: int = 0
 
     @property

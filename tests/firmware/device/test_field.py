@@ -45,6 +45,29 @@ def test_identify_blinks_and_relearn_ends_an_alarm_over_the_radio(world):
     assert "8 hex digits" in near.last("error")["cause"]
 
 
+def test_a_cause_is_a_line_and_accept_ends_it_and_the_pin_before_the_next_reading(world):
+    faulty = {"sensors": [{"kind": "synthetic", "fault_after": 600}], "alarm_pin": 15}
+    board = world.add(settings(device=faulty))
+    world.run(330)
+    began = {(cause["reason"], cause["feature"]) for cause in board.events("cause")}
+    on = {(cause["reason"], cause["feature"]) for cause in board.last("reading")["causes"]}
+    assert began == on and board.pins[15] == 1
+
+    readings = len(board.events("reading"))
+    world.run_until(lambda: len(board.events("reading")) > readings, 10)
+    board.type(f"#snooze {name(board)} 3600\n#snooze {name(board)}\n".encode())
+    board.type(f"#accept {name(board)}\n".encode())
+    world.run(0.2)
+    assert len(board.events("reading")) == readings + 1 and board.pins[15] == 0
+    ends = [cause["change"] for cause in board.events("cause")[len(began) :]]
+    assert ends == ["adopted"] * len(began) and "seconds" in board.last("error")["cause"]
+
+    world.run(1)
+    board.power_cycle()
+    world.run(10)
+    assert 3580 < board.last("reading")["snooze_s"] < 3600
+
+
 def leaf_and_neighbour(world, sleep, platform="esp32", links=({"kind": "espnow"},), **device):
     leaf = settings(links, {"sleep": sleep} | device, power="battery", **SLOW)
     return world.add(leaf, platform=platform), world.add(
