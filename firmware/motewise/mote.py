@@ -21,6 +21,7 @@ from typing import TYPE_CHECKING
 
 from motewise.base.config import Config, Feature
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.base.saved import Piece, Saved, load_words, reader, size_of
 from motewise.birch.entries import SETTINGS, Entries
 from motewise.mixture.model import Model
@@ -135,6 +136,7 @@ class Mote:
                 self._tell(ALARM)
         return judge
 
+    @seldom
     def _on_change(self, event: int, cause: Cause) -> None:
         config = self.config
         reason, axis = cause[:2]
@@ -183,6 +185,7 @@ class Mote:
         if self.member:
             self.member.start_relay().route.attach()
 
+    @seldom
     def command(self, name: str, target: bytes, ticks_ms: int, seconds: int = 0) -> None:
         """Have the mote of that id carry out one of COMMANDS; it logs a `command` event."""
         if (name == "snooze") != (0 < seconds <= MAX_SNOOZE_S):
@@ -196,6 +199,7 @@ class Mote:
         else:
             raise ValueError("a mote that is alone or on a battery cannot pass commands on")
 
+    @seldom
     def _obey(self, order: int) -> None:
         """The driver blinks when it sees the event."""
         station = self.station
@@ -208,7 +212,8 @@ class Mote:
                     judge.accept()
                 elif command == "snooze":
                     station.snooze_ms = 1000 * min(order >> 8, MAX_SNOOZE_S)
-                judge.step()  # so that what has ended is told before the confirmation
+                if not judge.busy & DUE_TICK:  # tell what has ended before the confirmation
+                    judge.step()
                 station.log("command", command=command, target=station.id.hex())
                 self._tell(CONFIRMING + number)
 

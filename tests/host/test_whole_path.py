@@ -58,6 +58,7 @@ def test_an_installed_wheel_takes_four_blank_boards_to_a_report(tmp_path):
 
 UNLIKE_FLEET = """
 board = "unix"
+files = ["dial.py"]
 interval = "100ms"
 epoch = "5s"
 round = "100ms"
@@ -92,7 +93,9 @@ def test_frost_on_a_mote_that_is_in_another_alarm_is_its_own_event_through_one_c
     def told(event, feature):
         lines = events.read_text().splitlines() if events.exists() else []
         wanted = event, "bench", feature
-        return [e for e in map(json.loads, lines) if (e["event"], e["mote"], e["feature"]) == wanted]
+        return [
+            e for e in map(json.loads, lines) if (e["event"], e["mote"], e["feature"]) == wanted
+        ]
 
     Path("fleet.toml").write_text(UNLIKE_FLEET + "[verdict]\nlearning_readings = 30\n")
     Path("dial.py").write_text(DIAL)

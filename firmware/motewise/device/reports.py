@@ -23,12 +23,18 @@ def say_reading(mote: Mote, number: int, reading: list[float | None], verdict: s
     if station.snooze_ms:
         more += ',"snooze_s":%d' % ((station.snooze_ms + 999) // 1000)
     if judge.alarm or judge.causes:
-        more += ',"causes":' + as_json([describe_cause(own[c[1]], c) for c in judge.causes])
+        more += ',"causes":' + _causes(mote)
     say_text(
         "reading",
         ',"seq":%d,"values":{%s},"class":%s,"verdict":"%s","score":%d,"alarm":%d%s'
         % (number, ",".join(values), class_id, verdict, judge.score, judge.alarm, more),
     )
+
+
+@seldom
+def _causes(mote: Mote) -> str:
+    own = mote.config.own
+    return as_json([describe_cause(own[cause[1]], cause) for cause in mote.judge().causes])
 
 
 def say_health(mote: Mote) -> None:

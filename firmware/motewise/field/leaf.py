@@ -199,7 +199,9 @@ class Leaf:
         stored = yield host, header + self._summary, _TRIES, lambda m: m[:9] == wanted
         if not stored:
             return False
-        self._obey(int.from_bytes(stored[1][9:STORED_HEADER], "big"))
+        order = int.from_bytes(stored[1][9:STORED_HEADER], "big")
+        if order:
+            self._obey(order)
         if self._has_news and len(stored[1]) > STORED_HEADER:
             self._swap_news(stored[1][STORED_HEADER:])
         return True

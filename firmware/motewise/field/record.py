@@ -11,10 +11,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from struct import pack, unpack_from
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from motewise.base.config import Feature
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.notes import (
     CAUSE_FORMAT,
     CAUSE_SIZE,
@@ -24,10 +25,8 @@ from motewise.notes import (
     describe_cause,
     in_units,
 )
+from motewise.verdict.judge import VERDICTS, Judge
 from motewise.wire.station import Station
-
-if TYPE_CHECKING:
-    from motewise.verdict.judge import Judge
 
 MAX_HOPS = const(250)
 MAX_CAUSES = const(13)  # the gravest; so many fit a frame beside eight features
@@ -90,10 +89,9 @@ def _feature(known: dict[int, Feature], key: int) -> Feature:
     return known.get(key) or {"name": "feature_%04x" % key}
 
 
+@seldom
 def describe(record: bytes, known: dict[int, Feature]) -> dict[str, Any]:
     """The fields of a `status` event."""
-    from motewise.verdict.judge import VERDICTS
-
     head: Sequence[Any] = unpack_from(_HEAD, record)
     name, boot, serial, why, class_id, verdict, score, alarm, battery = head[1:10]
     uptime, link, failed, snooze, features = head[10:]

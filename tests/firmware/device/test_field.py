@@ -54,7 +54,8 @@ def test_a_cause_is_a_line_and_accept_ends_it_and_the_pin_before_the_next_readin
     assert began == on and board.pins[15] == 1
 
     readings = len(board.events("reading"))
-    world.run_until(lambda: len(board.events("reading")) > readings, 10)
+    while len(board.events("reading")) == readings:
+        world.run(0.01)
     board.type(f"#snooze {name(board)} 3600\n#snooze {name(board)}\n".encode())
     board.type(f"#accept {name(board)}\n".encode())
     world.run(0.2)

@@ -72,11 +72,25 @@ def test_an_event_has_the_released_keys_and_its_cause(start):
     (event,) = monitor.told
     assert len(event.pop("event_id")) == 32
     assert event == {
-        **{"event": "alarm", "time": "2027-01-15T08:00:03.000Z", "mote": "shed", "id": A},
-        **{"detail": "t 0.9 °C is below its limit of 2", "verdict": "normal", "score": 7},
-        **{"values": {"t": 0.9}, "battery_mv": None, "reason": "below_limit", "feature": "t"},
-        **{"value": 0.9, "expected": 2, "low": None, "high": None, "neighbours": []},
-        **{"start": "2027-01-15T08:00:03.000Z", "end": None, "motes": None},
+        "event": "alarm",
+        "time": "2027-01-15T08:00:03.000Z",
+        "mote": "shed",
+        "id": A,
+        "detail": "t 0.9 °C is below its limit of 2",
+        "verdict": "normal",
+        "score": 7,
+        "values": {"t": 0.9},
+        "battery_mv": None,
+        "reason": "below_limit",
+        "feature": "t",
+        "value": 0.9,
+        "expected": 2,
+        "low": None,
+        "high": None,
+        "neighbours": [],
+        "start": "2027-01-15T08:00:03.000Z",
+        "end": None,
+        "motes": None,
     }
 
 
