@@ -69,7 +69,7 @@ class Pool:
             rows = self.capacity + _batch(self.config.dims)
             self.words = self.words + blank(rows * self.stride, False)
 
-    def _borrow(self, count: int) -> array[int]:
+    def borrow(self, count: int) -> array[int]:
         return self.spare if count <= len(self.spare) else blank(count, False)
 
     @property
@@ -97,7 +97,7 @@ class Pool:
             raise ValueError("a pool cannot take a weight of %d" % weight)
         self._make_room()
         stride = self.stride - NOTES
-        entries = self._borrow(stride * tree.count)
+        entries = self.borrow(stride * tree.count)
         stop = stride * tree.export(entries) if tree.count else 0
         apportion(entries, stop, stride, weight)
         span = stride * _batch(self.config.dims)
@@ -165,7 +165,6 @@ class Pool:
         """The rows of at most k classes, whose weights are in any unit."""
         from motewise.mixture.readout.search import best_classes
 
-        room = self._borrow(self.end + 2 * self.config.classes * self.stride)
         # Under diffuse each mote reads out for itself: a pull towards its own past would keep it
         # from agreeing with the others.
-        return best_classes(self, room, previous if self.config.schedule == "funnel" else None)
+        return best_classes(self, previous if self.config.schedule == "funnel" else None)

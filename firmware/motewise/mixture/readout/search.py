@@ -42,10 +42,10 @@ _WORTH_A_CHANGE = const(2000)
 
 
 @seldom
-def best_classes(
-    pool: Pool, room: array[int], previous: Model | None
-) -> Generator[None, None, array[int]]:
-    return Search(pool.words, pool.end, pool.weight, pool.config.classes, room).run(previous)
+def best_classes(pool: Pool, previous: Model | None) -> Generator[None, None, array[int]]:
+    k = pool.config.classes
+    room = pool.borrow(pool.end + 2 * k * pool.stride)
+    return Search(pool.words, pool.end, pool.weight, k, room).run(previous)
 
 
 class Search:
