@@ -13,6 +13,7 @@ from typing import TypeAlias
 
 from motewise.base.clock import ROUND, TICKS_MASK, Timer
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.birch.entries import Entries
 from motewise.field.record import Recorder
 from motewise.field.visit import DEPOSIT_FORMAT, DEPOSIT_HEADER, OFFER_FORMAT, STORED_HEADER
@@ -245,6 +246,7 @@ class Leaf:
         self._notes = self._notes[len(note) :]
         return True
 
+    @seldom
     def suspend(self) -> bytes:
         """What must outlast a deep sleep. A stale copy is unsafe, so keep it out of flash."""
         station = self._station
@@ -256,6 +258,7 @@ class Leaf:
         )
         return state + self._notes
 
+    @seldom
     def resume(self, state: bytes, slept_ms: int) -> None:
         """Carry on in a new Mote as if it had never stopped."""
         station = self._station

@@ -6,7 +6,7 @@ Whatever could outlive the call stays: a generator, closure, callback, property,
 
 Such methods leave their class for a *patch*, which puts them back as it is loaded. Boot code that
 makes an instance loads its class's patches, and `unload` takes them off again. So in a boot
-of several stages, a method stays if one stage calls it on what another has made.
+of several stages, a method stays if one stage may call it on what an earlier one has made.
 """
 
 import ast
@@ -65,7 +65,8 @@ class _Reach:
             for method in methods_of(definition.statement):
                 self._methods.setdefault(method.name, []).append(method)
         statements = [definition.statement for definition in definitions.values()]
-        unloaded = {m for each in statements for node in ast.walk(each) for m in unloaded_by(node)}
+        unloads = [node for each in statements for node in ast.walk(each) if unloaded_by(node)]
+        unloaded = {module for node in unloads for module in unloaded_by(node)}
 
         for root in roots + [symbol for symbol, each in definitions.items() if each.overlay]:
             self._use(root)
@@ -83,8 +84,13 @@ class _Reach:
                     self._use(name)
             if any(_takes_its_class(method) for method in methods_of(definition.statement)):
                 self._use(symbol)
-        for stage in (m for each in statements for n in ast.walk(each) if (m := unloaded_by(n))):
-            self._keep_foreign_methods(stage)
+        earlier: set[ast.FunctionDef] = set()
+        for stage in sorted(unloads, key=lambda node: node.lineno):  # type: ignore[attr-defined]
+            names, methods = self._stage(unloaded_by(stage))
+            for method in earlier:
+                if method.name in names - {".__init__"}:
+                    self._keep(method)
+            earlier |= methods
         # A class whose instances are made at any time keeps all of its methods.
         while waiting := [
             method
@@ -95,22 +101,20 @@ class _Reach:
             for method in waiting:
                 self._keep(method)
 
-    def _keep_foreign_methods(self, stage: list[str]) -> None:
+    def _stage(self, modules: list[str]) -> tuple[set[str], set[ast.FunctionDef]]:
+        """The names that its boot code uses, and the methods of what that makes."""
         definitions = self._definitions
-        names = {symbol for symbol, each in definitions.items() if each.module in stage}
-        seen: set[ast.stmt] = set()
+        names = {symbol for symbol, each in definitions.items() if each.module in modules}
+        seen = set(self.lasting)
         while True:
             made = {each for name in names for each in lineage(name, definitions)}
-            own = {m for each in made for m in methods_of(definitions[each].statement)}
+            methods = {m for each in made for m in methods_of(definitions[each].statement)}
             parts = {definitions[name].statement for name in names & definitions.keys()}
-            parts |= {each for each in own if each.name in names or each.name == ".__init__"}
-            if not (parts := parts - self.lasting - seen):
-                break
+            parts |= {each for each in methods if each.name in names or each.name == ".__init__"}
+            if parts <= seen:
+                return names, methods
+            names.update(name for part in parts - seen for uses in _uses(part) for name in uses)
             seen |= parts
-            names.update(name for part in parts for uses in _uses(part) for name in uses)
-        for name in names - {".__init__"}:
-            for method in set(self._methods.get(name, ())) - own:
-                self._keep(method)
 
     def _use(self, name: str) -> None:
         if name in self._used or name == ".__init__":  # a constructor goes with its class
