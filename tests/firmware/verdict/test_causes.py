@@ -46,8 +46,8 @@ def test_a_feature_that_is_missing_hides_neither_a_limit_nor_a_step():
 
 @pytest.mark.parametrize(("rate", "hours"), [(1, 4), (0.25, 14), (0.1, 36)])
 def test_a_cold_store_that_warms_alarms_early_and_does_not_clear(rate, hours):
-    readings = steady(11)
-    readings[7 * DAY :, 0] += np.minimum(np.arange(4 * DAY) / HOUR * rate, 10)
+    readings = steady(7 + 10 / rate / 24 + 2)  # until it has been warm for two days
+    readings[7 * DAY :, 0] += np.minimum(np.arange(len(readings) - 7 * DAY) / HOUR * rate, 10)
     lone = Lone()
     alarms = lone.feed(readings).alarm
     assert not alarms[: 7 * DAY].any()
