@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-LIMITS = ("below_limit", "above_limit")  # the first of REASONS
 _GONE_S = 3 * 3600  # a mote that is silent for so long no longer holds a site event open
 
 

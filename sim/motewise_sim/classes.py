@@ -80,9 +80,9 @@ def _overlap(small: Class, large: Class) -> bool:
 
 
 def to_grid(rows: ArrayLike, config: Config) -> NDArray[np.int32]:
-    """`Grid.place` for a whole table: coordinates, or MISSING, TOO_LOW and TOO_HIGH."""
-    values = np.asarray(rows, dtype=np.float64).reshape(-1, config.dims)
-    grid = config.grid
+    """`Grid.place` for a table of the mote's features: coordinates, MISSING, TOO_LOW, TOO_HIGH."""
+    values = np.asarray(rows, dtype=np.float64).reshape(-1, len(config.own))
+    grid = config.own_grid
     points = np.empty(values.shape, np.int32)
     with np.errstate(invalid="ignore", over="ignore"):
         for axis, column in enumerate(values.T):

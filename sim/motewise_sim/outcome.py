@@ -19,7 +19,9 @@ class Outcome:
     motes: int
     readings: int
     skipped: int  # rows that were not learned, for a missing feature or one outside its range
-    features: list[str]
+    features: list[str]  # of the site's model
+    classless: list[dict[str, Any]]  # each `mote` that `lacks` some of those features
+    unmodelled: list[dict[str, Any]]  # each other `feature`, and the `motes` that have it
     unreachable: list[Any]
     converged: bool
     rounds: int

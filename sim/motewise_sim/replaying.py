@@ -2,31 +2,29 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from motewise.base.config import MAX_EPOCH_MS, Config
-from motewise.base.grid import GRID_TOP
-from motewise.verdict.causes import BEGAN, EVENTS, REASONS
-from motewise.verdict.judge import VERDICTS, Judge
+from motewise.verdict.judge import VERDICTS
 from motewise.verdict.settings import HALF_LIFE_HOURS
 from motewise_sim import timetable, unix_port
 from motewise_sim import topology as topologies
-from motewise_sim.alarms import LIMITS, Alarm, SiteEvent, as_data, join_site_events
-from motewise_sim.classes import Class, from_grid, to_grid
+from motewise_sim.alarms import Alarm, SiteEvent, as_data, join_site_events
+from motewise_sim.cast import Bands, Cast
+from motewise_sim.classes import Class
 from motewise_sim.engine.playback import (
-    AXIS_SHIFT,
-    ERASED,
-    EXPECTED_SHIFT,
+    BAND_WORDS,
     NOT_JUDGED,
     RESULT_WORDS,
     Playback,
 )
 from motewise_sim.errors import InputError
 from motewise_sim.faults import Faults
+from motewise_sim.features import features_read, left_out
 from motewise_sim.outcome import Outcome, as_plain, classes_in, measured
 from motewise_sim.simulation import check_options, heap_mb, make_config, make_plan
 from motewise_sim.timetable import Log
@@ -36,6 +34,7 @@ MAX_MOTES = 10_000
 _EPOCH_ROUNDS = 600  # rounds follow the epoch: enough to agree in, and few enough to be quick
 _LEAST_EPOCH_S = 5
 _SNAPSHOTS = 600
+_TICK_MS = 600_000  # a judge's bands move no more often
 
 Progress = Callable[[int, int], object]  # readings done, and readings in all
 
@@ -55,12 +54,15 @@ class Replay(Outcome):
     codes: NDArray[np.int32] = field(repr=False)  # indexes into motewise.verdict.VERDICTS
     scores: NDArray[np.int32] = field(repr=False)
     alarms: NDArray[np.bool_] = field(repr=False)
-    # Of the gravest cause: an index into REASONS and one into `config.known`, -1 for no alarm
+    # Of the gravest cause: an index into REASONS and a column of the log, -1 for no alarm
     reasons: NDArray[np.int32] = field(repr=False)
-    axes: NDArray[np.int32] = field(repr=False)
+    columns: NDArray[np.int8] = field(repr=False)
     expected: NDArray[np.float64] = field(repr=False)
     causes: list[Alarm] = field(repr=False)  # every alarm, in time order
     site_events: list[SiteEvent] = field(repr=False)
+    bands: Bands = field(repr=False)
+    # By mote and each feature that it has: the neighbours that predict it best as the log ends
+    predictors: dict[Any, dict[str, list[Any]]] = field(repr=False)
     models: list[tuple[float, list[Class]]] = field(repr=False)  # samples of (seconds, classes)
     log: Log = field(repr=False)
 
@@ -93,8 +95,11 @@ def replay(
     links: Iterable[Link] | None = None,
     positions: Positions | None = None,
     features: Sequence[str] | None = None,
+    model_features: Sequence[str] | None = None,
     ranges: Mapping[str, tuple[float, float]] | None = None,
     settings: Mapping[str, Any] | None = None,
+    mote_settings: Mapping[Any, Mapping[str, Any]] | None = None,
+    bands: int = 0,
     seed: int = 0,
     max_rounds: int | None = None,
     battery: float = 0,
@@ -109,7 +114,9 @@ def replay(
     `motes` names each row's mote. `times` (seconds or datetime64, in any order) is laid out the
     same way; without it, a mote's rows are `interval` seconds apart. `epoch` is in seconds; without
     it, epochs begin at 600 s and lengthen to some 2.6 hours over the first week, which keeps long
-    logs quick. The other keywords are `simulate`'s, with faults falling anywhere in the log.
+    logs quick. `mote_settings` maps names to settings whose limits and `verdict` replace the
+    fleet's. `bands` asks for what the motes expected, at up to so many rows.
+    The other keywords are `simulate`'s, with faults falling anywhere in the log.
     """
     weather = Faults(**faults)
     check_options(seed, max_rounds, runtime, None)
@@ -123,116 +130,103 @@ def replay(
     chosen: dict[str, Any] = {"classes": k, "model": model, "schedule": schedule}
     chosen |= {"mode": "gossip", "power": "mains"}
     chosen |= _periods(settings or {}, epoch) | {"interval_ms": log.usual_interval_ms()}
-    config = make_config(log.rows, features or log.columns, ranges, settings, **chosen)
-    try:
-        Judge(config, None)  # type: ignore[arg-type]
-    except ValueError as error:
-        raise InputError(str(error)) from None
+    has = features_read(log.rows, log.owners, len(log.names))
+    features = features or log.columns
+    config = make_config(log.rows, features, ranges, settings, has, model_features, **chosen)
+    cast = Cast(log, config, has, mote_settings or {})
     times_table = timetable.timetable(log, config.epoch_ms, _longest_epoch_ms(config))
     order = times_table.order
 
     # A mote that no link reaches still judges its readings, by itself.
     network, linked = topologies.connect(log.names, topology, links, positions, seed)
-    cast = np.concatenate([linked, np.setdiff1d(np.arange(len(log.names)), linked)])
+    owners = np.concatenate([linked, np.setdiff1d(np.arange(len(log.names)), linked)])
+    names = [log.names[owner] for owner in owners]  # in the engine's order
     plan = _plan(config, network, weather, seed, seal, max_rounds, battery, times_table.span_ms)
-    plan["loners"] = list(range(network.size, len(cast)))
-    points = to_grid(log.rows, config)
+    plan["loners"] = list(range(network.size, len(names)))
+    plan["kinds"] = [kind.settings for kind in cast.kinds]
+    plan["kind_of"] = cast.kind_of[owners].tolist()
+    points, whole = cast.points(order)
+    watched = _watched(log, order, bands)
     tables = network.tables()
     tables["spans"] += array("i", [0, 0] * len(plan["loners"]))
     tables |= {
-        "rows": to_words(np.zeros(len(cast) + 1)),
-        "points": to_words(points[order]),
-        "owners": to_words(np.argsort(cast)[log.owners[order]]),
+        "rows": to_words(np.zeros(len(names) + 1)),
+        "points": to_words(points),
+        "owners": to_words(np.argsort(owners)[log.owners[order]]),
         "waits": to_words(times_table.waits),
         "gaps": to_words(times_table.gaps),
+        "watched": to_words(watched),
     }
     if runtime == "micropython":
-        heap = heap_mb(tables, RESULT_WORDS * len(order))
-        raw, words = unix_port.run_plan("playback", plan, tables, heap)
+        band_words = 2 * BAND_WORDS * len(config.known) * len(watched)
+        heap = heap_mb(tables, RESULT_WORDS * len(order) + band_words)
+        raw, packed = unix_port.run_plan("playback", plan, tables, heap)
     else:
         playback = Playback(plan, tables)
-        raw, words = playback.play(progress), playback.verdicts.tobytes()
+        raw, packed = playback.play(progress), playback.words.tobytes()
 
-    results = np.full((len(points), RESULT_WORDS), NOT_JUDGED, np.int32)
-    results[order] = np.frombuffer(words, np.int32).reshape(-1, RESULT_WORDS)
+    words, band_table = np.split(np.frombuffer(packed, np.int32), [RESULT_WORDS * len(order)])
+    results = np.full((len(log.rows), RESULT_WORDS), NOT_JUDGED, np.int32)
+    results[order] = words.reshape(-1, RESULT_WORDS)
+    usable = np.zeros(len(log.rows), bool)
+    usable[order] = whole
     if log.repeats is not None:
         rows = log.in_order()
         originals = np.maximum.accumulate(np.where(log.repeats[rows], 0, np.arange(len(rows))))
-        results[rows] = results[rows[originals]]
+        results[rows], usable[rows] = results[rows[originals]], usable[rows[originals]]
     judged = results[:, 1] != NOT_JUDGED
     results[~judged] = -1, VERDICTS.index("missing"), 0, 0
     class_ids, codes, scores, gravest = results.T
-    alarms = gravest > 0
-    reasons = (gravest & (1 << AXIS_SHIFT) - 1) - 1
-    axes = np.where(alarms, (gravest & (1 << EXPECTED_SHIFT) - 1) >> AXIS_SHIFT, -1)
-    expected = np.full(len(points), np.nan)
-    for axis, feature in enumerate(config.own):
-        rows = axes == axis
-        expected[rows] = _expected(feature, reasons[rows], gravest[rows] >> EXPECTED_SHIFT)
-    causes = _causes(raw["changes"], log, order, config, [log.names[index] for index in cast])
+    causes = cast.causes(raw["changes"], order, names)
     heard = order[judged[order]]
-    last_rows = dict(zip(log.owners[heard].tolist(), log.seconds[heard].tolist(), strict=True))
-    last_heard = {log.names[owner]: seconds for owner, seconds in last_rows.items()}
-    usable = int((judged & (points <= GRID_TOP).all(axis=1)).sum())
+    last_heard = np.full(len(names), -np.inf)
+    np.maximum.at(last_heard, log.owners[heard], log.seconds[heard])
     figures = measured(raw, config, network.size)
     dead = [index for index in raw["dead"] if index < network.size]
-    cut_off = sorted(set(range(len(cast))) - set(raw["group"]) - set(dead))
+    cut_off = sorted(set(range(len(names))) - set(raw["group"]) - set(dead))
     return Replay(
         **figures,
-        readings=usable,
-        skipped=len(points) - usable,
-        unreachable=[log.names[cast[index]] for index in cut_off],
-        dead=[log.names[cast[index]] for index in dead],
+        **left_out(config, log.names, has),
+        **cast.gravest(gravest),
+        readings=int((usable & judged).sum()),
+        skipped=int((~usable | ~judged).sum()),
+        unreachable=[names[index] for index in cut_off],
+        dead=[names[index] for index in dead],
         not_judged=int((~judged).sum()),
-        alarmed=int(alarms.sum()),
+        alarmed=np.count_nonzero(gravest),
         verdict_counts=dict(
             zip(VERDICTS, np.bincount(codes, minlength=len(VERDICTS)).tolist(), strict=True)
         ),
         class_ids=class_ids,
         codes=codes,
         scores=scores,
-        alarms=alarms,
-        reasons=reasons,
-        axes=axes,
-        expected=expected,
+        alarms=gravest > 0,
         causes=[cause for cause in causes if cause.reason != "site"],
-        site_events=join_site_events([c for c in causes if c.reason == "site"], last_heard),
+        site_events=join_site_events(
+            [c for c in causes if c.reason == "site"],
+            dict(zip(log.names, last_heard.tolist(), strict=True)),
+        ),
+        bands=cast.bands(order[watched], band_table),
+        predictors={
+            log.names[owner]: {
+                feature["name"]: [names[index] for index in best]
+                for feature, best in zip(cast.of(owner).own, lists, strict=False)
+            }
+            for owner, lists in zip(owners, raw["predictors"], strict=True)
+        },
         models=[
-            (log.seconds[order[row]], classes_in(packed, config))
-            for row, packed in raw["snapshots"]
+            (log.seconds[order[row]], classes_in(data, config)) for row, data in raw["snapshots"]
         ],
         log=log,
     )
 
 
-def _expected(feature: Mapping[str, Any], reasons: ArrayLike, places: ArrayLike) -> NDArray[Any]:
-    """A limit is given as the user wrote it, not as it lies on the grid."""
-    limits = [feature.get(key, np.nan) for key in ("alarm_below", "alarm_above")]
-    is_limit = [np.equal(reasons, REASONS.index(reason)) for reason in LIMITS]
-    return np.select(is_limit, limits, from_grid(places, feature))
-
-
-def _causes(
-    changes: list[Any], log: Log, order: NDArray[np.intp], config: Config, names: list[Any]
-) -> list[Alarm]:
-    causes: list[Alarm] = []
-    lasting = {}
-    for played, event, (reason, axis, _, expected, low, high), predictors in changes:
-        row, feature = order[played], config.own[axis]
-        key, seconds = (log.owners[row], reason, axis), float(log.seconds[row])
-        if event == BEGAN:
-            lasting[key] = len(causes)
-            values = [log.rows[row, axis], _expected(feature, reason, expected)]
-            values += [*from_grid([low, high], feature)]
-            value, expected, low, high = [float(x) if np.isfinite(x) else None for x in values]
-            said = [names[index] for index in predictors if REASONS[reason] == "neighbours"]
-            what = log.names[log.owners[row]], REASONS[reason], feature["name"]
-            causes.append(Alarm(*what, seconds, None, value, expected, low, high, None, said))
-        else:
-            at = lasting.pop(key)
-            ended = "erased" if event == ERASED else EVENTS[event]
-            causes[at] = replace(causes[at], end=seconds, ended=ended)
-    return sorted(causes, key=lambda cause: cause.start)
+def _watched(log: Log, order: NDArray[np.intp], most: int) -> NDArray[np.intp]:
+    """Up to about `most` places in `order`, evenly spread over each mote's rows."""
+    if not most:
+        return order[:0]
+    stride = max(-(-len(order) // most), _TICK_MS // log.usual_interval_ms())
+    return np.sort(np.argsort(log.owners[order], kind="stable")[::stride])
 
 
 def _periods(settings: Mapping[str, Any], epoch: float | None) -> dict[str, Any]:

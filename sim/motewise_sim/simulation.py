@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from motewise.base.config import MAX_EPOCH_MS, MAX_FEATURES, Config
+from motewise.base.config import MAX_EPOCH_MS, MAX_FLEET_FEATURES, Config
 from motewise.base.grid import GRID_TOP, MISSING
 from motewise_sim import fire, unix_port
 from motewise_sim import topology as topologies
@@ -18,6 +18,7 @@ from motewise_sim.classes import choose_ranges, to_grid
 from motewise_sim.engine.scenario import SETTLED_MS, Scenario
 from motewise_sim.errors import InputError, whole
 from motewise_sim.faults import Faults
+from motewise_sim.features import columns_of, features_read, left_out, model_columns
 from motewise_sim.outcome import Outcome, measured
 from motewise_sim.topology import Link, Network, Positions, to_words
 
@@ -50,6 +51,7 @@ def simulate(
     links: Iterable[Link] | None = None,
     positions: Positions | None = None,
     features: Sequence[str] | None = None,
+    model_features: Sequence[str] | None = None,
     ranges: Mapping[str, tuple[float, float]] | None = None,
     settings: Mapping[str, Any] | None = None,
     motes: int | None = None,
@@ -67,6 +69,8 @@ def simulate(
 
     `readings_by_mote` maps each mote's name to its readings, a row each and a column per feature;
     a list of them numbers the motes from 0. Without it, `motes` motes watch a built-in fire.
+    A mote has the features that it ever reads. The classes are over `model_features`, by default
+    those that keep most motes times features; a mote that lacks one of them only relays.
     `settings` are a Config's, as fleet.toml gives them; `k`, `model`, `schedule` and `ranges`
     override them. `links` are (sender, receiver, probability) and `positions` map names to (x, y).
     `rule` is a merge rule for all motes, or a list that they take from in turn. `battery` is the
@@ -85,24 +89,28 @@ def simulate(
         rows, features = burning.reshape(-1, len(fire.FEATURES)), fire.FEATURES
         owners = np.repeat(kept, burning.shape[1])
     else:
-        names, rows, owners, columns = gather_rows(readings_by_mote)
-        features = features or columns
-    config = make_config(
-        rows, features, ranges, settings, classes=k, model=model, schedule=schedule
-    )
+        names, rows, owners, headings = gather_rows(readings_by_mote)
+        features = features or headings
+    has = features_read(rows, owners, len(names))
+    chosen = {"classes": k, "model": model, "schedule": schedule}
+    config = make_config(rows, features, ranges, settings, has, model_features, **chosen)
+    omitted = left_out(config, names, has)
+    columns = columns_of(config.features, config)
+    relays = has.any(axis=1) & ~has[:, columns].all(axis=1)
+    rows, owners = rows[~relays[owners]][:, columns], owners[~relays[owners]]
 
     points = to_grid(rows, config)
     usable = (points <= GRID_TOP).all(axis=1)
     missing = int((points == MISSING).any(axis=1).sum())
-    present = np.unique(owners[usable])
-    if not len(present):
+    if not usable.any():
         raise InputError(f"none of the {len(rows):,} rows has every feature, within its range")
+    present = np.union1d(owners[usable], np.flatnonzero(relays))
     if readings_by_mote is not None:
         network, kept = topologies.connect(
             [names[index] for index in present], topology, links, positions, seed
         )
         kept = present[kept].tolist()
-    left_out = [names[index] for index in np.setdiff1d(np.arange(len(names)), kept)]
+    absent = [names[index] for index in np.setdiff1d(np.arange(len(names)), kept)]
     learned = usable & np.isin(owners, kept)
     owners = np.searchsorted(kept, owners[learned])
     names = [names[index] for index in kept]
@@ -122,9 +130,10 @@ def simulate(
     curve = np.array(raw["curve"], float).reshape(-1, 4)
     return Simulation(
         **figures,
+        **omitted,
         readings=int(learned.sum()),
         skipped=int((~usable).sum()),
-        unreachable=left_out + [names[index] for index in sorted(cut_off)],
+        unreachable=absent + [names[index] for index in sorted(cut_off)],
         out_of_range=int((~usable).sum()) - missing,
         dead=[names[index] for index in raw["dead"]],
         names=names,
@@ -183,12 +192,19 @@ def make_config(
     features: Sequence[str] | None,
     ranges: Mapping[str, tuple[float, float]] | None,
     settings: Mapping[str, Any] | None,
+    has: NDArray[np.bool_] | None = None,
+    model_features: Sequence[str] | None = None,
     **overrides: Any,
 ) -> Config:
-    """The motes' Config: `settings`, with ranges from the rows where none is given."""
+    """The Config of a mote with the model's features. Ranges not given come from the rows.
+
+    `has` says which features each mote has; without it, all have all.
+    """
     width = rows.shape[1]
-    if width > MAX_FEATURES:
-        raise InputError(f"motes take at most {MAX_FEATURES} features, not {width}; pick some")
+    if width > MAX_FLEET_FEATURES:
+        raise InputError(
+            f"a fleet takes at most {MAX_FLEET_FEATURES} features, not {width}; pick some"
+        )
     chosen = dict(settings or {}) | {key: to for key, to in overrides.items() if to is not None}
     chosen = {key: to.item() if isinstance(to, np.generic) else to for key, to in chosen.items()}
     known = {feature["name"].casefold(): feature for feature in chosen.get("features", ())}
@@ -203,9 +219,17 @@ def make_config(
         if name.casefold() not in spelling:
             raise InputError(f"a range is given for {name}; the features are {', '.join(features)}")
         given[spelling[name.casefold()]] = span
+    if model_features:
+        if unknown := [name for name in model_features if name.casefold() not in spelling]:
+            raise InputError(f"the model cannot have {unknown[0]}, only {', '.join(features)}")
+        model = [list(spelling).index(name.casefold()) for name in model_features]
+    else:
+        model = model_columns(np.ones((1, width), bool) if has is None else has)
     chosen["features"] = [
-        known.get(feature["name"].casefold(), {}) | feature
-        for feature in choose_ranges(rows, list(features), given)
+        known.get(feature["name"].casefold(), {})
+        | feature
+        | dict.fromkeys(("own", "model"), column in model)
+        for column, feature in enumerate(choose_ranges(rows, list(features), given))
     ]
     try:
         return Config(chosen)

@@ -11,10 +11,13 @@ from typer import Option
 from motewise_host.cli import options
 from motewise_host.cli.options import TableOptions, text_option
 from motewise_host.tables.cells import mote_key
+from motewise_host.tables.source import FleetSource
 from motewise_host.text import units
+from motewise_host.text.wording import listing
 from motewise_sim.errors import InputError
 
 if TYPE_CHECKING:
+    from motewise_host.config.fleet_file import Fleet
     from motewise_host.tables.table import Table
 
 
@@ -107,21 +110,25 @@ class SimOptions:
             raise InputError("give --links or --topology, not both")
         units.ranges(self.ranges)
 
-    def read(self, data: TableOptions, times: bool = False) -> "Table":
+    def read(self, data: TableOptions, times: bool = False, labels: str | None = None) -> "Table":
         """DATA, dealt to --motes if given, and by default with the features of --config."""
-        from motewise_host.boards import MAX_FEATURES
+        from motewise.base.config import MAX_FLEET_FEATURES
         from motewise_host.tables.table import read_table
 
         self.check()
         if self.motes is not None and data.mote_column:
             raise InputError("give --mote-column or --motes, not both")
         configured = [feature["name"] for feature in self.settings.get("features", ())]
-        data = data.picking(configured)
-        table = read_table(data, motes=self.motes is None, times=times, max_features=MAX_FEATURES)
+        source = FleetSource(**vars(data), configured=configured, labels=labels)
+        table = read_table(
+            source, motes=self.motes is None, times=times, max_features=MAX_FLEET_FEATURES
+        )
         for name in configured:
             # `Temperature [C]` takes the fleet's name, and with it the fleet's range.
             with contextlib.suppress(InputError):
                 table.features[table.features.index(table.match(name))] = name
+        if not data.features and (absent := [n for n in configured if n not in table.features]):
+            table.notes.append(f"The log has no {listing(absent)}, which {self.config} names.")
         if self.motes is not None:
             numbers, table.motes = table.owners(self.motes)
             named = self.named_motes
@@ -133,6 +140,7 @@ class SimOptions:
     def keywords(self, table: "Table | None") -> dict[str, Any]:
         """For `simulate`, beside the readings."""
         ranges = units.ranges(self.ranges)
+        model = self.fleet.file.model_features or () if self.fleet else ()
         return {
             "k": self.classes,
             "model": self.model,
@@ -141,6 +149,7 @@ class SimOptions:
             "links": self.link_list,
             "positions": self.position_map,
             "features": table.features if table else None,
+            "model_features": [name for name in model if table and name in table.features],
             "ranges": {table.match(n): span for n, span in ranges.items()} if table else ranges,
             "settings": self.settings,
             "seed": self.seed,
@@ -149,13 +158,29 @@ class SimOptions:
             "runtime": self.runtime,
         }
 
-    @cached_property
-    def settings(self) -> dict[str, Any]:
-        if not self.config:
+    def mote_settings(self, names: list[Any]) -> dict[Any, dict[str, Any]]:
+        """For those of a log's motes that --config names."""
+        if not self.fleet:
             return {}
+        file = self.fleet.file
+        spellings = {mote_key(name): name for name in file.motes}
+        return {
+            name: self.fleet.settings(spellings[mote_key(str(name))], has=file.features)
+            for name in names
+            if mote_key(str(name)) in spellings
+        }
+
+    @cached_property
+    def fleet(self) -> "Fleet | None":
+        if not self.config:
+            return None
         from motewise_host.config.fleet_file import load
 
-        return load(self.config).settings()
+        return load(self.config)
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        return self.fleet.settings(has=self.fleet.file.features) if self.fleet else {}
 
     @cached_property
     def link_list(self) -> list[tuple[str, str, float]] | None:

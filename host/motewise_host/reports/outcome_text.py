@@ -2,6 +2,7 @@
 
 import math
 
+from motewise.base.config import MAX_FEATURES
 from motewise_host.text import terminal
 from motewise_host.text.wording import counted, first_few, percent
 from motewise_sim.classes import Class
@@ -9,14 +10,27 @@ from motewise_sim.outcome import Outcome
 
 
 def valid_ranges(result: Outcome) -> str:
-    features = result.config.features
+    features = result.config.known
     spans = ", ".join(f"{f['name']} {f['low']:g} to {f['high']:g}" for f in features)
     return f"the valid ranges ({spans}); --range sets them"
 
 
 def absences(result: Outcome, unreachable: str) -> list[str]:
-    """Notes on the motes that are not in the model. `unreachable` says what became of those."""
+    """Notes on what is not in the model. `unreachable` says what became of those motes."""
     found = []
+    by_lack: dict[str, list[str]] = {}
+    for each in result.classless:
+        by_lack.setdefault(" or ".join(each["lacks"]), []).append(str(each["mote"]))
+    for lacks, motes in by_lack.items():
+        found.append(f"Left out of the classes, with no {lacks}: mote {', '.join(motes)}.")
+    for each in result.unmodelled:
+        count, most = len(each["motes"]), len(result.features) == MAX_FEATURES
+        why = (
+            f"they take at most {MAX_FEATURES}"
+            if most
+            else f"it is read by {counted(count, 'mote')}"
+        )
+        found.append(f"The classes leave out {each['feature']}: {why}.")
     if result.unreachable:
         found.append(f"{unreachable}: mote {first_few(result.unreachable, 10)}.")
     if result.dead:

@@ -43,7 +43,7 @@ def write_verdicts(result: Replay, file: IO[str]) -> None:
     writer.writerow(_COLUMNS.split(","))
     for first in range(0, len(result.codes), _BATCH):
         part = slice(first, first + _BATCH)
-        axes = result.axes[part]
+        axes = result.columns[part]
         values = np.where(axes < 0, np.nan, result.log.rows[part][np.arange(len(axes)), axes])
         writer.writerows(
             zip(

@@ -23,5 +23,5 @@ def add_settings(page: Page, result: Outcome, more: Mapping[str, object]) -> Non
     page.section("Settings", f"The digest of the motes' final state is {result.digest}.")
     config = result.config
     settings = {"Model": config.model, "Schedule": config.schedule, "k": config.classes, **more}
-    spans = [(f"Range of {f['name']}", f"{f['low']:g} to {f['high']:g}") for f in config.features]
+    spans = [(f"Range of {f['name']}", f"{f['low']:g} to {f['high']:g}") for f in config.known]
     page.table(["Setting", "Value"], [*settings.items(), *spans])

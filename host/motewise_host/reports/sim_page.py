@@ -106,7 +106,7 @@ def _add_classes(page: Page, result: Simulation, nearest: NDArray[np.intp]) -> N
 def _draw_histogram(axes: Axes, result: Simulation, nearest: NDArray[np.intp]) -> None:
     values = result.rows[:, 0]
     edges = np.histogram_bin_edges(values, 70)
-    weights = 1 / (np.bincount(result.owners)[result.owners] * result.motes)
+    weights = 1 / (np.bincount(result.owners)[result.owners] * len(set(result.owners.tolist())))
     base = np.zeros(len(edges) - 1)
     for index, each in enumerate(result.classes):
         own, colour = nearest == index, class_colour(each.id)
@@ -125,7 +125,7 @@ def _add_network(page: Page, result: Simulation, nearest: NDArray[np.intp]) -> N
     np.add.at(votes, (result.owners, nearest), 1)
     ids = np.array([each.id for each in result.classes])[votes.argmax(axis=1)]
     dead = set(result.dead)
-    ids[[name in dead for name in result.names]] = -1
+    ids[~votes.any(axis=1) | [name in dead for name in result.names]] = -1
     links = result.network.pairs()
     crowded = len(links) > MOST_LINKS or (result.network.chances is None and result.motes > 60)
     few = result.motes <= MOST_NAMES
@@ -150,9 +150,9 @@ def _add_network(page: Page, result: Simulation, nearest: NDArray[np.intp]) -> N
             axes.annotate(
                 str(name)[:24], place, (0, 11), textcoords="offset points", ha="center", size=8
             )
-            if name not in dead:
+            if ids[mote] >= 0:
                 _draw_pie(axes, place, votes[mote], [each.id for each in result.classes])
-        _legend(figure, result, {-1: "crashed"} if dead else None)
+        _legend(figure, result, {-1: "crashed, or in no class"} if (ids < 0).any() else None)
 
 
 def _draw_pie(

@@ -1,16 +1,18 @@
 """Which column is which: users' names for them, and the choice made when they name none."""
 
+import contextlib
 import difflib
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from motewise_host.tables import cells
 from motewise_host.tables.cells import MISSING, NUMBER, TEXT, TIME
 from motewise_host.tables.layout import Layout
-from motewise_host.tables.source import Format
+from motewise_host.tables.source import FleetSource, Format
 from motewise_host.text.wording import listing
 from motewise_sim.errors import InputError
 
@@ -114,18 +116,38 @@ def choose_roles(layout: Layout, options: Format, features: list[str] | None) ->
     for pattern in _MOTE:
         if mote is None:
             mote = next((i for i in _called(layout, pattern) if i != sensor), None)
+    fleet = options if isinstance(options, FleetSource) else FleetSource()
     if sensor is not None:
+        if fleet.labels:
+            raise InputError(f"{layout.path} has a row per sensor; --labels needs one per reading")
         return Roles([value], mote, time, sensor)
+    if features is None and fleet.configured:
+        features = those_present(fleet.configured, layout.names, layout.path)
     if features is None:
-        chosen = _default_features(layout, mote, time)
+        chosen = _default_features(layout, mote, time, is_fleet=fleet is options)
     else:
         chosen = [find_column(name, layout) for name in features]
         if len(set(chosen)) < len(chosen):
             raise InputError(f"--features names a column twice: {listing(features)}")
+    if fleet.labels:
+        labels = find_column(fleet.labels, layout)
+        chosen = [i for i in chosen if i != labels] + [labels]
+        if len(chosen) == 1:
+            raise InputError(f"{layout.path} has no feature beside the labels")
     [(name, count)] = Counter(layout.names[i].casefold() for i in chosen).most_common(1)
     if count > 1:
         raise InputError(f"{layout.path} has {count} columns {name!r}; --columns names them afresh")
     return Roles(chosen, mote, time, None)
+
+
+def those_present(wanted: Sequence[str], names: list[str], path: Path) -> list[str]:
+    """If there is none, all of them, so that looking for the first names the fault."""
+    present = []
+    for name in wanted:
+        with contextlib.suppress(InputError):
+            find_name(name, names, path)
+            present.append(name)
+    return present or list(wanted)
 
 
 def _called(layout: Layout, pattern: str) -> list[int]:
@@ -222,7 +244,9 @@ def _describes_mote(layout: Layout, column: int, mote: int) -> bool:
     return once_each and {value for _, value in pairs} == {"0", "1"}
 
 
-def _default_features(layout: Layout, mote: int | None, time: list[int]) -> list[int]:
+def _default_features(
+    layout: Layout, mote: int | None, time: list[int], is_fleet: bool = False
+) -> list[int]:
     stamped = layout.kinds[0] == NUMBER and layout.width > 2 and _is_unix_time(layout, 0)
     stamped = stamped and not all(_is_unix_time(layout, i) for i in range(1, layout.width))
     if not layout.named and mote is None and (time or (stamped and _is_sorted(layout))):
@@ -237,13 +261,21 @@ def _default_features(layout: Layout, mote: int | None, time: list[int]) -> list
             " pick one with --features"
         )
     places = _called(layout, _PLACE)
-    filled = {i: sum(cells.kind(c) != MISSING for c in layout.column(i)) for i in chosen}
+    motes = layout.column(mote) if is_fleet and mote is not None else [""] * len(layout.sample)
+    filled = {i: _share_filled(layout.column(i), motes) for i in chosen}
     fullest = max(filled.values())
     # A mostly empty column would cost most rows their place.
     better = [i for i in chosen if i not in places and 2 * filled[i] >= fullest]
     if mote is not None:
         better = [i for i in better if not _describes_mote(layout, i, mote)]
     return better or chosen
+
+
+def _share_filled(column: list[str], motes: list[str]) -> float:
+    """Of the rows of those motes that have a value in it."""
+    readers = [m for m, cell in zip(motes, column, strict=True) if cells.kind(cell) != MISSING]
+    rows = Counter(motes)
+    return len(readers) / max(sum(rows[mote] for mote in set(readers)), 1)
 
 
 def _is_sorted(layout: Layout) -> bool:

@@ -1,6 +1,6 @@
 """Which files to read, and how. The fields are the command line's options."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -31,3 +31,11 @@ class Format:
 @dataclass(frozen=True)
 class Source(Format):
     data: list[Path] | None = None
+
+
+@dataclass(frozen=True)
+class FleetSource(Source):
+    """The log of motes that may have unlike sensors: a mote lacks nothing that it never reads."""
+
+    configured: Sequence[str] = ()  # the default features, as far as the log has them
+    labels: str | None = None  # a column that is no feature, for `Table.labels`

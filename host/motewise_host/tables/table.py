@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motewise_host.tables import cells, long_form
-from motewise_host.tables.columns import find_name, split_names, words
+from motewise_host.tables.columns import find_name, split_names, those_present, words
 from motewise_host.tables.scan import Scan
-from motewise_host.tables.source import Source
+from motewise_host.tables.source import FleetSource, Source
 from motewise_host.text import terminal, wording
 from motewise_host.text.wording import listing
 from motewise_sim.errors import InputError
+from motewise_sim.features import features_read
 
 MAX_CELLS = 50_000_000
 _SPOOL_IN_MEMORY = 64 << 20
@@ -37,15 +38,28 @@ class Table:
     seconds: NDArray[np.float64] | None = None  # unix time, or the log's own; NaN if empty
     repeats: NDArray[np.bool_] | None = None  # long form: the same reading as an earlier row
     notes: list[str] = field(default_factory=list)
+    is_fleet: bool = False  # read from a FleetSource
+    labels: NDArray[np.float64] | None = None
 
     @property
     def rows(self) -> int:
         return len(self.values)
 
     @property
+    def gaps(self) -> NDArray[np.bool_]:
+        """Which values are missing. In a fleet, only those of a feature that their mote has."""
+        gaps = np.isnan(self.values)
+        if self.is_fleet and gaps.any():
+            names, owners = self.owners()
+            has = features_read(self.values, owners, len(names))
+            if len(has):
+                gaps &= (has | ~has.any(axis=1, keepdims=True))[owners]
+        return gaps
+
+    @property
     def complete(self) -> NDArray[np.bool_]:
-        """Which rows have every feature, and a mote if there is a mote column."""
-        complete = np.asarray(~np.isnan(self.values).any(axis=1))
+        """Which rows have no gap, and a mote if there is a mote column."""
+        complete = np.asarray(~self.gaps.any(axis=1))
         return complete if self.motes is None else complete & (self.motes >= 0)
 
     @property
@@ -105,6 +119,7 @@ def read_table(
     """
     motes = motes or bool(options.mote_column)
     paths = _paths(options)
+    labelled = isinstance(options, FleetSource) and options.labels
     mote_codes, sensor_codes = _Codes(cells.mote_name), _Codes(str.strip)
     count = 0
     sizes: list[int] = []
@@ -117,7 +132,9 @@ def read_table(
         for number, scan in enumerate(_scans(options, motes, times)):
             if number == 0:
                 first = scan
-                _check_count(scan.names, max_features, options, scan.path)
+                _check_count(
+                    scan.names[: -1 if labelled else None], max_features, options, scan.path
+                )
             readings = []
             for rows in scan:
                 spool.write(rows.values.tobytes())
@@ -141,6 +158,9 @@ def read_table(
 
     files = np.repeat(np.arange(len(paths), dtype=np.int32), sizes)
     table = Table(first.names, values, files, paths, notes=notes)
+    table.is_fleet = isinstance(options, FleetSource)
+    if labelled:
+        table.features, table.values, table.labels = first.names[:-1], values[:, :-1], values[:, -1]
     if first.mote is not None:
         table.mote_names, table.motes = mote_codes.finish()
     if seconds:
@@ -158,7 +178,7 @@ def read_table(
         chosen.append(f"Times: {first.time.name}.")
     table.notes += [" ".join(chosen)] if chosen else []
     table.notes += _suspect_codes(table.features, table.values)
-    gaps = np.isnan(table.values).sum(axis=0)
+    gaps = table.gaps.sum(axis=0)
     table.notes += _skips(paths, table.features, gaps, table.skipped, table.rows)
     return table
 
@@ -287,8 +307,10 @@ def _widen(
     column = scan.layout.names[scan.roles.sensor]
     names, sensors = codes.finish()
     values = table.values[:, 0]
-    if options.features:
-        wanted = split_names(options.features, "--features")
+    wanted = split_names(options.features, "--features") if options.features else []
+    if not wanted and isinstance(options, FleetSource):
+        wanted = those_present(options.configured, names, scan.path)
+    if wanted:
         chosen = [find_name(name, names, scan.path, "sensor") for name in wanted]
     else:
         chosen = [n for n in np.unique(sensors[~np.isnan(values)]).tolist() if n >= 0]
@@ -312,10 +334,11 @@ def _widen(
 def _check_count(features: list[str], most: int | None, options: Source, path: Path) -> None:
     if most is None or len(features) <= most:
         return
+    taker = "a fleet" if isinstance(options, FleetSource) else "a mote"
     if options.features:
-        raise InputError(f"--features names {len(features)} columns; a mote takes at most {most}")
+        raise InputError(f"--features names {len(features)} columns; {taker} takes at most {most}")
     raise InputError(
-        f"{path} has {len(features)} columns of readings and a mote takes at most {most}:"
+        f"{path} has {len(features)} columns of readings and {taker} takes at most {most}:"
         f" pick some with --features from {listing(features, 40)}"
     )
 

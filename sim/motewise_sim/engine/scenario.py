@@ -81,10 +81,12 @@ class Scenario:
             motes[awake[0]].member.epochs.start()
             self.world.serve(awake[0])
 
+    def _config_of(self, index: int) -> Config:
+        return self._leaf_config if index in self._leaves else self.config
+
     def _boot(self, index: int, checkpoint: bytes = b"") -> None:
         rule = self.rules[index % len(self.rules)] if self.rules else None
-        config = self._leaf_config if index in self._leaves else self.config
-        mote = self.world.boot(index, config=config, rule=rule)
+        mote = self.world.boot(index, config=self._config_of(index), rule=rule)
         if not mote.restore(checkpoint, self.world.ticks(index)):
             first, end = self.tables["rows"][index : index + 2]
             dims = self.config.dims

@@ -59,6 +59,7 @@ def replay(
     log = _log(table, interval or network.settings.get("interval_ms", 0) / 1000)
     keywords |= network.keywords(table)
     del keywords["cold"]  # a replay always is
+    keywords["mote_settings"] = network.mote_settings(log.names)
 
     from motewise_host.reports import replay_text
     from motewise_sim import replaying
