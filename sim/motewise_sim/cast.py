@@ -43,7 +43,7 @@ class Cast:
         numbers: dict[str, int] = {}
         kind_of = []
         for name, features in zip(log.names, has, strict=True):
-            settings = own_settings(config, name, features, given.get(name))
+            settings = own_settings(config, features, given.get(name))
             kind_of.append(numbers.setdefault(json.dumps(settings), len(numbers)))
             if len(numbers) > len(self.kinds):
                 self.kinds.append(_checked(settings, f"mote {name}: " * (name in given)))

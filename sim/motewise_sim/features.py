@@ -20,6 +20,15 @@ def features_read(rows: NDArray[np.float64], owners: NDArray[Any], motes: int) -
     return has[:-1]
 
 
+def check_room(names: list[Any], has: NDArray[np.bool_]) -> None:
+    counts = has.sum(axis=1)
+    if counts.max(initial=0) > MAX_FEATURES:
+        raise InputError(
+            f"a mote takes at most {MAX_FEATURES} features, and mote {names[counts.argmax()]} has"
+            f" {counts.max()}; pick some"
+        )
+
+
 def model_columns(has: NDArray[np.bool_]) -> list[int]:
     """The set that keeps most motes times features; of equals, most motes, then first columns."""
     width = has.shape[1]
@@ -57,17 +66,12 @@ def left_out(config: Config, names: list[Any], has: NDArray[np.bool_]) -> dict[s
 
 
 def own_settings(
-    config: Config, name: Any, has: NDArray[np.bool_], given: Mapping[str, Any] | None
+    config: Config, has: NDArray[np.bool_], given: Mapping[str, Any] | None
 ) -> dict[str, Any]:
     """One mote's: the features that it `has`, and any `given` limits and `verdict` for the fleet's.
 
     A mote that never reads anything has the model's features, so that they are found missing.
     """
-    if has.sum() > MAX_FEATURES:
-        raise InputError(
-            f"mote {name} has {has.sum()} features, and a mote takes at most {MAX_FEATURES};"
-            " pick some"
-        )
     given = given or {}
     limits = {each["name"].casefold(): each for each in given.get("features", ())}
     features = []

@@ -24,7 +24,7 @@ from motewise_sim.engine.playback import (
 )
 from motewise_sim.errors import InputError
 from motewise_sim.faults import Faults
-from motewise_sim.features import features_read, left_out
+from motewise_sim.features import check_room, features_read, left_out
 from motewise_sim.outcome import Outcome, as_plain, classes_in, measured
 from motewise_sim.simulation import check_options, heap_mb, make_config, make_plan
 from motewise_sim.timetable import Log
@@ -48,6 +48,7 @@ class Replay(Outcome):
 
     not_judged: int  # rows without a mote or a time, or whose mote was down
     alarmed: int
+    alarms_per_mote_month: float | None
     verdict_counts: dict[str, int]
 
     class_ids: NDArray[np.int32] = field(repr=False)  # -1 for none
@@ -131,6 +132,7 @@ def replay(
     chosen |= {"mode": "gossip", "power": "mains"}
     chosen |= _periods(settings or {}, epoch) | {"interval_ms": log.usual_interval_ms()}
     has = features_read(log.rows, log.owners, len(log.names))
+    check_room(log.names, has)
     features = features or log.columns
     config = make_config(log.rows, features, ranges, settings, has, model_features, **chosen)
     cast = Cast(log, config, has, mote_settings or {})
@@ -178,6 +180,8 @@ def replay(
     results[~judged] = -1, VERDICTS.index("missing"), 0, 0
     class_ids, codes, scores, gravest = results.T
     causes = cast.causes(raw["changes"], order, names)
+    alarms = [cause for cause in causes if cause.reason != "site"]
+    months = log.mote_days() / 30
     heard = order[judged[order]]
     last_heard = np.full(len(names), -np.inf)
     np.maximum.at(last_heard, log.owners[heard], log.seconds[heard])
@@ -194,6 +198,7 @@ def replay(
         dead=[names[index] for index in dead],
         not_judged=int((~judged).sum()),
         alarmed=np.count_nonzero(gravest),
+        alarms_per_mote_month=len(alarms) / months if months else None,
         verdict_counts=dict(
             zip(VERDICTS, np.bincount(codes, minlength=len(VERDICTS)).tolist(), strict=True)
         ),
@@ -201,7 +206,7 @@ def replay(
         codes=codes,
         scores=scores,
         alarms=gravest > 0,
-        causes=[cause for cause in causes if cause.reason != "site"],
+        causes=alarms,
         site_events=join_site_events(
             [c for c in causes if c.reason == "site"],
             dict(zip(log.names, last_heard.tolist(), strict=True)),
@@ -212,7 +217,7 @@ def replay(
                 feature["name"]: [names[index] for index in best]
                 for feature, best in zip(cast.of(owner).own, lists, strict=False)
             }
-            for owner, lists in zip(owners, raw["predictors"], strict=True)
+            for owner, lists in sorted(zip(owners, raw["predictors"], strict=True))
         },
         models=[
             (log.seconds[order[row]], classes_in(data, config)) for row, data in raw["snapshots"]

@@ -18,7 +18,7 @@ from motewise_sim.classes import choose_ranges, to_grid
 from motewise_sim.engine.scenario import SETTLED_MS, Scenario
 from motewise_sim.errors import InputError, whole
 from motewise_sim.faults import Faults
-from motewise_sim.features import columns_of, features_read, left_out, model_columns
+from motewise_sim.features import check_room, columns_of, features_read, left_out, model_columns
 from motewise_sim.outcome import Outcome, measured
 from motewise_sim.topology import Link, Network, Positions, to_words
 
@@ -92,6 +92,7 @@ def simulate(
         names, rows, owners, headings = gather_rows(readings_by_mote)
         features = features or headings
     has = features_read(rows, owners, len(names))
+    check_room(names, has)
     chosen = {"classes": k, "model": model, "schedule": schedule}
     config = make_config(rows, features, ranges, settings, has, model_features, **chosen)
     omitted = left_out(config, names, has)

@@ -34,9 +34,16 @@ class Log:
         rows = np.flatnonzero((self.owners >= 0) & (np.abs(self.seconds) < _MAX_SECONDS))
         return rows[np.lexsort((self.seconds[rows], self.owners[rows]))]
 
-    def usual_interval_ms(self) -> int:
+    def _waits(self) -> NDArray[np.float64]:
         order = self.in_order()
-        waits = np.diff(self.seconds[order])[np.diff(self.owners[order]) == 0]
+        return np.diff(self.seconds[order])[np.diff(self.owners[order]) == 0]
+
+    def mote_days(self) -> float:
+        """The time that all motes were reading. A silence counts for a day at most."""
+        return float(np.minimum(self._waits() / 86400, 1).sum())
+
+    def usual_interval_ms(self) -> int:
+        waits = self._waits()
         waits = waits[waits > 0]
         return int(np.clip(np.median(waits) * 1000, 1, 86_400_000)) if len(waits) else 60_000
 

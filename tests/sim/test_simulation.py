@@ -147,7 +147,7 @@ def test_every_mote_weighs_one_and_bad_rows_are_counted():
     readings = {
         "many": pd.DataFrame({"t": np.r_[np.full(5000, 10.0), np.nan, 500], "h": 40.0}),
         "few": pd.DataFrame({"h": [60.0, 60.0], "t": [30.0, 30.0]}),
-        "none": pd.DataFrame({"t": [np.nan], "h": [1.0]}),
+        "none": pd.DataFrame({"t": [np.nan], "h": [np.nan]}),
     }
     result = simulate(readings, k=2, ranges={"T": (0, 50)})
     assert (result.motes, result.readings, result.skipped, result.out_of_range) == (2, 5002, 3, 1)

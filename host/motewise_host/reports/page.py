@@ -1,11 +1,13 @@
 """One self-contained HTML page, from facts, text, tables and figures. All text is escaped."""
 
 import base64
+import hashlib
 import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from matplotlib.figure import Figure
 from motewise_host.reports import figures
 from motewise_host.text import writing
 
+_FOLDER = files("motewise_host.reports") / "templates"
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("motewise_host.reports"),
     autoescape=True,
@@ -41,6 +44,7 @@ class Page:
         self.title = title
         self.summary = summary
         self._sections: list[dict[str, Any]] = []
+        self._style = self._script_hash = ""
         self.section("")
 
     def section(self, heading: str, text: str = "") -> None:
@@ -75,11 +79,24 @@ class Page:
         svg = base64.b64encode(picture.getvalue()).decode()
         self._add("figure", svg=svg, description=description, caption=caption)
 
+    def part(self, template: str, **content: object) -> None:
+        """A block with a template of its own, which knows the content as `block`."""
+        self._add("part", template=f"{template}.html", **content)
+
+    def program(self, name: str, **content: object) -> None:
+        """A part with a style sheet and a script of that name: the only script that may run."""
+        script = (_FOLDER / f"{name}.js").read_text("utf-8")
+        self._style = (_FOLDER / f"{name}.css").read_text("utf-8")
+        self._script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+        self.part(name, script=script, **content)
+
     def html(self) -> str:
         return _TEMPLATES.get_template("page.html").render(
             title=self.title,
             summary=self.summary,
             sections=[section for section in self._sections if section["blocks"]],
+            style=self._style,
+            script_hash=self._script_hash,
             version=version("motewise"),
         )
 

@@ -8,40 +8,49 @@ import numpy as np
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
-from motewise_host.reports import figures, replay_text, sections, timeline
+from motewise_host.reports import figures, replay_series, replay_text, sections, timeline
 from motewise_host.reports.page import Page
 from motewise_host.text import units, wording
+from motewise_sim.alarms import Alarm, SiteEvent
+from motewise_sim.labels import Score
 from motewise_sim.replaying import Replay
+from motewise_sim.tolerances import Trial, tolerance_of, tried_until
 
-MOST_ALARMS = 40
-MOST_PANELS = 240  # timelines of a feature on a mote, in all
-PANELS_PER_FIGURE = 12
 MOST_LABELS = 12
+MOST_UNFOLDED = 30  # alarms, from which their groups start folded
+TOGETHER_S = 3600
 
 
-def replay_page(result: Replay, sources: Sequence[Path]) -> Page:
-    found = replay_text.alarms(result)
-    rows_by_mote = {mote: rows for mote, rows in result.rows_by_mote().items() if len(rows)}
-    first, last = timeline.extent(result.log.seconds[np.concatenate(list(rows_by_mote.values()))])
-    page = Page(sections.title(sources), replay_text.headline(result, found))
+def replay_page(
+    result: Replay, sources: Sequence[Path], score: Score | None, trials: Sequence[Trial]
+) -> Page:
+    series = replay_series.series(result)
+    first, last = series["origin"], series["origin"] + series["length"]
+    page = Page(sections.title(sources), replay_text.headline(result))
     page.facts(
         {
             "Motes": f"{len(result.log.names):,}",
-            "Readings": f"{len(result.codes):,}",
             "Time": units.span(last - first),
-            "Epochs": f"{result.epochs:,}",
-            "Alarms": f"{len(found):,}",
-            "Alarmed": wording.percent(result.alarmed / len(result.codes)),
+            "Alarms": f"{len(result.causes):,}",
+            "Per mote-month": replay_text.rate(result.alarms_per_mote_month),
+            "In alarm": wording.percent(result.alarmed / len(result.codes)),
+            "Site events": f"{len(result.site_events):,}",
         }
     )
     for note in replay_text.notes(result):
         page.text(note, warning=True)
-    if found:
-        cut = f"The {MOST_ALARMS} longest, in time order." if len(found) > MOST_ALARMS else ""
-        page.section("Alarms", cut)
-        header = [name.capitalize() for name in replay_text.ALARM_HEADER]
-        page.table(header, replay_text.alarm_rows(result, found[:MOST_ALARMS]), left=2)
-    _add_timelines(page, result, rows_by_mote)
+    if score:
+        page.section("Labels", replay_text.scored(score))
+    if result.causes:
+        _add_alarms(page, result, min(TOGETHER_S, (last - first) / 50))
+    if result.site_events:
+        page.section("Site events", "Changes that most motes shared, for which none is blamed.")
+        groups = [("", [line]) for line in _lines(result, result.site_events)]
+        page.part("alarms", label="Site events", groups=groups)
+    if len(trials) > 1:
+        _add_trials(page, result, trials)
+    _add_timelines(page, series)
+    _add_predictors(page, result)
     if result.classes:
         _add_classes(page, result, first, last)
 
@@ -56,31 +65,99 @@ def replay_page(result: Replay, sources: Sequence[Path]) -> Page:
     return page
 
 
-def _add_timelines(page: Page, result: Replay, rows_by_mote: dict[Any, NDArray[np.intp]]) -> None:
-    text = "Each mote's readings, shaded where it alarmed. The strip below them is its verdict."
-    motes = list(rows_by_mote)
-    if len(motes) > MOST_PANELS:
-        worst = set(
-            sorted(motes, key=lambda m: -result.alarms[rows_by_mote[m]].sum())[:MOST_PANELS]
-        )
-        motes = [mote for mote in motes if mote in worst]
-        text += f" These are the {MOST_PANELS} motes with the most alarmed readings."
-    features = result.features[: max(MOST_PANELS // 4 // len(motes), 1)]
-    if len(features) < len(result.features):
-        text += f" Only {', '.join(features)} is drawn; the verdicts use every feature."
-    page.section("Timelines", text)
+def _add_alarms(page: Page, result: Replay, together_s: float) -> None:
     dated = replay_text.has_dates(result)
-    log = result.log
-    for axis, feature in enumerate(features):
-        for at in range(0, len(motes), PANELS_PER_FIGURE):
-            tracks = []
-            for mote in motes[at : at + PANELS_PER_FIGURE]:
-                rows = rows_by_mote[mote]
-                columns: list[Any] = [log.seconds, log.rows[:, axis], result.codes, result.alarms]
-                tracks.append(timeline.Track(str(mote), *[column[rows] for column in columns]))
-            description = f"{feature} over time for {wording.counted(len(tracks), 'mote')}"
-            with page.figure(description, timeline.size(tracks)) as figure:
-                timeline.draw(figure, tracks, feature, dated)
+    page.section(
+        "Alarms",
+        f"Those that began within {units.span(together_s, roughly=True)} are grouped."
+        " Choose an alarm to see its timeline." + " Times are in UTC." * dated,
+    )
+    groups: list[list[Alarm]] = []
+    for alarm in result.causes:
+        if not groups or alarm.start - groups[-1][0].start > together_s:
+            groups.append([])
+        groups[-1].append(alarm)
+    lines = iter(_lines(result, result.causes))
+    listed = [(_heading(group, dated), [next(lines) for _ in group]) for group in groups]
+    page.part("alarms", label="Alarms", groups=listed, is_open=len(result.causes) < MOST_UNFOLDED)
+
+
+def _heading(group: list[Alarm], dated: bool) -> str:
+    motes = wording.first_few(list(dict.fromkeys(alarm.mote for alarm in group)), 4)
+    features = ", ".join(dict.fromkeys(alarm.feature for alarm in group))
+    start = replay_text.moment(group[0].start, dated)
+    return f"{start}: {wording.counted(len(group), 'alarm')} for {features}, on {motes}"
+
+
+def _lines(result: Replay, events: Sequence[Alarm | SiteEvent]) -> list[dict[str, Any]]:
+    dated = replay_text.has_dates(result)
+    numbers = {name: number for number, name in enumerate(result.log.names)}
+    features = [each["name"] for each in result.config.known]
+    return [
+        {
+            "start": replay_text.moment(each.start, dated),
+            "mote": getattr(each, "mote", ""),
+            "words": replay_text.words(each),
+            "lasted": replay_text.lasted(each),
+            "show": [
+                numbers[each.mote] if isinstance(each, Alarm) else None,
+                features.index(each.feature),
+                each.start,
+                each.end,
+            ],
+        }
+        for each in events
+    ]
+
+
+def _add_trials(page: Page, result: Replay, trials: Sequence[Trial]) -> None:
+    end, part = tried_until(result.log), "the whole log"
+    if end is not None:
+        part = (
+            f"the log up to {replay_text.moment(end, replay_text.has_dates(result))}, to save time"
+        )
+    page.section(
+        "Other tolerances",
+        f"Each row is a real replay of {part}, with that tolerance_percent under [verdict]. A mote"
+        " with its own tolerance keeps its ratio to the fleet's. Limits do not depend on it.",
+    )
+    header = ["Tolerance", "Alarms", "Per mote-month", "Motes", "Readings in alarm"]
+    rows = []
+    for trial in sorted(trials, key=lambda trial: trial.percent):
+        is_ours = trial.percent == tolerance_of(result.config.settings)
+        row = [f"{trial.percent}%" + " (this page)" * is_ours, f"{trial.alarms:,}"]
+        row += [replay_text.rate(trial.per_mote_month), f"{trial.motes:,}"]
+        row.append(wording.percent(trial.alarmed_share))
+        if score := trial.score:
+            row += [f"{score.caught:,} of {score.events:,}", f"{score.false_alarms:,}"]
+        rows.append(row)
+    page.table(header + ["Events caught", "False alarms"] * bool(trials[0].score), rows)
+
+
+def _add_timelines(page: Page, series: dict[str, Any]) -> None:
+    text = "Drag across a chart to zoom, and point at it to read it."
+    text += " Beyond a dashed line the scale is squeezed, so that a failure flattens nothing."
+    if series["stride"] > 1:
+        text += (
+            f" Away from the starts of alarms, a point is the least and the greatest of"
+            f" {series['stride']:,} readings."
+        )
+    page.section("Timelines", text)
+    page.program("timelines", series=series)
+
+
+def _add_predictors(page: Page, result: Replay) -> None:
+    page.section("Who predicts whom")
+    if not any(best for own in result.predictors.values() for best in own.values()):
+        page.text("As the log ends, no mote has a neighbour that predicts it.")
+        return
+    page.text("The neighbours that each mote follows most closely as the log ends, the best first.")
+    features = [each["name"] for each in result.config.known]
+    rows = [
+        [mote] + [", ".join(map(str, own[f])) or "none" if f in own else "" for f in features]
+        for mote, own in result.predictors.items()
+    ]
+    page.table(["Mote", *features], rows, left=1 + len(features))
 
 
 def _add_classes(page: Page, result: Replay, first: float, last: float) -> None:

@@ -2,9 +2,9 @@
 
 import csv
 import itertools
-from dataclasses import dataclass
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,26 +13,22 @@ from motewise.verdict.causes import REASONS
 from motewise.verdict.judge import VERDICTS
 from motewise_host.reports import outcome_text
 from motewise_host.text import terminal, wording
+from motewise_host.text.alarms import in_words, site_in_words
 from motewise_host.text.units import span
 from motewise_host.text.wording import counted
-from motewise_sim.alarms import iso_times
+from motewise_sim.alarms import Alarm, SiteEvent, iso_times
+from motewise_sim.labels import Score
 from motewise_sim.replaying import Replay
 
 _COLUMNS = "row,mote,class,verdict,score,alarm,time,reason,feature,value,expected"
 _BATCH = 100_000
 _MOST_SHOWN = 10
+_ENDINGS = {
+    "clear": "then back to normal",
+    "adopted": "then taken as normal",
+    "erased": "until a reboot",
+}
 _DATES = 3e8, 4e9  # seconds in this span are unix times, from 1979 on
-
-
-@dataclass(frozen=True)
-class Alarm:
-    mote: Any
-    start: float
-    end: float
-    readings: int
-    verdict: str  # the commonest, of those that are not `normal`
-    score: int  # the highest
-    cleared: bool
 
 
 def write_verdicts(result: Replay, file: IO[str]) -> None:
@@ -66,57 +62,58 @@ def _cells(values: NDArray[np.float64]) -> list[float | None]:
     return np.where(np.isfinite(values), values.astype(object), None).tolist()  # type: ignore[call-overload]
 
 
-def alarms(result: Replay) -> list[Alarm]:
-    """Each unbroken run of alarmed readings, the longest first."""
-    found = []
-    for mote, rows in result.rows_by_mote().items():
-        edges = np.flatnonzero(np.diff(result.alarms[rows], prepend=False, append=False))
-        for first, end in edges.reshape(-1, 2).tolist():
-            run = rows[first:end]
-            counts = np.bincount(result.codes[run], minlength=len(VERDICTS)) + 0.0
-            counts[: VERDICTS.index("changed")] /= 2 * len(run)
-            start, last = result.log.seconds[run[[0, -1]]]
-            verdict, score = VERDICTS[counts.argmax()], int(result.scores[run].max())
-            found.append(Alarm(mote, start, last, len(run), verdict, score, end < len(rows)))
-    return sorted(found, key=lambda alarm: (alarm.start - alarm.end, alarm.start))
-
-
 def has_dates(result: Replay) -> bool:
     return bool(_DATES[0] < np.nanmedian(result.log.seconds) < _DATES[1])
 
 
-ALARM_HEADER = ("mote", "verdict", "from", "lasted", "readings", "top score")
+def moment(seconds: float, dated: bool) -> str:
+    if dated and 0 <= seconds < _DATES[1]:
+        return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M}"
+    return span(seconds)
 
 
-def alarm_rows(result: Replay, found: list[Alarm]) -> list[list[str]]:
-    dated = has_dates(result)
-
-    def moment(seconds: float) -> str:
-        if dated and 0 <= seconds < _DATES[1]:
-            return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M}"
-        return span(seconds)
-
-    return [
-        [
-            str(alarm.mote),
-            alarm.verdict,
-            moment(alarm.start),
-            span(alarm.end - alarm.start) + ("" if alarm.cleared else ", to the end"),
-            f"{alarm.readings:,}",
-            f"{alarm.score:,}",
-        ]
-        for alarm in sorted(found, key=lambda alarm: alarm.start)
-    ]
+def words(event: Alarm | SiteEvent) -> str:
+    if isinstance(event, SiteEvent):
+        return site_in_words(event.feature, [*map(str, event.motes)])
+    return in_words(vars(event) | {"neighbours": [*map(str, event.neighbours)]})
 
 
-def headline(result: Replay, found: list[Alarm]) -> str:
-    rows = len(result.codes)
+def lasted(event: Alarm | SiteEvent) -> str:
+    if event.end is None:
+        return "to the end"
+    ending = _ENDINGS.get(event.ended or "") if isinstance(event, Alarm) else None
+    return ", ".join(filter(None, [span(event.end - event.start, roughly=True), ending]))
+
+
+def rate(per_mote_month: float | None) -> str:
+    return "-" if per_mote_month is None else wording.rounded(per_mote_month, 2)
+
+
+def share(part: float | None) -> str:
+    return "-" if part is None else wording.percent(part)
+
+
+def headline(result: Replay) -> str:
+    rows, found = len(result.codes), result.causes
     what = f"{counted(rows, 'reading')} from {counted(len(result.log.names), 'mote')}"
     if not found:
         return f"{what} raised no alarm."
     motes = counted(len({alarm.mote for alarm in found}), "mote")
-    share = wording.percent(result.alarmed / rows)
-    return f"{what} raised {counted(len(found), 'alarm')} on {motes}, over {share} of the readings."
+    alarmed = share(result.alarmed / rows)
+    return (
+        f"{what} raised {counted(len(found), 'alarm')} on {motes}, over {alarmed} of the readings."
+    )
+
+
+def scored(score: Score) -> str:
+    text = f"Of {counted(score.events, 'labelled event')}, {score.caught:,} had an alarm"
+    if score.median_delay is not None:
+        text += f", after {span(score.median_delay)} (median)"
+    return (
+        f"{text}; {counted(score.false_alarms, 'alarm')} met no event. Alarms cover"
+        f" {share(score.recall)} of the rows labelled 1, and {share(score.false_share)} of those"
+        " labelled 0."
+    )
 
 
 def notes(result: Replay) -> list[str]:
@@ -136,17 +133,35 @@ def notes(result: Replay) -> list[str]:
     return found
 
 
-def print_result(result: Replay) -> None:
-    found = alarms(result)
-    terminal.say(headline(result, found))
+def _print_longest(result: Replay, events: Sequence[Alarm | SiteEvent], kind: str) -> None:
+    if not events:
+        return
+    terminal.say()
+    if len(events) > _MOST_SHOWN:
+        terminal.say(f"The {_MOST_SHOWN} longest {kind}; --report and --json have them all:")
+    dated, last = has_dates(result), np.nanmax(result.log.seconds)
+    longest = sorted(events, key=lambda each: each.start - (last if each.end is None else each.end))
+    rows = [
+        [
+            moment(each.start, dated),
+            getattr(each, "mote", "site"),
+            f"{words(each)} ({lasted(each)})",
+        ]
+        for each in sorted(longest[:_MOST_SHOWN], key=lambda each: each.start)
+    ]
+    for line in terminal.aligned(rows, left=3):
+        terminal.say(line.rstrip())
+
+
+def print_result(result: Replay, score: Score | None) -> None:
+    terminal.say(headline(result))
     counts = [f"{count:,} {name}" for name, count in result.verdict_counts.items() if count]
     terminal.say(f"Verdicts: {', '.join(counts)}.")
     if result.radio_on is not None:
         terminal.say(f"A battery mote's radio was on {result.radio_on:.3%} of the time (median).")
-    if found:
-        terminal.say()
-        if len(found) > _MOST_SHOWN:
-            terminal.say(f"The {_MOST_SHOWN} longest alarms:")
-        terminal.print_table(ALARM_HEADER, alarm_rows(result, found[:_MOST_SHOWN]), left=2)
+    if score:
+        terminal.say(scored(score))
+    _print_longest(result, result.causes, "alarms")
+    _print_longest(result, result.site_events, "site events")
     if result.classes:
         outcome_text.print_classes(result)
