@@ -67,7 +67,7 @@ def test_a_line_per_row_a_summary_and_a_page(motewise, log, tmp_path):
     assert (first["mote"], first["start"]) == ("<b>north", "2031-05-02T12:15:00.000Z")
 
     page = (tmp_path / "out.html").read_text()
-    assert "&lt;b&gt;north" in page and "<b>north" not in page and "http" not in page
+    assert "&lt;b&gt;north" in page and "<b>north" not in page and "://" not in page
     assert "2031-05-02 12:15" in page and "temperature 85" in page
     assert all(f">{percent}%" in page for percent in (70, 100, 150))
     data, script = re.findall(r"<script[^>]*>(.*?)</script>", page, re.DOTALL)
