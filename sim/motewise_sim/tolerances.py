@@ -16,7 +16,7 @@ from motewise_sim.replaying import Replay, replay
 from motewise_sim.timetable import Log
 
 LEAST_PERCENT, MOST_PERCENT = 25, 1000
-# A long log is tried on its beginning: so many rows, or so many days if that is more.
+# A long log is tried on its beginning, if that is under half of it: so many rows and days.
 MOST_ROWS = 200_000
 LEAST_DAYS = 28
 _FEW_ROWS = 10_000  # which take less time than starting a process
@@ -43,7 +43,7 @@ def tried_until(log: Log) -> float | None:
     if len(seconds) <= MOST_ROWS:
         return None
     end = max(seconds[MOST_ROWS], seconds[0] + LEAST_DAYS * 86400)
-    return float(end) if end < seconds[-1] else None
+    return float(end) if end < seconds[len(seconds) // 2] else None
 
 
 def trials(

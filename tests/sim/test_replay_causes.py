@@ -150,7 +150,7 @@ def test_labels_are_scored_by_event_and_by_row():
 
 @pytest.mark.parametrize("is_long", [False, True])
 def test_a_trial_is_a_replay_with_that_tolerance(is_long, monkeypatch):
-    rows = noisy(1, 900, 1)
+    rows = noisy(1, 1500, 1)
     rows[0, 500:530] += 3
     rows[0, 800:830] += 3
     if is_long:
@@ -163,6 +163,6 @@ def test_a_trial_is_a_replay_with_that_tolerance(is_long, monkeypatch):
     for percent, trial in tried.items():
         settings = {"verdict": {"tolerance_percent": percent}}
         plain = replay(
-            rows[:, : 700 if is_long else 900], interval=60, settings=settings, **keywords
+            rows[:, : 700 if is_long else 1500], interval=60, settings=settings, **keywords
         )
         assert (trial.alarms, trial.alarmed_share) == (len(plain.causes), plain.alarms.mean())

@@ -86,7 +86,7 @@ def _heading(group: list[Alarm], dated: bool) -> str:
     motes = wording.first_few(list(dict.fromkeys(alarm.mote for alarm in group)), 4)
     features = ", ".join(dict.fromkeys(alarm.feature for alarm in group))
     start = replay_text.moment(group[0].start, dated)
-    return f"{start}: {wording.counted(len(group), 'alarm')} for {features}, on {motes}"
+    return f"{start}: {wording.counted(len(group), 'alarm')} for {features}, on mote {motes}"
 
 
 def _lines(result: Replay, events: Sequence[Alarm | SiteEvent]) -> list[dict[str, Any]]:
@@ -121,11 +121,11 @@ def _add_trials(page: Page, result: Replay, trials: Sequence[Trial]) -> None:
         f"Each row is a real replay of {part}, with that tolerance_percent under [verdict]. A mote"
         " with its own tolerance keeps its ratio to the fleet's. Limits do not depend on it.",
     )
-    header = ["Tolerance", "Alarms", "Per mote-month", "Motes", "Readings in alarm"]
+    header = ["Tolerance", "Alarms", "Per mote-month", "Motes", "In alarm"]
     rows = []
     for trial in sorted(trials, key=lambda trial: trial.percent):
         is_ours = trial.percent == tolerance_of(result.config.settings)
-        row = [f"{trial.percent}%" + " (this page)" * is_ours, f"{trial.alarms:,}"]
+        row = [f"{trial.percent}%" + " (now)" * is_ours, f"{trial.alarms:,}"]
         row += [replay_text.rate(trial.per_mote_month), f"{trial.motes:,}"]
         row.append(wording.percent(trial.alarmed_share))
         if score := trial.score:

@@ -67,13 +67,20 @@ function moment(time, step = 0) {
 
 // Scales
 
+/** A failed sensor can be calm too, once its values are taken as normal. */
+function withoutFar(sorted) {
+  const [low, high] = [0.25, 0.75].map((share) => sorted[Math.floor(share * sorted.length)]);
+  const reach = 5 * (high - low) || Infinity;
+  return sorted.filter((value) => low - reach <= value && value <= high + reach);
+}
+
 /** The calm readings and the band keep most of the height; what lies far off is squeezed. */
 function valueScale(points, band, alarms) {
   const ends = (rows) => Float32Array.from(rows.flatMap((row) => [row[1], row[2]])).filter(Number.isFinite).sort();
   const all = ends(points.concat(band));
   if (!all.length) return null;
   const isCalm = ([time]) => !alarms.some(([start, end]) => start <= time && time <= end);
-  const calm = ends(points.concat(band).filter(isCalm));
+  const calm = withoutFar(ends(points.concat(band).filter(isCalm)));
   const [least, most] = [all[0], all.at(-1)];
   const trim = Math.floor(calm.length / 200);
   let [low, high] = calm.length > 20 ? [calm[trim], calm.at(-1 - trim)] : [least, most];
