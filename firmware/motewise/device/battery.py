@@ -16,6 +16,7 @@ import machine
 
 from motewise.base.clock import TICKS_MASK
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.device import console
 from motewise.device.links.link import START_MS
 from motewise.device.node import Node
@@ -112,6 +113,7 @@ class BatteryNode(Node):
         if watched:
             self.watchdog.start()
 
+    @seldom
     def _sleep_deeply(self, until: int) -> None:
         """Returns only if the checkpoint cannot be written."""
         before = self.checkpoints

@@ -100,6 +100,7 @@ class Leaf:
         if not self._station.jobs:
             self._station.jobs.append(self._summarise())
 
+    @seldom
     def _summarise(self) -> Iterator[object]:
         """Pack the tree into one frame before the radio goes on."""
         pool = self._pool
@@ -137,9 +138,11 @@ class Leaf:
             self._station.replies += 1
             self._advance((sender, message))
 
+    @seldom
     def _finish(self, heard: bool) -> None:
         self.visiting = False
         self._request = None
+        del self._talk  # it would keep its code in the heap
         self._retry.cancel()
         period = self._station.config.period
         if heard:
@@ -161,6 +164,7 @@ class Leaf:
         wanted = bytes((OFFER,)) + challenge
         return to, bytes((HELLO,)) + challenge + station.id, tries, lambda m: m[:5] == wanted
 
+    @seldom
     def _visit(self) -> Talk:
         offer = None
         if self._host != EVERYONE:

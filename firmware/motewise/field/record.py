@@ -49,6 +49,7 @@ class Recorder:
         self._station = station
         self._judge = judge
 
+    @seldom
     def make(self, note: bytes, failed_visits: int = 0) -> bytes:
         """With its byte of hops left."""
         station = self._station

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from motewise.base.clock import ROUND, Timer
 from motewise.base.config import feature_key
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.field.record import HEAD_BYTES, KEY_BYTES, Recorder, describe, is_routine
 from motewise.field.route import NO_WAY, Route
 from motewise.gossip.epochs import Epochs
@@ -28,6 +29,7 @@ _REPEAT = const(20)  # rounds until the causes are sent again, in case a mote di
 
 
 class Relay:
+    @seldom
     def __init__(self, station: Station, epochs: Epochs, judge: Callable[[], Judge]) -> None:
         self.route = Route(station, epochs, self._on_way)
         self._station = station

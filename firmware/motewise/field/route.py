@@ -14,6 +14,7 @@ from collections.abc import Callable
 
 from motewise.base.clock import Timer
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.field.record import MAX_HOPS
 from motewise.gossip.call import WATCHING, Answer
 from motewise.gossip.epochs import PROBE_PATIENCE, PROBES, Epochs
@@ -29,6 +30,7 @@ _MAX_DETOUR = const(16)  # hops; ends the counting to infinity when the last hos
 
 
 class Route:
+    @seldom
     def __init__(self, station: Station, epochs: Epochs, found: Callable[[], object]) -> None:
         self.hops = NO_WAY
         self._station = station

@@ -21,15 +21,15 @@ from motewise.verdict.layout import *
 
 # Version 1 had 28 words for the mote as a whole, then 3 and a channel of 17 for each feature, and
 # then one Gaussian. These are the words' places there, by their names here.
-_HEADER_1 = {
-    VERDICT: 0, SCORE: 1, ALARM: 2, TICKS_MS: 12, PACE_MS: 15, FADE_S: 19, ALL_RUN: 29,
-    ALL_LONGEST: 30,
-}  # fmt: skip
-_MOTE_1 = {SEEN: 4, LEARNED: 5, TRUSTED: 6, CALM: 7, AGE_S: 16}
-_CHANNEL_1 = {
-    NOW: 0, LAST: 0, LEVEL: 1, ANCHOR: 2, SHIFT: 3, QUANTUM: 4, LOW: 5, HIGH: 6, NOISE: 8,
-    MOVES: 9, RUN: 10, HABIT: 14, LONGEST: 15,
-}  # fmt: skip
+_HEADER_1 = (
+    (VERDICT, 0), (SCORE, 1), (ALARM, 2), (TICKS_MS, 12), (PACE_MS, 15), (FADE_S, 19),
+    (ALL_RUN, 29), (ALL_LONGEST, 30),
+)  # fmt: skip
+_MOTE_1 = (SEEN, 4), (LEARNED, 5), (TRUSTED, 6), (CALM, 7), (AGE_S, 16)
+_CHANNEL_1 = (
+    (NOW, 0), (LAST, 0), (LEVEL, 1), (ANCHOR, 2), (SHIFT, 3), (QUANTUM, 4), (LOW, 5), (HIGH, 6),
+    (NOISE, 8), (MOVES, 9), (RUN, 10), (HABIT, 14), (LONGEST, 15),
+)  # fmt: skip
 _STUCK_1 = const(3)
 _PRESSURE_1 = const(9)
 _FIRST_CHANNEL_1 = const(31)
@@ -67,7 +67,7 @@ def _from_version_1(old: array[int], config: Config, w: array[int]) -> None:
     history = _FIRST_CHANNEL_1 + dims * _CHANNEL_WORDS_1
     if len(old) != history + dims * (dims + 4) + 4:
         return
-    for word, there in _HEADER_1.items():
+    for word, there in _HEADER_1:
         w[word] = old[there]
     kept = [
         (new, config.features.index(f)) for new, f in enumerate(config.own) if f in config.features
@@ -75,9 +75,9 @@ def _from_version_1(old: array[int], config: Config, w: array[int]) -> None:
     worst = blamed = -1
     for new, axis in kept:
         at = _channel(new)
-        for word, there in _MOTE_1.items():
+        for word, there in _MOTE_1:
             w[at + word] = old[there]
-        for word, there in _CHANNEL_1.items():
+        for word, there in _CHANNEL_1:
             w[at + word] = old[_FIRST_CHANNEL_1 + axis * _CHANNEL_WORDS_1 + there]
         w[at + STUCK] = old[_STUCK_1] == 1 + axis
         w[at + SCALE], w[at + FLOOR] = old[history + axis], old[history + dims + axis]
@@ -168,6 +168,7 @@ class _Regrid:
             self.spreads(d, link + LINK_SPREADS, link + LINK_WORDS)
 
 
+@seldom
 def kept_axes(data: Saved, at: int, config: Config) -> dict[int, tuple[int, _Regrid]]:
     """By saved axis: the mote's own of that name, if their ranges overlap, and the way to it."""
     names = [crc32(feature["name"].encode()) for feature in config.own]

@@ -34,17 +34,22 @@ def tell(judge: Judge) -> None:
         told = {cause[0]: cause for cause in judge.causes if cause[1] == axis}
         for reason in range(len(REASONS)):
             is_on = w[at + ON] >> reason & 1
+            before = judge.causes
             if is_on and reason not in told:
                 event, cause = BEGAN, cause_now(w, reason, axis)
-                judge.causes = sorted(judge.causes + [cause])
+                judge.causes = sorted(before + [cause])
             elif not is_on and reason in told:
-                judge.causes.remove(told[reason])
+                judge.causes = [cause for cause in before if cause != told[reason]]
                 event = WAS_ADOPTED if w[at + ADOPTED] >> reason & 1 else CLEARED
                 cause = (reason, axis, w[at + NOW]) + told[reason][3:]
             else:
                 continue
-            if judge.on_change:
-                judge.on_change(event, cause)
+            try:
+                if judge.on_change:
+                    judge.on_change(event, cause)
+            except MemoryError:
+                judge.causes = before  # to be told after the restart
+                raise
         w[at + ADOPTED] = 0
 
 
