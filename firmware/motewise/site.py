@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from motewise.base.overlay import seldom
 from motewise.mixture.model import Model
 from motewise.mixture.pool import QUANTA
 from motewise.wire.station import Station
@@ -47,6 +48,7 @@ class Site:
     def age_s(self) -> int:
         return (self._station.clock.uptime_ms - self.made_ms) // 1000 if self.model else 0
 
+    @seldom
     def info(self) -> dict[str, Any]:
         """Where the model comes from. Only the fleet's size can tell that it is complete."""
         motes = self.weight // QUANTA
@@ -58,10 +60,12 @@ class Site:
             "state": state if self.model else "none",
         }
 
+    @seldom
     def publish(self, epoch: bytes, model: Model) -> None:
         """Take a model that this mote has read out."""
         self._adopt(epoch + model.weight.to_bytes(4, "big"), model, 0)
 
+    @seldom
     def install(self, stamp: bytes, data: bytes, age_s: int) -> None:
         """Take one from the air or a checkpoint, if it is sound."""
         model = Model.parse(data, self._station.config)

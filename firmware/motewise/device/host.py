@@ -6,6 +6,7 @@ import select
 import sys
 
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.device.polling import READABLE, Poller
 
 _LONGEST = const(64)
@@ -18,6 +19,7 @@ class Host:
         self._poller = select.poll()
         self._poller.register(sys.stdin, READABLE)
 
+    @seldom
     def read(self) -> list[str] | None:
         """A command, its target and its seconds, once a whole line has come."""
         for _ in range(_LONGEST):

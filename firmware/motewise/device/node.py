@@ -17,6 +17,7 @@ from machine import Pin
 
 from motewise.base.clock import TICKS_MASK
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.base.saved import size_of
 from motewise.device.checkpoint import write_checkpoint
 from motewise.device.console import cause_of, say, say_text
@@ -134,6 +135,7 @@ class Node:
                     self._obey(*words)
                 break
 
+    @seldom
     def _obey(self, command: str, target: str, seconds: str) -> None:
         self.host_spoke = True
         if command == "hello":
@@ -184,6 +186,7 @@ class Node:
         if event != "model":  # the loop prints all of the model
             say(event, **fields)
 
+    @seldom
     def _blink(self, led: Pin) -> Iterator[int]:
         led.init(led.OUT)
         while self.flashes:
@@ -191,6 +194,7 @@ class Node:
             led.value(self.flashes % 2)
             yield 150
 
+    @seldom
     def _show_model(self) -> Iterator[int]:
         self.shown_model = self.mote.site.model
         yield from say_model(self.mote)
@@ -248,6 +252,7 @@ class Node:
         self._saving = self.start(self._save())
         return self._saving
 
+    @seldom
     def _save(self) -> Iterator[int]:
         tree = self.mote.tree
         try:

@@ -12,6 +12,7 @@ from typing import TypeAlias
 
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.gossip.epochs import Epochs
 from motewise.site import NO_EPOCH
 from motewise.wire.frames import EVERYONE
@@ -47,6 +48,7 @@ def _is_new(table: Serials, issuer: bytes, serial: int) -> bool:
 class Commands:
     """`deliver(order, target)` is called once for a target that this mote `answers_for`."""
 
+    @seldom
     def __init__(
         self,
         station: Station,
@@ -68,6 +70,7 @@ class Commands:
         station.listen(COMMAND, _SIZE, self._on_command)
         epochs.listeners.append(self._on_epoch)
 
+    @seldom
     def give(self, order: int, target: bytes) -> None:
         station = self._station
         self._serial += 1
@@ -84,6 +87,7 @@ class Commands:
         fields = epochs.current, station.address, serial, age, order, target
         self._pass_on(pack(_FORMAT, COMMAND, *fields))
 
+    @seldom
     def _on_epoch(self) -> None:
         self._floods = []
         self._heard = {}
@@ -92,6 +96,7 @@ class Commands:
             if self._station.clock.now - time < _REISSUE * ROUND:
                 self._issue(serial, order, target)
 
+    @seldom
     def _on_command(self, sender: bytes, message: bytes) -> None:
         station = self._station
         _, epoch, issuer, serial, age, order, target = unpack(_FORMAT, message[:_SIZE])
@@ -117,6 +122,7 @@ class Commands:
         self._floods = self._floods[1 - _MAX_FLOODS :] + [(_REPEATS, message)]
         self._timer.within(0, ROUND // 2)
 
+    @seldom
     def _flood(self) -> None:
         if self._floods and not self._station.crowded():
             left, message = self._floods.pop(0)

@@ -12,6 +12,7 @@ from struct import pack, unpack
 
 from motewise.base.clock import Timer
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.field.visit import DEPOSIT_FORMAT, DEPOSIT_HEADER, OFFER_FORMAT
 from motewise.gossip.epochs import Epochs
 from motewise.gossip.news import News
@@ -62,6 +63,7 @@ class Lodging:
         self._lodgers = {name: each for name, each in self._lodgers.items() if each.end > now}
         return leaf in self._lodgers or len(self._lodgers) < _MAX_LODGERS
 
+    @seldom
     def _on_hello(self, sender: bytes, message: bytes) -> None:
         station = self._station
         if self._epochs.current == NO_EPOCH or not self._has_room_for(message[5:9]):
@@ -79,6 +81,7 @@ class Lodging:
             fields = challenge, station.clock.now, self._site.stamp, self._has_way()
             station.send(leaf, pack(OFFER_FORMAT, OFFER, *fields))
 
+    @seldom
     def _on_deposit(self, sender: bytes, message: bytes) -> None:
         station = self._station
         now = station.clock.now
@@ -103,12 +106,14 @@ class Lodging:
             stored = bytes((STORED,)) + message[1:9] + lodger.told.to_bytes(4, "big")
             station.send(sender, stored + self._news.digest(MAX_MESSAGE - len(stored)))
 
+    @seldom
     def _on_fetch(self, sender: bytes, message: bytes) -> None:
         station = self._station
         if self._site.model and station.may_answer():
             parts = model_messages(self._site, self._epochs)
             station.send(sender, parts[message[1] % len(parts)])
 
+    @seldom
     def _seed(self) -> Iterator[object]:
         epochs = self._epochs
         self.counted = []

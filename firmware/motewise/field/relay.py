@@ -131,6 +131,7 @@ class Relay:
                 flags = _FULL
         station.send(sender, bytes((RECEIPT,)) + message[1:3] + bytes((self.route.hops, flags)))
 
+    @seldom
     def _on_receipt(self, sender: bytes, message: bytes) -> None:
         if (
             not self._sent

@@ -171,7 +171,6 @@ class Epochs:
         else:
             self.on_lag()
 
-    @seldom
     def _enter(
         self, epoch: bytes, parent: bytes | None, born: int, depth: int, repairs: int
     ) -> None:

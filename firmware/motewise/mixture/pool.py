@@ -69,7 +69,7 @@ class Pool:
             rows = self.capacity + _batch(self.config.dims)
             self.words = self.words + blank(rows * self.stride, False)
 
-    def borrow(self, count: int) -> array[int]:
+    def _borrow(self, count: int) -> array[int]:
         return self.spare if count <= len(self.spare) else blank(count, False)
 
     @property
@@ -85,7 +85,6 @@ class Pool:
     def state(self) -> bytes:
         return bytes(self.words[self.first : self.end])
 
-    @seldom
     def reduce(self, count: int) -> None:
         """Merge the cheapest pairs until at most `count` components are left."""
         self.end = reduce(self.words, self.first, self.end, self.first + count * self.stride)
@@ -97,7 +96,7 @@ class Pool:
             raise ValueError("a pool cannot take a weight of %d" % weight)
         self._make_room()
         stride = self.stride - NOTES
-        entries = self.borrow(stride * tree.count)
+        entries = self._borrow(stride * tree.count)
         stop = stride * tree.export(entries) if tree.count else 0
         apportion(entries, stop, stride, weight)
         span = stride * _batch(self.config.dims)
@@ -163,8 +162,16 @@ class Pool:
 
     def classify(self, previous: Model | None) -> Generator[None, None, array[int]]:
         """The rows of at most k classes, whose weights are in any unit."""
-        from motewise.mixture.readout.search import best_classes
+        from motewise.mixture.readout.greedy import merge_greedily
+        from motewise.mixture.readout.search import improve
 
+        end, k = self.end, self.config.classes
+        words = self._borrow(end + 2 * k * self.stride)
+        start = yield from merge_greedily(self, words)
+        if k == 1 or end <= self.first + k * self.stride:
+            return start
+        yield
         # Under diffuse each mote reads out for itself: a pull towards its own past would keep it
         # from agreeing with the others.
-        return best_classes(self, previous if self.config.schedule == "funnel" else None)
+        previous = previous if self.config.schedule == "funnel" else None
+        return (yield from improve(words, end, k, start, previous))

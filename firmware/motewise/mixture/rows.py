@@ -17,6 +17,7 @@ from motewise.base.arithmetic import BIAS, log2, times
 from motewise.base.config import Config
 from motewise.base.grid import GRID_TOP
 from motewise.base.kernel import const, routine
+from motewise.base.overlay import seldom
 from motewise.birch.feature import DIMS, blank
 from motewise.mixture.moments import (
     FLOORS,
@@ -133,6 +134,7 @@ def _choose_partner(w: array[int], row: int, first: int, end: int) -> None:
 
 
 @routine
+@seldom
 def reduce(w: array[int], first: int, end: int, goal: int) -> int:
     """Merge the cheapest pairs of these rows until they end by `goal`. Return their end."""
     stride = w[STRIDE]

@@ -1,6 +1,6 @@
 """The search for the k classes that fit a pool's components best.
 
-Greedy merging gives a start and EM refines it. EM cannot move a class across a gap, so the
+Greedy merging (greedy.py) gives a start and EM refines it. EM cannot move a class across a gap, so the
 worst-fitting components are then each tried as a class in place of another. A trial stands if
 it fits better. Nor can a class shed the strays that it has widened to hold, so each is also tried
 from a narrower start. Last, the previous model is refined too, and stands unless it fits clearly
@@ -17,20 +17,19 @@ from array import array
 from collections.abc import Generator
 from typing import TypeAlias
 
-from motewise.base.arithmetic import BIAS, bit_length, log2
+from motewise.base.arithmetic import BIAS, log2
 from motewise.base.kernel import const
 from motewise.base.overlay import seldom
 from motewise.birch.feature import DIMS
 from motewise.mixture.model import Model
 from motewise.mixture.moments import GAUSSIAN, LIMIT, NOTES, SCRATCH, STRIDE, merge
 from motewise.mixture.packing import unpack
-from motewise.mixture.pool import Pool
 from motewise.mixture.readout.em import MISFIT, begin_round, share_out
-from motewise.mixture.rows import COST, reduce
+from motewise.mixture.readout.greedy import STEP_WORK
+from motewise.mixture.rows import reduce
 
 Fit: TypeAlias = "tuple[int, array[int]]"  # the misfit, and the classes' rows
 
-_STEP_WORK = const(700)  # words of rows visited between yields
 _TRIALS = const(16)
 _NARROWED = const(8)  # classes at most, since a round takes longer with each
 _TRIAL_ROUNDS = const(10)
@@ -42,42 +41,30 @@ _WORTH_A_CHANGE = const(2000)
 
 
 @seldom
-def best_classes(pool: Pool, previous: Model | None) -> Generator[None, None, array[int]]:
-    k = pool.config.classes
-    room = pool.borrow(pool.end + 2 * k * pool.stride)
-    return Search(pool.words, pool.end, pool.weight, k, room).run(previous)
+def improve(
+    words: array[int], end: int, k: int, start: array[int], previous: Model | None
+) -> Generator[None, None, array[int]]:
+    """The classes' rows, from what greedy.py leaves."""
+    return Search(words, end, k).run(start, previous)
 
 
 class Search:
     """Its rows are a copy of the components, then k classes, then the sums of as many."""
 
-    def __init__(self, pool: array[int], end: int, weight: int, k: int, words: array[int]) -> None:
+    def __init__(self, words: array[int], end: int, k: int) -> None:
         self.k = k
-        self.stride = stride = pool[STRIDE]
+        self.stride = stride = words[STRIDE]
         self.first = SCRATCH + stride
         self.classes = end
         self.sums = end + k * stride
         self.words = words
-        for at in range(end + 2 * k * stride):
-            words[at] = pool[at] if at < end else 0
-        self.work = 0
+        self.weight = sum([words[row] for row in range(self.first, end, stride)])
+        self.work = STEP_WORK
         self.blur: list[tuple[int, int]] = []  # a variance's place in a row, and what to add
-        # Weights are scaled up to nearly 2**30, so that even one quantum can be shared.
-        shift = 30 - bit_length(weight)
-        self.weight = weight << shift
-        for row in range(self.first, end, stride):
-            words[row] <<= shift
-            words[row + stride - COST] = 0
 
-    def run(self, previous: Model | None) -> Generator[None, None, array[int]]:
-        """The classes' rows."""
+    def run(self, start: array[int], previous: Model | None) -> Generator[None, None, array[int]]:
         words, first, stride = self.words, self.first, self.stride
         count = (self.classes - first) // stride
-        if count <= self.k:
-            return words[first : self.classes]
-        start = yield from self._merged_greedily(count)
-        if self.k == 1:
-            return start
         for row in range(first, self.classes, stride):
             merge(words, self.sums, self.sums, row, words[row])
         for axis in range(words[DIMS]):
@@ -111,22 +98,6 @@ class Search:
                 best = kept
         return best[1]
 
-    def _merged_greedily(self, count: int) -> Generator[None, None, array[int]]:
-        words, first, stride = self.words, self.first, self.stride
-        rows = range(first, self.classes, stride)
-        components = [words[row : row + stride] for row in rows]  # small blocks are easy to find
-        end = first
-        for step in range(2 * count - self.k):  # cost the rows one by one, then merge them
-            if step < count:
-                end += stride
-            end = reduce(words, first, end, first + (2 * count - 1 - step) * stride)
-            if self._tired(10 * stride):
-                yield
-        merged = words[first:end]
-        for row, component in zip(rows, components):
-            words[row : row + stride] = component
-        return merged
-
     def _candidate(self, start: array[int], rounds: int) -> Generator[None, None, Fit]:
         sharp, classes = yield from self._refine(start, rounds)
         blurred = classes[:]
@@ -140,7 +111,7 @@ class Search:
         words, stride, sums = self.words, self.stride, self.sums
         size = len(classes)
         words[sums : sums + size] = classes
-        span = max(1, _STEP_WORK // size) * stride
+        span = max(1, STEP_WORK // size) * stride
         last = (1 << 30) - 1
         for _ in range(rounds):
             end = begin_round(words, self.classes, sums, sums + size)
@@ -177,7 +148,7 @@ class Search:
             return classes[:gone] + classes[gone + stride :]
         end = sums + len(classes)
         words[sums:end] = classes
-        self.work = _STEP_WORK
+        self.work = STEP_WORK
         return words[sums : reduce(words, sums, end, sums + (self.k - 1) * stride)]
 
     def _narrowed(self, classes: array[int], row: int) -> array[int]:
@@ -192,6 +163,6 @@ class Search:
 
     def _tired(self, work: int) -> bool:
         """Whether to yield before this much more work."""
-        tired = self.work + work > _STEP_WORK
+        tired = self.work + work > STEP_WORK
         self.work = work if tired else self.work + work
         return tired

@@ -201,6 +201,7 @@ class _DirectCalls(ast.NodeTransformer):
     def __init__(self, lifted: dict[str, str], doors: list[str]) -> None:
         self._lifted = lifted
         self._doors = doors
+        self._locals: dict[str, str] = {}
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
@@ -209,13 +210,17 @@ class _DirectCalls(ast.NodeTransformer):
             node.func = ast.Name(self._lifted[node.func.attr], ast.Load())
         return node
 
-    def visit_ImportFrom(self, node: Any) -> ast.AST:
+    def visit_ImportFrom(self, node: Any) -> Any:
+        """A local variable would hold the overlay for as long as the function runs."""
         if _imported(node) not in self._doors:
-            return node  # type: ignore[no-any-return]
-        local = ast.Name(node.names[0].asname, ast.Store())
-        assignment: Any = ast.Assign([local], ast.Name(_imported(node), ast.Load()))
-        assignment.origin = node.origin
-        return assignment  # type: ignore[no-any-return]
+            return node
+        if self._locals.setdefault(node.names[0].asname, _imported(node)) != _imported(node):
+            raise LinkError(node.module, node, "two seldom functions are imported by one name")
+        return []
+
+    def visit_Name(self, node: ast.Name) -> ast.Name:
+        node.id = self._locals.get(node.id, node.id)
+        return node
 
 
 def _renamed(statement: ast.stmt, names: dict[str, str]) -> ast.stmt:
