@@ -92,6 +92,7 @@ def test_a_board_carries_on_as_the_release_did(fleet, name, start):
         world.close()
 
     assert (said["errors"], said["weight"]) == ([], wanted["weight"])
+    print([(a, b) for a, b in zip(said["readings"], wanted["readings"]) if a != b])
     assert said["readings"] == wanted["readings"]
 
     model, stored = said["model"], wanted["model"]
