@@ -96,8 +96,8 @@ class _Resolver:
 
     def _psram(self) -> bool:
         """As with pins, the fleet's word holds only for the fleet's kind of board."""
-        key, psram = self._chosen("psram")
-        if self.mote.psram is None and self.board is not self.usual:
+        key, psram = self.layers.chosen("psram")
+        if key == "psram" and self.board is not self.usual:
             return False
         if psram and not self.board.can_have_psram:
             raise Mistake(key, f"{self.board.title} cannot have PSRAM")
