@@ -112,7 +112,7 @@ def _weigh(state: object, at: int) -> int:
     if w[at + NOW] >= MISSING or w[at + THAW] == w[FULL]:
         return SCORE_TOP
     score = w[at + STEP_SCORE]
-    may_learn = 1
+    may_learn = 0 if w[at + FRESH] else 1  # the first reading after a power cut is often wrong
     if not w[at + TRUSTED] or w[at + LEARNED] < FEW:
         may_learn = 0 if is_too_early(state, at) else 1
         score = 0

@@ -124,7 +124,7 @@ TRUSTED = const(12)  # whether the tree may learn at all
 STUCK = const(13)  # whether it has only ever read an absurd value
 CALM = const(14)  # whether the last reading was learned
 SLOWNESS = const(15)  # the history follows it at one part in so many of its speed; 0: not
-FRESH = const(16)  # whether the next reading starts the level afresh
+FRESH = const(16)  # 1 if the next reading starts the level afresh; 2 if the last did
 # its repeats,
 RUN = const(17)  # of LAST
 LONGEST = const(18)  # the longest run of a working sensor

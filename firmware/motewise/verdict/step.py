@@ -51,7 +51,7 @@ def score_steps(w: ptr32) -> int:
 
         shift = step = 0
         w[at + LEVEL] = reading
-        if not w[at + FRESH]:
+        if w[at + FRESH] != 1:
             shift = w[at + SHIFT] - SIGNED
             gap = reading - level
             step = gap ^ (gap >> 30)
@@ -77,7 +77,7 @@ def score_steps(w: ptr32) -> int:
                 shift = 0
         w[at + SHIFT] = shift + SIGNED
         w[at + STEP_SCORE] = step * SCORE_LIMIT // tolerance * 100 // w[PERCENT]
-        w[at + FRESH] = 0
+        w[at + FRESH] = 2 if w[at + FRESH] == 1 else 0
         if w[at + SEEN] < 256:
             w[at + SEEN] += 1
     return 0

@@ -148,3 +148,12 @@ def test_a_sensor_that_becomes_noisy():
     lone = Lone()
     lone.feed(readings)
     assert lone.told("temperature") == [("alarm", "noisy"), ("clear", "noisy")]
+
+
+def test_a_wrong_first_reading_after_a_reboot_is_no_level_to_step_from():
+    readings = healthy(4)
+    readings[3 * DAY, 0] += 8
+    lone = Lone()
+    lone.feed(readings[: 3 * DAY])
+    lone.reboot(slept=False)
+    assert not lone.feed(readings[3 * DAY :]).alarm.any()
