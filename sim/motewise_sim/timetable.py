@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,10 @@ class Log:
 
     def in_order(self) -> NDArray[np.intp]:
         """The rows that have a mote and a time: mote by mote, and by time."""
+        return self._order
+
+    @cached_property
+    def _order(self) -> NDArray[np.intp]:
         rows = np.flatnonzero((self.owners >= 0) & (np.abs(self.seconds) < _MAX_SECONDS))
         return rows[np.lexsort((self.seconds[rows], self.owners[rows]))]
 

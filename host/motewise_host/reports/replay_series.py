@@ -36,12 +36,13 @@ def series(result: Replay) -> dict[str, Any]:
         return [start - first, (last if end is None else end) - first]
 
     motes = []
+    band_owners = log.owners[result.bands.rows]
     for owner, (name, rows) in enumerate(rows_by_mote.items()):
         seconds = log.seconds[rows] - first
         gap = _GAP * stride * float(np.median(np.diff(seconds))) if len(rows) > 1 else 0
         starts = np.searchsorted(seconds, [alarm.start - first for alarm in alarms[name]])
         bins = _bins(seconds, stride, gap, starts, close)
-        banded = np.flatnonzero(log.owners[result.bands.rows] == owner)
+        banded = np.flatnonzero(band_owners == owner)
         tracks = {}
         for feature, predictors in result.predictors[name].items() if len(rows) else ():
             column = features.index(feature)
