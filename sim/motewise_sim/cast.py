@@ -62,9 +62,9 @@ class Cast:
         """The rows' coordinates end to end, and which rows have all of theirs."""
         points = np.full((len(rows), len(self._config.known)), _ABSENT, np.int32)
         for kind, own in self._by_kind(rows):
-            values = self._log.rows[np.ix_(rows[own], columns_of(kind.own, kind))]
+            values = self._log.rows[rows[own, None], columns_of(kind.own, kind)]
             points[own, : len(kind.own)] = to_grid(values, kind)
-        return points[points != _ABSENT], (points <= GRID_TOP).all(axis=1)
+        return points[points != _ABSENT], points.max(axis=1) <= GRID_TOP
 
     def gravest(self, words: NDArray[np.int32]) -> dict[str, Any]:
         """A Replay's `reasons`, `columns` and `expected`, from each row's last word."""

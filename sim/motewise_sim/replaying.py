@@ -197,7 +197,7 @@ def replay(
         unreachable=[names[index] for index in cut_off],
         dead=[names[index] for index in dead],
         not_judged=int((~judged).sum()),
-        alarmed=np.count_nonzero(gravest),
+        alarmed=int(np.count_nonzero(gravest)),
         alarms_per_mote_month=len(alarms) / months if months else None,
         verdict_counts=dict(
             zip(VERDICTS, np.bincount(codes, minlength=len(VERDICTS)).tolist(), strict=True)

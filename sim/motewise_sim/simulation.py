@@ -97,7 +97,7 @@ def simulate(
     config = make_config(rows, features, ranges, settings, has, model_features, **chosen)
     omitted = left_out(config, names, has)
     columns = columns_of(config.features, config)
-    relays = has.any(axis=1) & ~has[:, columns].all(axis=1)
+    relays = np.asarray(has.any(axis=1) & ~has[:, columns].all(axis=1))
     rows, owners = rows[~relays[owners]][:, columns], owners[~relays[owners]]
 
     points = to_grid(rows, config)

@@ -94,7 +94,7 @@ def _trial(
         return {**settings, "verdict": {**settings["verdict"], "tolerance_percent": own}}
 
     motes = {name: scaled(own) for name, own in (keywords.get("mote_settings") or {}).items()}
-    changed = keywords | {"settings": scaled(fleet), "mote_settings": motes}
+    changed: dict[str, Any] = keywords | {"settings": scaled(fleet), "mote_settings": motes}
     return _measured(replay(log, **changed), labels)
 
 

@@ -137,10 +137,10 @@ def _add_trials(page: Page, result: Replay, trials: Sequence[Trial]) -> None:
 def _add_timelines(page: Page, series: dict[str, Any]) -> None:
     text = "Drag across a chart to zoom, and point at it to read it."
     text += " Beyond a dashed line the scale is squeezed, so that a failure flattens nothing."
-    if series["stride"] > 1:
+    if series["stride"] > 2:
         text += (
-            f" Away from the starts of alarms, a point is the least and the greatest of"
-            f" {series['stride']:,} readings."
+            " Away from the starts of alarms, only the least and the greatest of each"
+            f" {series['stride']:,} readings are drawn, and the band is sampled."
         )
     page.section("Timelines", text)
     page.program("timelines", series=series)

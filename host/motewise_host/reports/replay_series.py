@@ -13,10 +13,10 @@ from motewise_sim.alarms import Alarm
 from motewise_sim.replaying import Replay
 
 # Whatever the log's size, the page holds about so many of each, in all its timelines.
-MOST_POINTS = 500_000
+MOST_BINS = 500_000
 MOST_CLOSE_POINTS = 200_000  # readings kept singly, around the starts of alarms
 _CLOSE = 150  # on each side of a start, at most
-_GAP = 5  # times the usual distance between points, from which a line is broken
+_GAP = 5  # times the usual distance between bins, from which a line is broken
 
 
 def series(result: Replay) -> dict[str, Any]:
@@ -29,7 +29,7 @@ def series(result: Replay) -> dict[str, Any]:
     alarms: dict[Any, list[Alarm]] = defaultdict(list)
     for alarm in result.causes:
         alarms[alarm.mote].append(alarm)
-    stride = -(-np.count_nonzero(np.isfinite(log.rows)) // MOST_POINTS) or 1
+    stride = -(-int(np.isfinite(log.rows).sum()) // MOST_BINS) or 1
     close = min(_CLOSE, MOST_CLOSE_POINTS // (2 * len(features) * len(result.causes) or 1))
 
     def span(start: float, end: float | None) -> list[float]:
@@ -61,7 +61,7 @@ def series(result: Replay) -> dict[str, Any]:
         "origin": first,
         "length": last - first,
         "dated": replay_text.has_dates(result),
-        "stride": int(stride),
+        "stride": stride,
         "features": features,
         "motes": motes,
         "site": [[*span(e.start, e.end), features.index(e.feature)] for e in result.site_events],
@@ -71,7 +71,7 @@ def series(result: Replay) -> dict[str, Any]:
 def _bins(
     seconds: NDArray[np.float64], stride: int, gap: float, starts: NDArray[np.intp], close: int
 ) -> NDArray[np.intp]:
-    """The first reading of each point."""
+    """The first reading of each bin."""
     is_first = np.diff(seconds, prepend=-np.inf) > gap
     is_first[::stride] = True
     for start in starts:
@@ -82,8 +82,14 @@ def _bins(
 def _points(
     seconds: NDArray[np.float64], values: NDArray[np.float64], bins: NDArray[np.intp]
 ) -> str:
+    """Each bin's least and greatest reading, at their own times; or its first, if it has none."""
     values = np.where(np.abs(values) < 1e37, values, np.nan)
-    return _packed(seconds[bins], np.fmin.reduceat(values, bins), np.fmax.reduceat(values, bins))
+    places, sizes = np.arange(len(values)), np.diff(bins, append=len(values))
+    kept = np.zeros(len(values), bool)
+    for extreme in np.fmin, np.fmax:
+        is_extreme = values == np.repeat(extreme.reduceat(values, bins), sizes)
+        kept[np.maximum(np.maximum.reduceat(places * is_extreme, bins), bins)] = True
+    return _packed(seconds[kept], values[kept])
 
 
 def _band(result: Replay, banded: NDArray[np.intp], column: int, origin: float) -> str:

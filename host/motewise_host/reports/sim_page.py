@@ -125,7 +125,7 @@ def _add_network(page: Page, result: Simulation, nearest: NDArray[np.intp]) -> N
     np.add.at(votes, (result.owners, nearest), 1)
     ids = np.array([each.id for each in result.classes])[votes.argmax(axis=1)]
     dead = set(result.dead)
-    ids[~votes.any(axis=1) | [name in dead for name in result.names]] = -1
+    ids[[name in dead for name in result.names]] = ids[votes.sum(axis=1) == 0] = -1
     links = result.network.pairs()
     crowded = len(links) > MOST_LINKS or (result.network.chances is None and result.motes > 60)
     few = result.motes <= MOST_NAMES

@@ -11,6 +11,7 @@ from motewise.base.config import Config
 from motewise.base.grid import MISSING
 from motewise.verdict.causes import REASONS, Cause
 from motewise.verdict.judge import Judge
+from motewise.verdict.layout import ALARM, DUE, SCORE, VERDICT
 
 from . import files
 from .scenario import Scenario
@@ -111,14 +112,15 @@ class Playback(Scenario):
             last_rows[index] = row
             judge = judges[index]
             judge.observe(points[end - widths[index] : end], ticks)
-            if judge.busy:
+            state = judge.state  # read directly: this loop runs for every row
+            if state[DUE]:
                 world.serve(index)
             at = row * RESULT_WORDS
             words[at] = judge.class_id
-            words[at + 1] = judge.verdict
-            words[at + 2] = judge.score
+            words[at + 1] = state[VERDICT]
+            words[at + 2] = state[SCORE]
             words[at + 3] = 0
-            if judge.alarm:
+            if state[ALARM]:
                 reason, axis, _, expected, _, _ = judge.describe(*judge.causes[0][:2])
                 words[at + 3] = 1 + reason | axis << AXIS_SHIFT | expected << EXPECTED_SHIFT
             if row == next_watched:

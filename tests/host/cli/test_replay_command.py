@@ -74,19 +74,20 @@ def test_a_line_per_row_a_summary_and_a_page(motewise, log, tmp_path):
     assert f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'" in page
     [track] = [m["tracks"]["0"] for m in json.loads(data)["motes"] if m["name"] == "<b>north"]
     own = sorted((row["time"], row["temperature"]) for row in rows if row["mote"] == "<b>north")
-    assert unpacked(track["points"], 3)[:, 1] == pytest.approx([float(t) for _, t in own])
+    assert unpacked(track["points"], 2)[:, 1] == pytest.approx([float(t) for _, t in own])
     _, low, high, _ = unpacked(track["band"], 4)[200]
     assert 0 < low < high < 50
 
 
 def test_a_long_logs_timeline_keeps_its_extremes_and_every_reading_near_an_alarm(monkeypatch):
-    monkeypatch.setattr(replay_series, "MOST_POINTS", 100)
+    monkeypatch.setattr(replay_series, "MOST_BINS", 100)
     values = np.random.default_rng(0).normal(10, 0.2, 3000).round(2)
     values[1007], values[2000:2100] = 12, np.nan
     series = replay_series.series(replay([values], interval=10, epoch=7200))
-    seconds, lows, highs = unpacked(series["motes"][0]["tracks"][0]["points"], 3).T
-    assert len(seconds) < 450 and set(range(19000, 21000, 10)) <= set(seconds)
-    assert (np.nanmin(lows), np.nanmax(highs)) == pytest.approx((np.nanmin(values), 12))
+    seconds, drawn = unpacked(series["motes"][0]["tracks"][0]["points"], 2).T
+    assert len(seconds) < 550 and set(range(19000, 21000, 10)) <= set(seconds)
+    assert drawn == pytest.approx(values[seconds.astype(int) // 10], nan_ok=True)
+    assert (np.nanmin(drawn), np.nanmax(drawn)) == pytest.approx((np.nanmin(values), 12))
 
 
 def test_the_log_gives_motes_their_features_and_the_config_their_limits(motewise, tmp_path):

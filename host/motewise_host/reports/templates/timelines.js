@@ -76,7 +76,7 @@ function withoutFar(sorted) {
 
 /** The calm readings and the band keep most of the height; what lies far off is squeezed. */
 function valueScale(points, band, alarms) {
-  const ends = (rows) => Float32Array.from(rows.flatMap((row) => [row[1], row[2]])).filter(Number.isFinite).sort();
+  const ends = (rows) => Float32Array.from(rows.flatMap((row) => [row[1], row[2] ?? NaN])).filter(Number.isFinite).sort();
   const all = ends(points.concat(band));
   if (!all.length) return null;
   const isCalm = ([time]) => !alarms.some(([start, end]) => start <= time && time <= end);
@@ -168,10 +168,7 @@ function draw(chart) {
   pen.lineJoin = "bevel";
   for (const run of runs(points, chart.gap)) {
     pen.beginPath();
-    for (const [time, low, high] of run) {
-      pen.lineTo(x(time), y(low));
-      pen.lineTo(x(time), y(high));
-    }
+    for (const [time, value] of run) pen.lineTo(x(time), y(value));
     pen.stroke();
     pen.fillRect(x(run[0][0]) - 0.5, y(run[0][1]) - 0.5, 1.5, 1.5); // a lone reading has no line
   }
@@ -199,9 +196,8 @@ const pan = (share) => look(...[view.from, view.to].map((time) => time + share *
 
 function describe(chart, time) {
   const [point, band] = [nearest(chart.points, time), nearest(chart.band, time)];
-  const values = [...new Set([point[1], point[2]])].map((value) => (Number.isNaN(value) ? "no value" : number(value)));
-  let text = `${moment(point[0])}: ${values.join(" to ")}`;
-  if (band && !Number.isNaN(band[1])) text += `, expected ${number(band[1])} to ${number(band[2])}`;
+  let text = `${moment(point[0])}: ${Number.isNaN(point[1]) ? "no value" : number(point[1])}`;
+  if (band && Math.abs(band[0] - point[0]) < 900 && !Number.isNaN(band[1])) text += `, expected ${number(band[1])} to ${number(band[2])}`;
   const alarms = chart.track.alarms.filter(([start, end]) => start <= point[0] && point[0] <= end);
   return [text, ...alarms.map((alarm) => `alarm since ${moment(alarm[0])}: ${alarm[2]}`)].join("; ");
 }
@@ -252,7 +248,7 @@ async function makeChart(mote, feature) {
   if (predictors) caption.append(` follows ${predictors}`);
   const frame = add(figure, "div");
   const canvas = add(frame, "canvas", { role: "img", ariaLabel: `${data.features[feature]} of ${mote.name} over time` });
-  const [points, band] = await Promise.all([unpack(track.points, 3), unpack(track.band, 4)]);
+  const [points, band] = await Promise.all([unpack(track.points, 2), unpack(track.band, 4)]);
   const chart = { figure, canvas, track, feature, points, band, gap: mote.gap };
   listen(chart, add(frame, "div", { className: "selection" }), add(figure, "small"));
   return chart;
@@ -278,7 +274,7 @@ function offerMotes(chosen) {
   const pages = add(select, "optgroup", { label: "Most alarms first" });
   for (let first = 0; first < ranked.length; first += PAGE) {
     const page = ranked.slice(first, first + PAGE);
-    pages.append(new Option(`Motes ${first + 1} to ${first + page.length} of ${ranked.length}`, page.join()));
+    pages.append(new Option(`Motes ${first + 1}–${first + page.length} of ${ranked.length}`, page.join()));
   }
   const singles = add(select, "optgroup", { label: "With those that it follows" });
   for (const mote of having) {
