@@ -284,5 +284,8 @@ def test_the_intel_motes_stay_alarmed_once_their_batteries_fail(data):
             hot = np.flatnonzero(np.convolve(table[rows, 1] > 60, np.ones(4), "valid") == 4)[0] + 3
             assert result.alarms[rows[hot:]].all()
     assert failed == 8
-    assert result.alarms[times < np.datetime64("2004-03-18")].mean() < 0.015
+    # A lamp alarms on its first three days, and now for as long as it is on.
+    healthy = times < np.datetime64("2004-03-18")
+    assert result.alarms[healthy & (times > np.datetime64("2004-03-06"))].mean() < 0.015
+    assert result.alarms[healthy].mean() < 0.035
     assert max(each.mean[0] for each in result.classes) < 30

@@ -38,7 +38,9 @@ def clear(w: array[int], at: int, reasons: int) -> None:
         w[at + REPEATS] += 1
         if w[at + REPEATS] == _REPEATS:
             w[at + REPEATS] = 0
-            allow(w, at, w[at + LEAST_PEAK], w[at + ON] & FOR_STEP)
+            allow(w, at, peak, w[at + ON] & FOR_STEP)
+            if w[at + ON] & FOR_STEP:  # what is usual will come to lie between on and off
+                allow(w, at, -peak, True)
     switch(w, at, reasons, 0)
 
 
