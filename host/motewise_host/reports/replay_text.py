@@ -144,7 +144,7 @@ def _print_longest(result: Replay, events: Sequence[Alarm | SiteEvent], kind: st
     rows = [
         [
             moment(each.start, dated),
-            getattr(each, "mote", "site"),
+            f"mote {each.mote}" if isinstance(each, Alarm) else "site",
             f"{words(each)} ({lasted(each)})",
         ]
         for each in sorted(longest[:_MOST_SHOWN], key=lambda each: each.start)
