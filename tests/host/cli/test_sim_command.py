@@ -195,3 +195,13 @@ def test_the_lab_with_its_measured_links(sim, data):
         " --json"
     )
     assert (status, result["motes"], result["readings"]) == (0, 52, 149_760)
+
+
+def test_every_mote_and_feature_that_the_classes_leave_out_is_named(motewise, tmp_path):
+    cells = {"a": "{n},", "b": "{n},", "c": "{n},", "probe": ",4{n}", "dead": ","}
+    lines = [f"{name},{row.format(n=n * 7 % 10)}" for name, row in cells.items() for n in range(20)]
+    (tmp_path / "log.csv").write_text("\n".join(["mote,warmth,soil", *lines]))
+    done = motewise("sim", "log.csv", "--report", "out.html")
+    assert done.returncode == 0, done.stderr
+    for note in ("no warmth: mote probe.", "leave out soil", "no valid reading: mote dead."):
+        assert note in done.stderr and note in (tmp_path / "out.html").read_text()

@@ -70,7 +70,8 @@ def _simulate(
     readings: dict[Any, Any] | None
     if data.data:
         table = network.read(data)
-        readings = _numbered(table.by_mote())
+        # A mote without a whole row is passed on too, so that the result names it.
+        readings = _numbered(dict.fromkeys(table.owners()[0], ()) | table.by_mote())
     elif given := [name for name, value in vars(data).items() if value and name != "encoding"]:
         raise InputError(f"--{given[0].replace('_', '-')} describes DATA, and none is given")
     else:
