@@ -96,7 +96,7 @@ def test_a_flood_of_one_recorded_ask_is_answered_only_so_often():
     [
         ({"features": [{"name": n, "low": 0, "high": 100} for n in "ax"]}, "other_config"),
         ({"features": [{"name": n, "low": 0, "high": 101} for n in "ab"]}, "other_config"),
-        ({"version": 2}, "other_version"),
+        ({"version": 1}, "other_version"),
         ({"key": b"another key 1234"}, "other_key"),
     ],
 )
@@ -104,7 +104,7 @@ def test_a_foreign_neighbour_is_ignored_counted_and_named(changes, reason):
     fleet = Fleet(4, seal=True)
     stranger = fleet.power_up(3, **{k: v for k, v in changes.items() if k == "features"})
     if "version" in changes:
-        stranger.station.framer._prefix = b"\x02" + stranger.station.framer._prefix[1:]
+        stranger.station.framer._prefix = b"\x01" + stranger.station.framer._prefix[1:]
     if "key" in changes:
         stranger.station.framer._cipher = Ccm(changes["key"])
     fleet.wait(100)
