@@ -2,9 +2,11 @@
 
 A unit is loaded up to the end of each of its modules in turn, and weighed. Machine code is apart.
 Interned names are left out, as they are shared; a unit's own cost includes what it imports.
+Boot code and overlays pass, and a function that several overlays have counts in each.
 """
 
 import ast
+import re
 import subprocess
 import sys
 import tempfile
@@ -58,12 +60,14 @@ def weigh(folder):
         )
     command = [INTERPRETER, "-X", "heapsize=8M", "-c", WEIGH, *names]
     sizes = subprocess.check_output(command, env={"MICROPYPATH": str(folder / "lib")}).split()
-    staying, boot_only, so_far = Counter(), Counter(), Counter()
+    sources = linked.current().sources
+    imported = set(re.findall(r"from (?:\.|\w+\.)(\w+) import", "".join(sources.values())))
+    staying, passing, so_far = Counter(), Counter(), Counter()
     for (unit, file, _), size in zip(parts, map(int, sizes), strict=True):
-        is_unloaded = "def __del__" in linked.current().sources[unit]
-        (boot_only if is_unloaded else staying)[file] += size - so_far[unit]
+        stays = unit.partition(".")[2] in imported and "def __del__" not in sources[unit]
+        (staying if stays else passing)[file] += size - so_far[unit]
         so_far[unit] = size
-    return staying, boot_only
+    return staying, passing
 
 
 if not INTERPRETER.exists():
@@ -71,8 +75,8 @@ if not INTERPRETER.exists():
     sys.exit()
 
 with tempfile.TemporaryDirectory() as scratch:
-    staying, boot_only = weigh(Path(scratch))
-print(f"{'Heap of the linked code, if loaded (bytes)':44}{'stays':>10}{'boot only':>10}")
-for file in sorted(staying | boot_only, key=lambda file: -staying[file]):
-    print(f"{file:44}{staying[file]:10,}{boot_only[file]:10,}")
-print(f"{'all':44}{staying.total():10,}{boot_only.total():10,}")
+    staying, passing = weigh(Path(scratch))
+print(f"{'Heap of the linked code, if loaded (bytes)':44}{'stays':>10}{'passes':>10}")
+for file in sorted(staying | passing, key=lambda file: -staying[file]):
+    print(f"{file:44}{staying[file]:10,}{passing[file]:10,}")
+print(f"{'all':44}{staying.total():10,}{passing.total():10,}")

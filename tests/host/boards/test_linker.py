@@ -280,3 +280,103 @@ def test_the_firmware_links_alike_in_every_process(tmp_path):
         environment = {"MOTEWISE_CACHE": str(tmp_path / seed), "PYTHONHASHSEED": seed}
         subprocess.run([sys.executable, "-c", code], env=environment, check=True)
     assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes()
+
+
+def with_overlays(**modules):
+    return modules | {"base.overlay": linked.ported()["motewise/base/overlay.py"]}
+
+
+def test_seldom_code_is_in_the_heap_only_while_it_runs(both, tmp_path):
+    modules = with_overlays(
+        work=f"""
+            from motewise.base.overlay import seldom
+            def _size(): return len({"x" * 9000!r})
+            class Base:
+                def total(self, more): return more
+            class Meter(Base):
+                def __init__(self): self._count = 0
+                def _bump(self): self._count += 1
+                @seldom
+                def total(self, more=2):
+                    self._bump()
+                    return _size() + self._count + super().total(more)
+                @seldom
+                def each(self):
+                    for word in "one", "two":
+                        yield word + "!"
+            """,
+        other="""
+            from motewise.base.overlay import seldom
+            @seldom
+            def shout(text): return text.upper()
+            """,
+        main="""
+            from motewise.base.overlay import give_back
+            from motewise.work import Meter
+            def run():
+                from motewise.other import shout
+                meter = Meter()
+                said = [meter.total(), meter.total(more=5)]
+                for word in meter.each():  # another overlay takes its place meanwhile
+                    said.append(shout(word))
+                give_back()
+                return meter, said
+            """,
+    )
+    both("9003 9007 ONE! TWO!", call="print(*run()[1])", **modules)
+    weigh = "import gc; kept = run(); print(*kept[1]); gc.collect(); print(gc.mem_alloc())"
+    sizes = (output({}, tmp_path / each, weigh).split()[-1] for each in ("plain", "linked"))
+    plain, small = map(int, sizes)
+    assert small < 9000 < plain
+
+
+def test_what_has_state_or_machine_code_stays_out_of_overlays(both):
+    modules = with_overlays(
+        main="""
+            import micropython
+            from motewise.base.overlay import give_back, seldom
+            seen = []
+            count = 0
+            @micropython.viper
+            def twice(a: int) -> int: return 2 * a
+            @seldom
+            def note():
+                global count
+                count += 1
+                seen.append(count)
+                return len(seen), count
+            @seldom
+            def never(): return twice(1)
+            def run(more=False):
+                note()
+                give_back()
+                print(note(), more and never())
+            """
+    )
+    units = linked_from(**modules).sources.values()
+    assert [".viper" in text for text in units if ".append(" in text] == [False]
+    modules["main"] = modules["main"].replace("@micropython.viper", "")  # for any host
+    both("(2, 2) False", **modules)
+
+
+def test_a_method_stays_if_a_later_stage_of_the_boot_calls_it(both):
+    both(
+        "5",
+        parts="""
+            class Part:
+                def __init__(self): self._size = 4
+                def tuned(self): return self._size + 1
+            """,
+        first="def make():\n from motewise.parts import Part\n return Part()",
+        second="def tune(part): return part.tuned()",
+        main=UNLOAD
+        + dedent("""
+            def run():
+                from motewise.first import make
+                part = make()
+                unload("motewise", "first")
+                from motewise.second import tune
+                print(tune(part))
+                unload("motewise", "second")
+            """),
+    )

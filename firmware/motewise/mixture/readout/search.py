@@ -1,6 +1,6 @@
 """The search for the k classes that fit a pool's components best.
 
-Greedy merging (greedy.py) gives a start and EM refines it. EM cannot move a class across a gap, so the
+Greedy merging gives a start and EM refines it. EM cannot move a class across a gap, so the
 worst-fitting components are then each tried as a class in place of another. A trial stands if
 it fits better. Nor can a class shed the strays that it has widened to hold, so each is also tried
 from a narrower start. Last, the previous model is refined too, and stands unless it fits clearly

@@ -158,12 +158,12 @@ class _Graph:
         )
 
 
-def _names(node: ast.AST, movable: dict[str, str]) -> Iterable[str | None]:
+def _names(node: ast.AST, movable: dict[str, str]) -> Iterable[str]:
     match node:
         case ast.Name(name) | ast.alias(name):
             yield name
-        case ast.Attribute(attr=name):
-            yield movable.get(name)
+        case ast.Attribute(attr=name) if name in movable:
+            yield movable[name]
     for child in ast.iter_child_nodes(node):
         if not (isinstance(child, ast.FunctionDef) and attribute_of(child) in movable):
             yield from _names(child, movable)
