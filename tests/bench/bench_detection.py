@@ -18,7 +18,7 @@ from detection import DAY, WEEK, WINDOWS, around, episodes, is_alarm, outcome
 from motewise.verdict.causes import SITE_REASON
 from support import DATA
 
-TRIALS = int(os.environ.get("TRIALS", 27))
+TRIALS = int(os.environ.get("TRIALS", 18))
 
 
 def rolling_z(table, mote, start, memory=None):
@@ -30,8 +30,9 @@ def rolling_z(table, mote, start, memory=None):
 
 def central_regression(table, mote, start, memory=None):
     """On all other motes, fitted each day to the four weeks before."""
-    others = pd.DataFrame(np.delete(table, mote, 1))
-    others = others.T.fillna(others.mean(axis=1)).T.fillna(0).assign(one=1).to_numpy()
+    others = np.ma.masked_invalid(np.delete(table, mote, 1))
+    others = np.where(others.mask, others.mean(axis=1).filled(0)[:, None], others.data)
+    others = np.column_stack([others, np.ones(len(table))])
     column, scores = table[:, mote], np.full(len(table), np.nan)
     for day in range(max(start // DAY, 2) * DAY, len(table), DAY):
         rows = np.arange(max(day - 4 * WEEK, 0), day)
@@ -117,9 +118,15 @@ def compare(title, sites):
     for site in sites:
         reasons, outcomes = detection.run_faults(site, TRIALS)
         columns["motewise"].append((is_alarm(reasons), outcomes))
+        count, months, time = site.false_episodes(is_alarm(reasons))
+        caught, blamed = np.isfinite(outcomes[..., 0]).mean(), outcomes[..., 1].mean()
+        print(
+            f"{site.name}: {caught:.0%} caught, {count} false episodes in {months:.0f} mote-months,"
+            f" {time:.2%} of the time; {blamed:.1%} blamed",
+            flush=True,
+        )
         events.append(episodes(((reasons >> SITE_REASON > 0) & site.judged).any(axis=1)))
         for name, peer in peers.items():
-            count, months, _ = site.false_episodes(is_alarm(reasons))
             columns[name].append(run_peer(peer, site, max(count, 0.4 * months)))
     show(title, sites, columns)
     months = sum(site.judged.any(axis=1).sum() for site in sites) / (30 * DAY)
