@@ -79,13 +79,13 @@ def test_weight_is_conserved_at_every_step(shape, size, seed, schedule):
 
 
 def test_the_audit_sees_a_receiver_that_forgets(monkeypatch):
-    on_data = Ledger._on_data
+    take = Ledger.take
 
-    def forgetful(self, sender, message):
+    def forgetful(self, *arguments):
         self._accounts = dict.fromkeys(self._accounts, 0)
-        on_data(self, sender, message)
+        take(self, *arguments)
 
-    monkeypatch.setattr(Ledger, "_on_data", forgetful)
+    monkeypatch.setattr(Ledger, "take", forgetful)
     with pytest.raises(Violation, match="counted twice; replay with seed 5"):
         simulate(motes=30, loss=0.3, seed=5)
 
