@@ -128,7 +128,6 @@ class Epochs:
         no_more_to_come = self.depth <= 1 or self.has_model()
         self._repair(0 if no_more_to_come else _MODEL_WAIT * ROUND)
 
-    @seldom
     def on_model(self) -> None:
         """This epoch has its result, so it need not outlast its period."""
         left = self.joined + self.period - self._station.clock.now

@@ -40,7 +40,6 @@ class Funnel(Schedule):
         self._orphaned = False
         self._timer.after(_SETTLE * ROUND)
 
-    @seldom
     def on_ask(self, child: bytes, purpose: int) -> bool:
         """Note that a child is to be waited for."""
         if purpose != WATCHING and not self.epochs.ledger.has_heard_from(child):
@@ -49,7 +48,6 @@ class Funnel(Schedule):
             return self.epochs.has_model() and not (self.pool.weight or self.courier.parts)
         return self.pool.weight == self._published
 
-    @seldom
     def on_weight(self, child: bytes, whole: bool) -> None:
         if whole:
             self._awaited.pop(account_of(child), None)

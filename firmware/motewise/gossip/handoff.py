@@ -72,7 +72,6 @@ class Ledger:
     def has_heard_from(self, sender: bytes) -> bool:
         return self._accounts[account_of(sender)] > 0
 
-    @seldom
     def take(
         self, sender: bytes, message: bytes, merged_one: Callable[[bytes, bool], object]
     ) -> None:

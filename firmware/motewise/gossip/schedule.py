@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from struct import pack, unpack
 from typing import TYPE_CHECKING
 
-from motewise.base.overlay import seldom
 from motewise.gossip.call import ANSWER_FORMAT, ASK_FORMAT, CLOCK_MASK, Answer
 from motewise.gossip.epochs import Epochs
 from motewise.gossip.handoff import DATA_HEADER, Courier
@@ -63,7 +62,6 @@ class Schedule:
         else:  # no mote has readings yet
             self.epochs.on_model()
 
-    @seldom
     def _answer(self, sender: bytes, message: bytes) -> None:
         _, epoch, echo, purpose = unpack(ASK_FORMAT, message[:14])
         station, epochs = self.station, self.epochs

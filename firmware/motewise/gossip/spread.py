@@ -114,7 +114,6 @@ class Spread:
             return True
         return moved
 
-    @seldom
     def _is_better(self, stamp: bytes) -> bool:
         """Of two old models, a later one from a small group that was cut off is the worse."""
         current, ours = self._epochs.current, self._site.stamp
@@ -123,7 +122,6 @@ class Spread:
         weight, our_weight = stamp_weight(stamp), stamp_weight(ours)
         return weight >= 2 * our_weight or (2 * weight > our_weight and stamp > ours)
 
-    @seldom
     def _collect(self, message: bytes) -> None:
         """Gather one model's parts, in any order; those of another model start afresh."""
         stamp = message[9:21]

@@ -67,7 +67,9 @@ class Pool:
         """A battery mote's pool is empty but for a moment in each epoch, and has no rows then."""
         if len(self.words) == self.first:
             rows = self.capacity + _batch(self.config.dims)
-            self.words = self.words + blank(rows * self.stride, False)
+            words = blank(self.first + rows * self.stride, False)
+            words[: self.first] = self.words
+            self.words = words
 
     def _borrow(self, count: int) -> array[int]:
         return self.spare if count <= len(self.spare) else blank(count, False)
