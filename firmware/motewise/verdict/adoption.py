@@ -92,7 +92,8 @@ def relearn(w: array[int], at: int, d: array[int]) -> None:
 def has_stood(w: array[int], at: int, deviation: int, width: int, usual_swing: int) -> bool:
     """Follow a suspect for a tick. Whether its last days have had one mean, and looked alive.
 
-    A sensor that is running away has no such days, and one that is stuck does not swing.
+    A sensor that is running away has no such days. One that is stuck does not swing, and one that
+    flaps swings too far.
     """
     reading = w[at + LAST]
     if not w[at + HELD]:
@@ -107,7 +108,8 @@ def has_stood(w: array[int], at: int, deviation: int, width: int, usual_swing: i
     level = w[at + DAY_SUM] // w[at + HELD]
     w[at + HELD] = 0
     swing = w[at + DAY_HIGH] - w[at + DAY_LOW]
-    if 4 * swing <= usual_swing or (swing < w[at + SCALE] and is_absurd(w, at, w[at + MEAN] >> 8)):
+    is_alive = usual_swing < 4 * swing < 16 * usual_swing + 32 * w[at + SCALE]
+    if not is_alive or (swing < w[at + SCALE] and is_absurd(w, at, w[at + MEAN] >> 8)):
         w[at + DAYS_STOOD] = 0
     elif w[at + DAYS_STOOD] and abs(level - w[at + NEW_LEVEL]) <= width // 3 + (abs(level) >> 4):
         w[at + DAYS_STOOD] += 1

@@ -64,4 +64,4 @@ def set_clock(w: array[int], fits: array[int]) -> None:
         if fits[hour] < fits[best]:
             best = hour
     if fits[best] < fits[0] - (fits[0] >> 2):
-        w[CLOCK_S] += 3600 * best
+        w[CLOCK_S] = (w[CLOCK_S] + 3600 * best) % DAY_S

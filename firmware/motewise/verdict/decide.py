@@ -32,6 +32,7 @@ LEARN_AND_FADE = const(2)
 ASK_SITE = const(3)  # whether a channel that has not moved is stuck
 
 _GAP_MS = const(600000)  # a silence this long, and four times the usual, is a gap
+_LOST_MS = const(5 * DAY_S * 1000)  # after a gap this long, the ticks may have wrapped
 _LONGEST_BEAT_S = const(0x400000)
 _SLOWLY = const(4)
 
@@ -50,6 +51,8 @@ def _bridge_gap(w: array[int], elapsed_ms: int, gap_ms: int) -> int:
         gap_ms = w[PACE_MS]
     else:
         w[CLOCK_S] += (elapsed_ms - gap_ms) // 1000
+        if elapsed_ms > _LOST_MS:
+            w[UNSURE] = DAY
     w[REBOOTED] = 0
     w[SPAN] = 0  # which tells the next tick
     return gap_ms

@@ -44,7 +44,9 @@ def freeze(w: array[int], at: int) -> None:
 
 @routine
 def _thaw(w: array[int], at: int) -> None:
-    if not press(w, at + THAW, False):
+    """It takes four moves: one may be a glitch."""
+    w[at + THAW] = max(w[at + THAW] - (w[FULL] + 3) // 4, 0)
+    if not w[at + THAW]:
         switch(w, at, FOR_FROZEN, 0)
 
 
@@ -97,7 +99,7 @@ def count_runs(state: object) -> int:
             if run < shortest:
                 shortest = run
             reasons |= w[at + ON]
-            if w[at + THAW] and (run == 0 or w[at + THAW] < w[FULL]):
+            if w[at + THAW] and not run:
                 _thaw(state, at)
             if run and w[at + TRUSTED] and (w[at + JUMPED] or w[at + LOW] < reading < w[at + HIGH]):
                 allowed = 6 + _LEEWAY if w[at + LEARNED] < w[ENOUGH] else 6

@@ -157,3 +157,21 @@ def test_a_wrong_first_reading_after_a_reboot_is_no_level_to_step_from():
     lone.feed(readings[: 3 * DAY])
     lone.reboot(slept=False)
     assert not lone.feed(readings[3 * DAY :]).alarm.any()
+
+
+def test_a_sensor_that_flaps_between_two_absurd_values_is_never_adopted():
+    readings = healthy(14)
+    readings[7 * DAY :, 0] = np.tile([122.0] * 6 + [-30.0] * 6, 7 * DAY // 12)
+    readings[7 * DAY :, 0] += np.random.default_rng(0).normal(0, 0.1, 7 * DAY)
+    lone = Lone()
+    lone.feed(readings)
+    assert {event for event, _ in lone.told("temperature")} == {"alarm"}
+
+
+def test_one_glitch_does_not_clear_a_sensor_that_repeats():
+    readings = healthy(4)
+    readings[3 * DAY :, 0] = readings[3 * DAY, 0] + 1
+    readings[3 * DAY + 6 * HOUR, 0] += 0.1
+    lone = Lone()
+    lone.feed(readings)
+    assert lone.told("temperature") == [("alarm", "frozen")]
