@@ -135,6 +135,25 @@ def test_a_mote_that_was_off_for_hours_gets_the_time_of_day_back_from_its_neighb
     assert reasons[-1, 2] == APART
 
 
+@pytest.mark.parametrize("step", [-8, 4])
+def test_among_three_motes_a_second_fault_is_told_and_does_not_clear_the_first(step):
+    site = site_of(house(3, 9))
+    site.table[7 * DAY :, 0] += 2
+    site.table[8 * DAY :, 1] += step
+    reasons = Network(site).play(site.table)
+    assert (reasons[8 * DAY - HOUR :, 0] & APART).all()
+    assert is_alarm(reasons[8 * DAY + HOUR, 1])
+    assert not reasons[:, 2].any()
+
+
+def test_a_mote_that_loses_its_neighbours_can_still_clear():
+    site = site_of(Greenhouse(4, 10, features=1, interval_s=600, weather=0.3))
+    site.table[7 * DAY : 8 * DAY, 0] += 2
+    site.table[8 * DAY - HOUR :, 1:] = np.nan
+    reasons = Network(site).play(site.table)[:, 0]
+    assert reasons[8 * DAY - 1] & APART and not reasons[-1]
+
+
 def test_news_costs_a_frame_in_ten_minutes_and_a_recording_changes_nothing():
     site = site_of(house(4, 1))
     network = Network(site, loss=0)

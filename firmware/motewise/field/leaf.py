@@ -39,8 +39,8 @@ _FIRST_VISIT = const(40)  # rounds after boot, when the neighbours have an epoch
 _URGENT = const(16)  # rounds until an alarm is tried again, doubling to half an epoch
 _MAX_BACK_OFF = const(5)  # doublings, from an eighth of an epoch to four epochs
 _MAX_NOTES = const(24)  # past it, the host learns from the causes that are on
-_STATE = ">4s4sIQQQQBHH"
-_STATE_BYTES = const(49)
+_STATE = ">4s4sIQQQQBHHB"
+_STATE_BYTES = const(50)
 
 
 class Leaf:
@@ -258,7 +258,7 @@ class Leaf:
             _STATE,
             *(self._host, self._recorder.boot, self._recorder.serial, station.clock.uptime_ms),
             *(self._due, self._host_until, self._others_until),
-            *(self._failures, station.tries, station.replies),
+            *(self._failures, station.tries, station.replies, self._has_news),
         )
         return state + self._notes
 
@@ -269,7 +269,7 @@ class Leaf:
         fields = unpack(_STATE, state[:_STATE_BYTES])
         self._host, self._recorder.boot, self._recorder.serial, uptime_ms = fields[:4]
         self._due, self._host_until, self._others_until = fields[4:7]
-        self._failures, station.tries, station.replies = fields[7:]
+        self._failures, station.tries, station.replies, self._has_news = fields[7:]
         self._notes = state[_STATE_BYTES:]
         station.clock.uptime_ms = uptime_ms + slept_ms
         self._site.made_ms += uptime_ms

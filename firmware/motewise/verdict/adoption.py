@@ -12,7 +12,7 @@ from motewise.verdict.means import clip
 
 _REPEATS = const(3)
 _SAME_DAY = const(3 * DAY // 4)
-_TOO_RARE = const(4 * DAY)
+_TOO_RARE = const(9 * DAY // 4)
 _DAYS_TO_STAND = const(3)  # so that two are surely spent at the new level
 
 
@@ -38,6 +38,7 @@ def clear(w: array[int], at: int, reasons: int) -> None:
         w[at + REPEATS] += 1
         if w[at + REPEATS] == _REPEATS:
             w[at + REPEATS] = 0
+            w[at + LENT] = 1
             allow(w, at, peak, w[at + ON] & FOR_STEP)
             if w[at + ON] & FOR_STEP:  # what is usual will come to lie between on and off
                 allow(w, at, -peak, True)
@@ -72,7 +73,7 @@ def accept(w: array[int], at: int, d: array[int]) -> None:
         d[word] = 0
     for word in range(at + THAW, at + DEVIATIONS):
         w[word] = 0
-    w[at + PRESSURE] = w[at + STUCK] = w[at + FRESH] = 0
+    w[at + PRESSURE] = w[at + STUCK] = w[at + FRESH] = w[at + LENT] = 0
     w[at + SHIFT] = SIGNED
     _adopt(w, at)
 
@@ -116,4 +117,5 @@ def has_stood(w: array[int], at: int, deviation: int, width: int, usual_swing: i
     else:
         w[at + DAYS_STOOD] = 1
         w[at + NEW_LEVEL] = level
-    return w[at + DAYS_STOOD] == _DAYS_TO_STAND
+    is_there = abs(deviation - level) <= 2 * width + (abs(level) >> 2)
+    return w[at + DAYS_STOOD] >= _DAYS_TO_STAND and is_there

@@ -15,6 +15,7 @@ from motewise.verdict.layout import *
 from motewise.verdict.voices import is_shared, is_unheard_of, lean
 
 _VOUCHED = const(40)  # in sixteenths of a band's width
+_BACK = const(28)
 _JUMP_MEMORY = const(84)  # ticks
 _DAWN = const(4000)  # the score that the first one may have
 
@@ -58,9 +59,9 @@ def _is_harmless(w: array[int], at: int) -> bool:
 def suspect(w: array[int], at: int, score: int) -> bool:
     """Weigh a reading that is nearly unusual, or follows such. Returns whether to learn it."""
     if w[at + ON] & FOR_OWN:
-        if not SCORE_CLEAR <= score < SCORE_LIMIT and not press(
-            w, at + PRESSURE, score > SCORE_CLEAR
-        ):
+        # The daily swing can carry a value through its old level, which is not back to normal.
+        is_back = score < SCORE_CLEAR and (not w[at + USUAL_WIDTH] or is_in_band(w, at, _BACK))
+        if (is_back or score >= SCORE_LIMIT) and not press(w, at + PRESSURE, not is_back):
             clear(w, at, FOR_OWN)
         return False
     is_step = w[at + STEP_SCORE] >= SCORE_EDGE

@@ -18,8 +18,8 @@ def begin(w: array[int], at: int) -> None:
     thaw = w[at + THAW]
     for word in range(SEEN, CHANNEL_WORDS):
         w[at + word] = w[at + NOW] << 8 * (word >= MEAN) if word >= LAST else 0
-    w[at + SHIFT] = w[at + QUANTUM] = w[at + LOW] = SIGNED
-    w[at + HIGH] = 0
+    w[at + SHIFT] = w[at + QUANTUM] = w[at + LOW] = w[at + ORDINARY_LOW] = SIGNED
+    w[at + HIGH] = w[at + ORDINARY_HIGH] = 0
     w[at + SCALE] = 16
     w[at + FRESH] = 1
     w[at + THAW] = min(thaw, 1)

@@ -32,6 +32,8 @@ def switch(w: array[int], at: int, off: int, on: int) -> None:
     """End the reasons in `off`, and begin those in `on`."""
     reasons = w[at + ON] & ~off | on
     if reasons != w[at + ON]:
+        if on & FOR_LEARNED:  # the days that an earlier cause has stood are not this one's
+            w[at + HELD] = w[at + DAYS_STOOD] = 0
         w[at + ON] = reasons
         w[DUE] |= DUE_TELLING
         w[ALARM] = 0

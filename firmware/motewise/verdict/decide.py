@@ -24,6 +24,7 @@ from motewise.verdict.history import score_history
 from motewise.verdict.layout import *
 from motewise.verdict.limits import weigh_limits
 from motewise.verdict.step import score_steps
+from motewise.verdict.voices import RECENT
 
 # What `decide` asks of its caller
 NOTHING = const(0)
@@ -49,6 +50,8 @@ def _bridge_gap(w: array[int], elapsed_ms: int, gap_ms: int) -> int:
     elif w[REBOOTED]:
         w[UNSURE] = DAY
         gap_ms = w[PACE_MS]
+        for word in range(FIRST_VOICE + SILENCE, FIRST_CHANNEL, VOICE_WORDS):
+            w[word] = RECENT + 1 if w[word] else 0  # their stamps were on the last boot's clock
     else:
         w[CLOCK_S] += (elapsed_ms - gap_ms) // 1000
         if elapsed_ms > _LOST_MS:

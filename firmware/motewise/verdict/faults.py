@@ -28,9 +28,12 @@ def weigh_failure(w: array[int], at: int, reading: int) -> None:
         return
     if w[at + NOW] < MISSING:
         w[at + FLAKY] = min(w[at + FLAKY] + _FLAKE, _FLAKY_ON)
-    is_told = w[at + ON] & (FOR_MISSING | FOR_OUT_OF_RANGE)
-    if not is_told and (pressure == w[FULL] or w[at + FLAKY] == _FLAKY_ON):
-        switch(w, at, 0, FOR_MISSING if reading == MISSING else FOR_OUT_OF_RANGE)
+    # A sensor that does both by turns is told as the graver.
+    if pressure == w[FULL] or w[at + FLAKY] == _FLAKY_ON:
+        if reading > MISSING:
+            switch(w, at, FOR_MISSING, FOR_OUT_OF_RANGE)
+        elif not w[at + ON] & FOR_OUT_OF_RANGE:
+            switch(w, at, 0, FOR_MISSING)
 
 
 @routine
@@ -43,20 +46,19 @@ def freeze(w: array[int], at: int) -> None:
 
 
 @routine
+def _longer(run: int) -> int:
+    return min(max(run, 3 + (run >> 1) + (run * run >> 3)), _LONGEST_RUN)
+
+
+@routine
 def _thaw(w: array[int], at: int) -> None:
     """It takes four moves: one may be a glitch."""
     w[at + THAW] = max(w[at + THAW] - (w[FULL] + 3) // 4, 0)
     if not w[at + THAW]:
         switch(w, at, FOR_FROZEN, 0)
-
-
-@routine
-def _end_run(w: array[int], word: int, run: int, was_frozen: int) -> None:
-    """A run that was called frozen teaches little, but enough that a repeated mistake ends."""
-    longest = w[word]
-    if was_frozen and run > 6 + longest + (longest * longest >> 2):
-        run = 3 + (longest >> 1) + (longest * longest >> 3)
-    w[word] = max(run, longest)
+        # Runs that were called frozen teach little, but enough that a repeated mistake ends.
+        w[at + LONGEST] = _longer(w[at + LONGEST])
+        w[ALL_LONGEST] = _longer(w[ALL_LONGEST])
 
 
 @micropython.viper
@@ -70,7 +72,7 @@ def count_runs(state: object) -> int:
     w = ptr32(state)
     at = FIRST_CHANNEL
     shortest = _LONGEST_RUN
-    reasons = allowed = 0
+    teaches = allowed = 0
     while at < w[END]:
         reading = w[at + NOW]
         last = w[at + LAST]
@@ -84,21 +86,24 @@ def count_runs(state: object) -> int:
             if reading != last:
                 move = reading - last if reading > last else last - reading
                 w[at + LAST] = reading
+                # A rest at an end of the scale says nothing of how lively the sensor is.
+                is_coarse = w[at + HIGH] - w[at + LOW] <= w[at + QUANTUM] << 3
+                if not w[at + THAW] and (is_coarse or w[at + LOW] < last < w[at + HIGH]):
+                    teaches = 1
+                    if run > longest:
+                        w[at + LONGEST] = run
                 is_new = reading < w[at + LOW] or reading > w[at + HIGH]
                 w[at + JUMPED] = 1 if is_new and w[at + SHIFT] != SIGNED else 0
                 if w[at + MOVES] < 2:
                     w[at + MOVES] += 1
                 if move < w[at + QUANTUM]:
                     w[at + QUANTUM] = move
-                if run > longest:
-                    _end_run(state, at + LONGEST, run, w[at + THAW])
                 run = 0
             elif run < _LONGEST_RUN:
                 run += 1
             w[at + RUN] = run
             if run < shortest:
                 shortest = run
-            reasons |= w[at + ON]
             if w[at + THAW] and not run:
                 _thaw(state, at)
             if run and w[at + TRUSTED] and (w[at + JUMPED] or w[at + LOW] < reading < w[at + HIGH]):
@@ -110,8 +115,8 @@ def count_runs(state: object) -> int:
 
     # Readings that repeat as a whole are frozen sooner.
     longest = w[ALL_LONGEST]
-    if shortest < w[ALL_RUN] > longest:
-        _end_run(state, ALL_LONGEST, w[ALL_RUN], reasons & FOR_FROZEN)
+    if teaches and shortest < w[ALL_RUN] > longest:
+        w[ALL_LONGEST] = w[ALL_RUN]
     if shortest < _LONGEST_RUN:
         w[ALL_RUN] = shortest
     if allowed and shortest > allowed + longest + (longest * longest >> 2):

@@ -82,7 +82,8 @@ def _age(w: array[int], at: int) -> int:
     beat_s = (
         w[ELAPSED_S] if learned < w[ENOUGH] else min(w[BEAT_S], w[ELAPSED_S] + (w[at + AGE_S] >> 9))
     )
-    if w[at + AGE_S] < w[HALF_LIFE_S] // 9 * 13:  # the mean age of what halves in that time
+    # Up to the mean age of what halves in the half-life, but a whole day at least
+    if w[at + AGE_S] <= max(w[HALF_LIFE_S] // 9 * 13, DAY_S):
         w[at + AGE_S] += beat_s
     if learned >= w[ENOUGH]:
         return (w[at + AGE_S] // max(beat_s, 1) + 4) * w[at + SLOWNESS]

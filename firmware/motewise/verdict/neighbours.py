@@ -20,7 +20,8 @@ from motewise.verdict.voices import RECENT
 
 COUNT = const(0)  # of votes
 SUSPECTS = const(1)  # among them
-_FIRST = const(2)
+LIVE = const(2)  # links that have spoken within a day
+_FIRST = const(3)
 _LINK = const(0)
 _SPREAD = const(1)  # in sixteenths of a step
 _SIZE = const(2)  # of the residual, in sixteenths of that
@@ -106,10 +107,11 @@ def _predict(d: array[int], link: int, ours: int) -> None:
 def poll(d: array[int], votes: array[int], ours: int, floor: int) -> None:
     """A link votes once it has seen this part of the day. Its vote stands while frames are lost."""
     vote = _FIRST
-    votes[SUSPECTS] = 0
+    votes[SUSPECTS] = votes[LIVE] = 0
     for link in range(FIRST_LINK, DIARY_WORDS, LINK_WORDS):
         if d[link + QUIET] < 0:
             _predict(d, link, ours)
+        votes[LIVE] += 0 < abs(d[link + QUIET]) < DAY
         count = d[link + LINK_SPREADS + d[PART]] & COUNT_MASK
         if count >= _A_DAY and d[link + QUIET] < RECENT:
             size = spread(d[link + LINK_SPREADS + d[PART]])

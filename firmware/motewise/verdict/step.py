@@ -64,7 +64,8 @@ def score_steps(w: ptr32) -> int:
                 step = tolerance
             else:
                 w[at + LEVEL] = reading - (gap >> 1)
-            w[at + NOISE] += ((step << 8) - w[at + NOISE]) // w[at + SEEN]
+            if not w[at + ON] & FOR_LEARNED:
+                w[at + NOISE] += ((step << 8) - w[at + NOISE]) // w[at + SEEN]
         elif w[at + ON] & FOR_STEP:  # a gap in the readings must not end the alarm
             shift = reading - w[at + ANCHOR]
         if shift:

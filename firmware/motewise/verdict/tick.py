@@ -19,6 +19,7 @@ from motewise.verdict.layout import *
 from motewise.verdict.means import clip, gather, spread, towards, unexplained, widen
 from motewise.verdict.neighbours import (
     COUNT,
+    LIVE,
     SUSPECTS,
     age_links,
     learn_links,
@@ -59,6 +60,7 @@ _FOR_DISCORD = const(16)
 _FOR_SUSPECT = const(14)
 _FOR_DRIFT = const(41)
 _FOR_SITE = const(2)
+_AT_ODDS = const(32)  # 64ths above the usual discord, from which two neighbours settle nothing
 _DRIFT_TICKS = const(112)
 # No spread is less than a part of the feature's roughness and of its usual step.
 _ROUGH_PART = const(11)
@@ -69,6 +71,7 @@ _FAR = const(64)
 _SITE_TICKS = const(18)
 _AFTER_JUMP = const(20)  # in sixteenths
 _JUMP_HELD = const(6)  # ticks
+_LONGEST_LOAN = const(DAY * 5 // 6)
 _STILL = const(12)  # repeats, from which a value that is apart is called frozen
 
 
@@ -113,6 +116,11 @@ def _judge_own_day(w: array[int], at: int, d: array[int], value: int, floor: int
     width = scale + spread(d[ROUGH_SPREADS + d[PART]]) // 2
     w[at + USUAL] = usual
     w[at + USUAL_WIDTH] = (width * 5 >> 5) + 1 if d[TICKS] > 2 * DAY else 0
+    if w[at + LENT]:  # a lamp goes off again; a cooler that defrosts daily can still fail
+        is_in_use = abs(_evidence(w, value - usual, width)) > _FAR
+        w[at + LENT] = w[at + LENT] + w[SPAN] if is_in_use else 1
+        if w[at + LENT] > _LONGEST_LOAN:
+            w[at + LENT] = w[at + ALLOWED_UP] = w[at + ALLOWED_DOWN] = 0
     size = abs(_evidence(w, away, width)) if w[at + USUAL_WIDTH] else 0
     d[FAR_TICKS] = max(min(d[FAR_TICKS] + (w[SPAN] if size > _FAR else -w[SPAN]), 8), 0)
     if size > _LEANING:
@@ -161,9 +169,13 @@ def _judge_roughness(w: array[int], at: int, d: array[int], roughness: int, floo
 
 
 @routine
-def _weigh_residual(w: array[int], at: int, d: array[int], evidence: int, may_raise: bool) -> int:
+def _weigh_residual(
+    w: array[int], at: int, d: array[int], evidence: int, is_clear_cut: bool
+) -> int:
     if w[at + ON] & FOR_NEIGHBOURS:
-        if gather(w, d, SLOW_SUM, clip(evidence, _SLOW_CLIP), _APART_HOLD, _APART_HELD):
+        if not is_clear_cut or gather(
+            w, d, SLOW_SUM, clip(evidence, _SLOW_CLIP), _APART_HOLD, _APART_HELD
+        ):
             return SCORE_LIMIT
         d[QUICK_SUM] = d[SLOWEST_SUM] = 0
         clear(w, at, FOR_NEIGHBOURS)
@@ -173,7 +185,7 @@ def _weigh_residual(w: array[int], at: int, d: array[int], evidence: int, may_ra
         gather(w, d, SLOW_SUM, clip(evidence, _SLOW_CLIP), _SLOW_SLACK, _SLOW_LIMIT),
         gather(w, d, SLOWEST_SUM, clip(evidence, _SLOWEST_CLIP), _SLOWEST_SLACK, _SLOWEST_LIMIT),
     )
-    if score < SCORE_LIMIT or not may_raise:
+    if score < SCORE_LIMIT or not is_clear_cut:
         return min(score, SCORE_LIMIT - 1)
     is_still = w[at + RUN] >= _STILL and w[at + RUN] * w[PACE_MS] >= 1000 * 6 * TICK_S
     if is_still and (is_resting(w, at) or w[at + RUN] > w[at + LONGEST]):
@@ -209,11 +221,13 @@ def _judge_by_neighbours(
     score = 0
     if is_grown:
         # When a third of the neighbours are suspects too, there is no telling who is wrong.
-        may_raise = votes[SUSPECTS] < 2 or 3 * votes[SUSPECTS] < votes[COUNT]
+        is_clear_cut = votes[SUSPECTS] < 2 or 3 * votes[SUSPECTS] < votes[COUNT]
+        if votes[COUNT] == 2 and discord > _AT_ODDS:
+            is_clear_cut = False
         evidence = _evidence(w, residual, scale)
         if evidence * w[at + JUMP_TICKS] > 0:  # rooms drift apart, but seldom with a jump
             evidence = evidence * _AFTER_JUMP >> 4
-        score = _weigh_residual(w, at, d, evidence, may_raise)
+        score = _weigh_residual(w, at, d, evidence, is_clear_cut)
     if score < _STOP and not w[at + SUSPECT]:  # with a clip, or a drift would widen its own way
         size = min(abs(residual), 5 * scale >> 5) if is_grown else abs(residual)
         parts = widen(w, d, word, size, w[SPAN]) * PARTS
@@ -240,8 +254,11 @@ def _judge(w: array[int], at: int, d: array[int], votes: array[int], value: int)
     w[at + EXPECTED_WIDTH] = 0
     if not w[UNSURE]:
         poll(d, votes, value, floor)
-        if votes[COUNT] >= 2:
+        if votes[COUNT] - votes[SUSPECTS] >= 2:
             score = max(score, _judge_by_neighbours(w, at, d, votes, value, floor))
+        elif votes[LIVE] < 2 and w[at + ON] & FOR_NEIGHBOURS:  # only its own day can clear it now
+            evidence = _evidence(w, value - w[at + USUAL], 6 * w[at + USUAL_WIDTH] + 1)
+            score = max(score, _weigh_residual(w, at, d, evidence, True))
     w[at + DIARY_SCORE] = max(score, SCORE_LIMIT * (w[at + ON] & (FOR_NEIGHBOURS | FOR_NOISY) > 0))
 
     is_odd = max(score, w[at + RUNAWAY_SCORE]) >= _STOP
@@ -254,6 +271,8 @@ def _judge(w: array[int], at: int, d: array[int], votes: array[int], value: int)
         return False
     if w[at + HELD] >= _JUMP_HELD and is_in_band(w, at, 16):
         w[at + SHIFT] = SIGNED  # whatever the jump was, it has led to nothing unusual
+    if w[at + ON] & FOR_LEARNED == FOR_NOISY:  # which is no level
+        return False
     low, high = extremes(d)
     if w[at + EXPECTED_WIDTH] and not w[at + ON] & FOR_OWN:
         return has_stood(w, at, value - w[at + EXPECTED], w[at + EXPECTED_WIDTH], high - low)

@@ -41,9 +41,14 @@ def _seek_the_time(judge: Judge) -> None:
     w = judge.state
     if not judge.fits or w[UNSURE] == DAY:
         judge.fits = array("i", bytes(4 * HOURS))
+        if w[UNSURE] < DAY:  # a deep sleep has lost the day so far, so the clock stays as it is
+            judge.fits[0] = -1 << 29
+    knows_its_day = False
     for axis, diary in enumerate(judge.diaries):
-        if judge.point[axis] < MISSING and diary[TICKS] > DAY:
-            try_hours(w, diary, judge.point[axis], judge.fits)
-    w[UNSURE] = max(w[UNSURE] - w[SPAN], 0) if judge.diaries[0][TICKS] > DAY else 0
+        if diary[TICKS] > DAY:
+            knows_its_day = True
+            if judge.point[axis] < MISSING:
+                try_hours(w, diary, judge.point[axis], judge.fits)
+    w[UNSURE] = max(w[UNSURE] - w[SPAN], 0) if knows_its_day else 0
     if not w[UNSURE]:
         set_clock(w, judge.fits)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from firmware.verdict.lone import DAY, FEATURES, HOUR, Lone, healthy
+from motewise.verdict.causes import REASONS
 from motewise_sim.greenhouse import Greenhouse
 
 FROST = [FEATURES[0] | {"alarm_below": 2}, FEATURES[1]]
@@ -175,3 +176,73 @@ def test_one_glitch_does_not_clear_a_sensor_that_repeats():
     lone = Lone()
     lone.feed(readings)
     assert lone.told("temperature") == [("alarm", "frozen")]
+
+
+def test_a_new_alarm_is_not_adopted_on_the_days_of_an_older_one():
+    readings = steady(12, level=20)
+    readings[7 * DAY :, 0] += 6
+    readings[10 * DAY - HOUR :, 0] -= 18
+    lone = Lone()
+    assert lone.feed(readings).alarm[7 * DAY + 4 :].all()
+
+
+def test_fog_does_not_teach_a_sensor_that_it_may_repeat():
+    readings = healthy(8)
+    fog = 70 * np.clip(np.sin(np.linspace(0, np.pi, 24 * HOUR)) * 3, 0, 1)
+    readings[3 * DAY : 4 * DAY, 1] = np.minimum(readings[3 * DAY : 4 * DAY, 1] + fog, 100)
+    readings[7 * DAY + 6 * HOUR :, 1] = readings[7 * DAY + 6 * HOUR, 1]
+    assert set(Lone().feed(readings).verdict[7 * DAY + 8 * HOUR :]) == {"frozen"}
+
+
+def test_a_stuck_sensor_that_flickers_does_not_learn_its_way_out():
+    readings = healthy(8)
+    readings[3 * DAY :, 0] = readings[3 * DAY, 0] + 1
+    readings[3 * DAY + 6 * HOUR :: 6 * HOUR, 0] += 0.02
+    lone = Lone()
+    lone.feed(readings)
+    assert lone.told("temperature") == [("alarm", "frozen")]
+
+
+@pytest.mark.parametrize("hour", [0, 6, 12, 18])
+def test_the_daily_swing_does_not_clear_an_offset(hour):
+    readings = Greenhouse(1, 10, zones=1, weather=0.3).values[0]
+    readings[8 * DAY + hour * HOUR :, 0] += 5
+    assert Lone().feed(readings).alarm[8 * DAY + hour * HOUR + 4 :].all()
+
+
+def test_a_warm_store_that_turns_noisy_does_not_clear():
+    readings = steady(9)
+    readings[7 * DAY :, 0] += 3
+    readings[7 * DAY + HOUR :, 0] += np.random.default_rng(0).normal(0, 1.2, 2 * DAY - HOUR)
+    lone = Lone()
+    lone.feed(readings)
+    assert {event for event, _ in lone.told("temperature")} == {"alarm"}
+
+
+@pytest.mark.parametrize("days", [(5, 8, 11), (9, 10, 11)])
+def test_outages_that_repeat_do_not_silence_one_that_stays(days):
+    readings = steady(15)
+    for day in days:
+        readings[day * DAY : day * DAY + 3 * HOUR, 0] += 8
+    readings[13 * DAY :, 0] += 7
+    assert Lone().feed(readings).alarm[14 * DAY :].all()
+
+
+def test_a_short_memory_still_finds_a_runaway():
+    readings = steady(9)
+    readings[7 * DAY :, 0] += np.arange(2 * DAY) / HOUR / 4
+    assert Lone(half_life_hours=12).feed(readings).alarm[8 * DAY :].all()
+
+
+def test_one_wild_reading_does_not_end_a_limit():
+    readings = steady(1, level=0)
+    readings[100, 0] = 85
+    lone = Lone([FROST[0] | {"alarm_above": 40}, FROST[1]])
+    lone.feed(readings)
+    assert lone.told("temperature") == [("alarm", "below_limit")]
+
+
+def test_a_sensor_that_was_missing_is_told_when_it_reads_out_of_range():
+    lone = Lone()
+    lone.feed([[np.nan, 50]] * 6 + [[200, 50]] * 6 + [[np.nan, 50]] * 6)
+    assert [cause[0] for cause in lone.mote.judge().causes] == [REASONS.index("out_of_range")]
