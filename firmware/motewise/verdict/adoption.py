@@ -12,7 +12,7 @@ from motewise.verdict.means import clip
 
 _REPEATS = const(3)
 _SAME_DAY = const(3 * DAY // 4)
-_TOO_RARE = const(4 * DAY)
+_TOO_RARE = const(9 * DAY // 4)
 _DAYS_TO_STAND = const(3)  # so that two are surely spent at the new level
 
 
@@ -38,6 +38,7 @@ def clear(w: array[int], at: int, reasons: int) -> None:
         w[at + REPEATS] += 1
         if w[at + REPEATS] == _REPEATS:
             w[at + REPEATS] = 0
+            w[at + LENT] = 1
             allow(w, at, peak, w[at + ON] & FOR_STEP)
             if w[at + ON] & FOR_STEP:  # what is usual will come to lie between on and off
                 allow(w, at, -peak, True)
@@ -72,7 +73,7 @@ def accept(w: array[int], at: int, d: array[int]) -> None:
         d[word] = 0
     for word in range(at + THAW, at + DEVIATIONS):
         w[word] = 0
-    w[at + PRESSURE] = w[at + STUCK] = w[at + FRESH] = 0
+    w[at + PRESSURE] = w[at + STUCK] = w[at + FRESH] = w[at + LENT] = 0
     w[at + SHIFT] = SIGNED
     _adopt(w, at)
 
@@ -92,7 +93,8 @@ def relearn(w: array[int], at: int, d: array[int]) -> None:
 def has_stood(w: array[int], at: int, deviation: int, width: int, usual_swing: int) -> bool:
     """Follow a suspect for a tick. Whether its last days have had one mean, and looked alive.
 
-    A sensor that is running away has no such days, and one that is stuck does not swing.
+    A sensor that is running away has no such days. One that is stuck does not swing, and one that
+    flaps swings too far.
     """
     reading = w[at + LAST]
     if not w[at + HELD]:
@@ -107,11 +109,13 @@ def has_stood(w: array[int], at: int, deviation: int, width: int, usual_swing: i
     level = w[at + DAY_SUM] // w[at + HELD]
     w[at + HELD] = 0
     swing = w[at + DAY_HIGH] - w[at + DAY_LOW]
-    if 4 * swing <= usual_swing or (swing < w[at + SCALE] and is_absurd(w, at, w[at + MEAN] >> 8)):
+    is_alive = usual_swing < 4 * swing < 16 * usual_swing + 32 * w[at + SCALE]
+    if not is_alive or (swing < w[at + SCALE] and is_absurd(w, at, w[at + MEAN] >> 8)):
         w[at + DAYS_STOOD] = 0
     elif w[at + DAYS_STOOD] and abs(level - w[at + NEW_LEVEL]) <= width // 3 + (abs(level) >> 4):
         w[at + DAYS_STOOD] += 1
     else:
         w[at + DAYS_STOOD] = 1
         w[at + NEW_LEVEL] = level
-    return w[at + DAYS_STOOD] == _DAYS_TO_STAND
+    is_there = abs(deviation - level) <= 2 * width + (abs(level) >> 2)
+    return w[at + DAYS_STOOD] >= _DAYS_TO_STAND and is_there
