@@ -13,6 +13,7 @@ from motewise.verdict.means import clip
 _REPEATS = const(3)
 _SAME_DAY = const(3 * DAY // 4)
 _TOO_RARE = const(9 * DAY // 4)
+_BRIEF = const(DAY // 6)
 _DAYS_TO_STAND = const(3)  # so that two are surely spent at the new level
 
 
@@ -38,7 +39,7 @@ def clear(w: array[int], at: int, reasons: int) -> None:
         w[at + REPEATS] += 1
         if w[at + REPEATS] == _REPEATS:
             w[at + REPEATS] = 0
-            w[at + LENT] = 1
+            w[at + LENT] = w[at + HELD] < _BRIEF
             allow(w, at, peak, w[at + ON] & FOR_STEP)
             if w[at + ON] & FOR_STEP:  # what is usual will come to lie between on and off
                 allow(w, at, -peak, True)

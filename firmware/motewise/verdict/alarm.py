@@ -49,7 +49,8 @@ def _is_harmless(w: array[int], at: int) -> bool:
         w[at + EXCUSED] = 2
         return is_step or not _is_on_its_own(w, at)
     # A step to where both the time of day and the neighbours would have it
-    if is_step and w[at + EXPECTED_WIDTH] and is_in_band(w, at, _VOUCHED):
+    is_usual = abs(w[at + NOW] - w[at + USUAL]) << 4 < _VOUCHED * w[at + USUAL_WIDTH]
+    if is_step and is_usual and w[at + EXPECTED_WIDTH] and is_in_band(w, at, _VOUCHED):
         w[at + JUMP_TICKS] = _JUMP_MEMORY if _deviation(w, at) > 0 else -_JUMP_MEMORY
         return True
     return False

@@ -50,13 +50,12 @@ def press(w: array[int], word: int, is_bad: bool) -> int:
 
 @routine
 def is_in_band(w: array[int], at: int, reach: int) -> bool:
-    """Of the time of day, and of the neighbours if they have a say. `reach` is in sixteenths."""
-    if not w[at + USUAL_WIDTH]:
-        return w[at + LOW] <= w[at + NOW] <= w[at + HIGH]
-    if abs(w[at + NOW] - w[at + USUAL]) << 4 >= reach * w[at + USUAL_WIDTH]:
-        return False
-    width = w[at + EXPECTED_WIDTH]
-    return not width or abs(w[at + NOW] - w[at + EXPECTED]) << 4 < reach * width
+    """That of the neighbours if they have a say, or else of the time of day. In sixteenths."""
+    if w[at + EXPECTED_WIDTH]:
+        return abs(w[at + NOW] - w[at + EXPECTED]) << 4 < reach * w[at + EXPECTED_WIDTH]
+    if w[at + USUAL_WIDTH]:
+        return abs(w[at + NOW] - w[at + USUAL]) << 4 < reach * w[at + USUAL_WIDTH]
+    return w[at + LOW] <= w[at + NOW] <= w[at + HIGH]
 
 
 def band(w: array[int], at: int, reason: int) -> tuple[int, int]:

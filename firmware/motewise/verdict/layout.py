@@ -153,7 +153,7 @@ DAYS_STOOD = const(38)
 REPEATS = const(39)  # days with an alarm that cleared,
 SINCE_REPEAT = const(40)  # and ticks since the last
 JUMP_TICKS = const(41)  # for which a jump that raised none is remembered; negative if it was down
-LENT = const(42)  # 1 + the ticks for which what REPEATS has allowed is in use; 0: accepted
+LENT = const(42)  # 1 + the ticks in use of an allowance for brief REPEATS; 0 for any other
 # lengths,
 SHIFT = const(43)  # plus SIGNED
 PEAK = const(44)  # the deviation that raised the last alarm

@@ -43,17 +43,17 @@ _SLOW_LIMIT = const(1250)
 _SLOWEST_CLIP = const(40)  # and one of 2 in two days
 _SLOWEST_SLACK = const(17)
 _SLOWEST_LIMIT = const(4200)
-_APART_HOLD = const(28)
+_APART_HOLD = const(32)
 _APART_HELD = const(176)
 _RUNAWAY_CLIP = const(400)
 _RUNAWAY_SLACK = const(136)
 _RUNAWAY_LIMIT = const(320)
-_RUNAWAY_HOLD = const(56)
+_RUNAWAY_HOLD = const(72)
 _RUNAWAY_HELD = const(256)
 _ROUGH_CLIP = const(80)
 _ROUGH_SLACK = const(40)
 _ROUGH_LIMIT = const(800)
-_STOP = const(540)  # the score from which nothing is learned
+_STOP = const(600)  # the score from which nothing is learned
 
 # What widens the residual's spread, in 64ths of each
 _FOR_DISCORD = const(16)
@@ -116,9 +116,10 @@ def _judge_own_day(w: array[int], at: int, d: array[int], value: int, floor: int
     width = scale + spread(d[ROUGH_SPREADS + d[PART]]) // 2
     w[at + USUAL] = usual
     w[at + USUAL_WIDTH] = (width * 5 >> 5) + 1 if d[TICKS] > 2 * DAY else 0
-    if w[at + LENT]:  # a lamp goes off again; a cooler that defrosts daily can still fail
+    if w[at + LENT]:  # what was allowed for being brief: a cooler that defrosts can still fail
         is_in_use = abs(_evidence(w, value - usual, width)) > _FAR
-        w[at + LENT] = w[at + LENT] + w[SPAN] if is_in_use else 1
+        is_in_use |= 2 * abs(d[PREVIOUS] - w[at + EXPECTED]) > w[at + EXPECTED_WIDTH] > 0
+        w[at + LENT] = max(w[at + LENT] + (w[SPAN] if is_in_use else -2 * w[SPAN]), 1)
         if w[at + LENT] > _LONGEST_LOAN:
             w[at + LENT] = w[at + ALLOWED_UP] = w[at + ALLOWED_DOWN] = 0
     size = abs(_evidence(w, away, width)) if w[at + USUAL_WIDTH] else 0
