@@ -27,13 +27,15 @@ LAYERS = {
         device
     """,
     "sim/motewise_sim": """
-        errors porting
-        engine unix_port
+        errors porting alarms
+        engine unix_port labels features
         topology classes fire greenhouse
         faults outcome
         birch peers simulation
         timetable
+        cast
         replaying soak
+        tolerances
     """,
     "host/motewise_host": """
         text
@@ -145,7 +147,8 @@ def test_no_files_import_each_other_in_a_circle(folder):
 
 def test_no_part_of_the_firmware_is_found_by_a_string():
     """Such an import is hidden from these tests, from mypy and from a reader."""
-    allowed = {"motewise.device.sensors.function"}  # users' own
+    # Users' own functions; and the overlays that the linker makes from ordinary imports
+    allowed = {"motewise.device.sensors.function", "motewise.base.overlay"}
     hiding = {name for name in modules_in("firmware") if b"__import__" in FILES[name].read_bytes()}
     assert hiding <= allowed
 

@@ -7,7 +7,8 @@ from cf_checks import check, check_entries, sums_of_tree
 from motewise.base.arithmetic import BIAS
 from motewise.base.config import Config
 from motewise.mote import Mote
-from motewise.verdict.judge import REASONS, VERDICTS
+from motewise.verdict.causes import REASONS
+from motewise.verdict.judge import VERDICTS
 from motewise_sim.engine.world import Unsealed
 from motewise_sim.greenhouse import Greenhouse
 

@@ -169,7 +169,7 @@ class Pool:
 
         end, k = self.end, self.config.classes
         words = self._borrow(end + 2 * k * self.stride)
-        start = yield from merge_greedily(self, words)
+        start = yield from merge_greedily(self.words, end, self.weight, k, words)
         if k == 1 or end <= self.first + k * self.stride:
             return start
         yield

@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from motewise.base.overlay import seldom
 from motewise.verdict.adoption import accept, relearn
 from motewise.verdict.layout import *
-
-if TYPE_CHECKING:
-    from motewise.verdict.judge import Judge
+from motewise.verdict.parts import JudgeParts
 
 
 @seldom
-def accept_all(judge: Judge) -> None:
+def accept_all(judge: JudgeParts) -> None:
     for axis, diary in enumerate(judge.diaries):
         accept(judge.state, FIRST_CHANNEL + axis * CHANNEL_WORDS, diary)
 
 
 @seldom
-def forget_all(judge: Judge) -> None:
+def forget_all(judge: JudgeParts) -> None:
     w = judge.state
     for axis, diary in enumerate(judge.diaries):
         relearn(w, FIRST_CHANNEL + axis * CHANNEL_WORDS, diary)

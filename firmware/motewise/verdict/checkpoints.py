@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from binascii import crc32
 from struct import pack, unpack_from
-from typing import TYPE_CHECKING
 
 from motewise.base.kernel import const
 from motewise.base.overlay import seldom
@@ -18,15 +17,13 @@ from motewise.verdict.causes import (
     CAUSE_FORMAT,
 )
 from motewise.verdict.layout import *
+from motewise.verdict.parts import JudgeParts
 from motewise.verdict.settings import configure
-
-if TYPE_CHECKING:
-    from motewise.verdict.judge import Judge
 
 _SAVE_VERSION = const(2)
 
 
-def _head(judge: Judge) -> bytes:
+def _head(judge: JudgeParts) -> bytes:
     head = bytes((_SAVE_VERSION, len(judge.diaries)))
     for feature in judge.config.own:
         head += pack(AXIS_FORMAT, crc32(feature["name"].encode()), feature["low"], feature["high"])
@@ -34,7 +31,7 @@ def _head(judge: Judge) -> bytes:
 
 
 @seldom
-def pieces_of(judge: Judge) -> list[Piece]:
+def pieces_of(judge: JudgeParts) -> list[Piece]:
     causes = b"".join([pack(CAUSE_FORMAT, *cause) for cause in judge.causes])
     pieces: list[Piece] = [_head(judge), judge.state]
     pieces += judge.diaries
@@ -42,7 +39,7 @@ def pieces_of(judge: Judge) -> list[Piece]:
 
 
 @seldom
-def take_up(judge: Judge, data: Saved, at: int, end: int) -> None:
+def take_up(judge: JudgeParts, data: Saved, at: int, end: int) -> None:
     head = _head(judge)
     if data[at : at + len(head)] == head:
         at = load_words(judge.state, data, at + len(head))

@@ -7,24 +7,21 @@ feature   key[2], recent mean[2], stance
 from __future__ import annotations
 
 from struct import pack, unpack_from
-from typing import TYPE_CHECKING
 
 from motewise.base.grid import GRID_TOP
 from motewise.base.kernel import const
 from motewise.base.overlay import seldom
 from motewise.verdict.layout import *
 from motewise.verdict.neighbours import note_value
+from motewise.verdict.parts import JudgeParts
 from motewise.verdict.voices import compare_clocks, note_voice
-
-if TYPE_CHECKING:
-    from motewise.verdict.judge import Judge
 
 _NO_CLOCK = const(0xFFFF)
 _SLOW_PACE_MS = const(450000)  # from which every reading is a tick
 
 
 @seldom
-def write_news(judge: Judge) -> bytes:
+def write_news(judge: JudgeParts) -> bytes:
     w = judge.state
     news = pack(">H", _NO_CLOCK if w[UNSURE] or w[REBOOTED] else w[CLOCK_S] % DAY_S >> 1)
     at = FIRST_CHANNEL
@@ -37,7 +34,7 @@ def write_news(judge: Judge) -> bytes:
 
 
 @seldom
-def read_news(judge: Judge, name: bytes, news: bytes, stamp: int, is_late: bool) -> bool:
+def read_news(judge: JudgeParts, name: bytes, news: bytes, stamp: int, is_late: bool) -> bool:
     w, keys = judge.state, judge.config.own_keys
     number = unpack_from(">i", name)[0]
     voice = 0 if w[REBOOTED] else note_voice(w, number, stamp)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from array import array
 from struct import pack
-from typing import TYPE_CHECKING
 
 from motewise.base.grid import GRID_TOP, MISSING
 from motewise.base.kernel import const
@@ -18,15 +17,13 @@ from motewise.verdict.causes import (
     band,
 )
 from motewise.verdict.layout import *
-
-if TYPE_CHECKING:
-    from motewise.verdict.judge import Judge
+from motewise.verdict.parts import JudgeParts
 
 _SHOWN_LINKS = const(3)
 
 
 @seldom
-def tell(judge: Judge) -> None:
+def tell(judge: JudgeParts) -> None:
     """Bring `causes` up to date, and pass on each beginning and end."""
     w = judge.state
     for axis in range(len(judge.diaries)):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from array import array
-from typing import TYPE_CHECKING
 
 from motewise.base.grid import MISSING
 from motewise.base.overlay import seldom
@@ -11,14 +10,12 @@ from motewise.verdict.adoption import relearn
 from motewise.verdict.days import HOURS, set_clock, try_hours
 from motewise.verdict.layout import *
 from motewise.verdict.neighbours import VOTE_WORDS
+from motewise.verdict.parts import JudgeParts
 from motewise.verdict.tick import start_tick, tick
-
-if TYPE_CHECKING:
-    from motewise.verdict.judge import Judge
 
 
 @seldom
-def tick_all(judge: Judge) -> None:
+def tick_all(judge: JudgeParts) -> None:
     w = judge.state
     after_gap = not w[SPAN]
     start_tick(w)
@@ -36,7 +33,7 @@ def tick_all(judge: Judge) -> None:
         at += CHANNEL_WORDS
 
 
-def _seek_the_time(judge: Judge) -> None:
+def _seek_the_time(judge: JudgeParts) -> None:
     """With no neighbour that knows it, a day's readings tell how long the mote was off."""
     w = judge.state
     if not judge.fits or w[UNSURE] == DAY:

@@ -21,8 +21,8 @@ from motewise_sim.errors import InputError
 MAX_RUNS = 100_000
 MAX_FILE_BYTES = 2**20
 _READS_A_FILE = ("--links", "--positions", "--config")
-_WRITES_A_FILE = ("--labels", "--verdicts")
-_NOT_FOR_SWEEPS = (*_WRITES_A_FILE, "--report", "--json", "--seed")
+_MUST_WRITE = {"birch": ["--labels"], "pens": ["--labels"], "replay": ["--verdicts"]}
+_NOT_FOR_SWEEPS = ("--report", "--json", "--seed")
 
 
 class _Section(BaseModel):
@@ -92,7 +92,7 @@ class _Planner:
             for flag in (*option.opts, *option.secondary_opts)
             if flag.startswith("-")
         }
-        self.outputs = [flag for flag in _WRITES_A_FILE if flag in self.options]
+        self.outputs = _MUST_WRITE.get(self.file.command, [])
         self.inputs: dict[str, Path] = {}
         self.digests: dict[str, str] = {}
 
@@ -154,7 +154,7 @@ class _Planner:
         names = [flag.lstrip("-") for flag in flags]
         flag = flags[find_name(key, names, f"motewise {self.file.command}", "option")]
         option = self.options[flag]
-        if set(option.opts) & set(_NOT_FOR_SWEEPS):
+        if set(option.opts) & {*_NOT_FOR_SWEEPS, *self.outputs}:
             raise InputError(f"{key} is set by the sweep itself" + "; use seeds" * (key == "seed"))
         if option.is_flag:
             if not isinstance(value, bool):

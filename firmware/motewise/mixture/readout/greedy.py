@@ -8,21 +8,24 @@ from collections.abc import Generator
 from motewise.base.arithmetic import bit_length
 from motewise.base.kernel import const
 from motewise.base.overlay import seldom
-from motewise.mixture.pool import Pool
+from motewise.mixture.moments import SCRATCH, STRIDE
 from motewise.mixture.rows import COST, reduce
 
 STEP_WORK = const(700)  # words of rows visited between yields
 
 
 @seldom
-def merge_greedily(pool: Pool, words: array[int]) -> Generator[None, None, array[int]]:
+def merge_greedily(
+    pool: array[int], stop: int, weight: int, k: int, words: array[int]
+) -> Generator[None, None, array[int]]:
     """The classes' rows. `words` is left with the components, and then room for 2 k rows."""
-    first, stop, stride, k = pool.first, pool.end, pool.stride, pool.config.classes
+    stride = pool[STRIDE]
+    first = SCRATCH + stride
     rows = range(first, stop, stride)
     for at in range(stop + 2 * k * stride):
-        words[at] = pool.words[at] if at < stop else 0
+        words[at] = pool[at] if at < stop else 0
     # Weights are scaled up to nearly 2**30, so that even one quantum can be shared.
-    shift = 30 - bit_length(pool.weight)
+    shift = 30 - bit_length(weight)
     for row in rows:
         words[row] <<= shift
         words[row + stride - COST] = 0
