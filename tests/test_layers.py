@@ -28,13 +28,14 @@ LAYERS = {
     """,
     "sim/motewise_sim": """
         errors porting alarms
-        engine unix_port labels features
+        engine unix_port features
         topology classes fire greenhouse
         faults outcome
         birch peers simulation
         timetable
         cast
         replaying soak
+        labels
         tolerances
     """,
     "host/motewise_host": """

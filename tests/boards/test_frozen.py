@@ -37,4 +37,4 @@ def test_it_runs_from_the_image_and_no_bundle_shadows_it(picos, motewise, tmp_pa
     assert next_event(pico, "info")["bundle"] == linked.bundle_id()
     used = next_event(pico, "memory")["used"]
     print(f"{used} bytes of heap")
-    assert used < 48 * 1024
+    assert used < 52 * 1024

@@ -105,7 +105,7 @@ def a_growers_sensors_and_a_new_range(world, add, radio):
     board.i2c[21, 22, 0x62], board.i2c[21, 22, 0x44] = Scd4x(), Sht4x(bytes.fromhex("beef92" * 2))
     board.i2c[21, 22, 0x38], board.i2c[21, 22, 0x23] = Aht20(0x80000, 0x60000), Bh1750(300)
     board.volts[26] = 1.5
-    world.run(50)
+    world.run(150)  # a summary waits three epochs for values that never move
     features[0]["high"] = 2000
     board.flash.files["motewise.json"] = json.dumps(config | {"entries": 8}).encode()
     board.power_cycle()
