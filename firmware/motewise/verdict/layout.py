@@ -95,7 +95,7 @@ STANCES = const(3)  # three bits for each channel
 CLOCK_GAP_S = const(4)  # our time of day less its own; negative if not known
 VOICE_WORDS = const(5)
 FIRST_VOICE = const(29)
-FIRST_CHANNEL = const(FIRST_VOICE + 20 * VOICE_WORDS)
+FIRST_CHANNEL = const(FIRST_VOICE + 16 * VOICE_WORDS)
 
 # Stances: how a feature stands to what is usual for its mote
 LACKING = const(0)
