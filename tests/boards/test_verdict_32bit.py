@@ -17,7 +17,7 @@ def test_32_bits_give_the_same_on_the_worst_inputs(micropython32, brief):
 
 def test_judging_and_learning_allocate_nothing(micropython32, brief):
     code = judging.SOURCE + f"print(costs({300 if brief else 5000}))"
-    check_costs(unix_port.run(code, interpreter=micropython32))
+    check_costs(unix_port.run(code, heap="1M", interpreter=micropython32))
 
 
 def test_nor_do_they_on_a_pico(picos):
