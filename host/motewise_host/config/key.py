@@ -1,24 +1,32 @@
-"""The fleet's secrets, in a file that only its owner can read. No message quotes that file."""
+"""The fleet's secrets, in a file that only its owner can read. No message quotes that file.
+
+Boards get `key`, and `wifi_password` if they need it. The rest never leaves this machine.
+"""
 
 import os
 import re
 import secrets
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import tomlkit
 
 from motewise_host.text import terminal, writing
 from motewise_sim.errors import InputError
 
-KEY_VERSION = 1
+KEY_VERSION = 2  # version 1 has no `owner`
 KEY_BYTES = 16
+OWNER_BYTES = 32
 
 _NEW_FILE = f"""\
-# Whoever has this file can read the fleet's frames and forge them. Back it up; never commit it.
+# Whoever has this file can read the fleet's frames, forge them, and update its boards.
+# Back it up; never commit it.
 version = {KEY_VERSION}
 key = ""
+owner = ""
 # wifi_password = "for udp links"
 """
 
@@ -27,6 +35,10 @@ key = ""
 class Secrets:
     key: str = field(repr=False)
     wifi_password: str | None = field(default=None, repr=False)
+    owner: str | None = field(default=None, repr=False)  # each board's own secret follows from it
+    next_key: str | None = field(default=None, repr=False)  # while a `rekey` is unfinished
+    revoked: tuple[str, ...] = ()  # a chip id for each time that a board was left out
+    named: Mapping[str, str] = field(default_factory=dict, repr=False)  # the table [secrets]
 
 
 def fresh_key() -> str:
@@ -44,23 +56,58 @@ def read(path: Path) -> Secrets:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except ValueError:
         raise InputError(f"{path}: is not valid TOML") from None
-    if document.get("version") != KEY_VERSION:
-        raise InputError(f"{path}: version: must be {KEY_VERSION}")
-    key, password = document.get("key"), document.get("wifi_password")
-    if not isinstance(key, str) or not re.fullmatch(f"[0-9a-fA-F]{{{2 * KEY_BYTES}}}", key):
-        raise InputError(f"{path}: key: must be {2 * KEY_BYTES} hex digits in quotes")
-    if not isinstance(password, str | None):
-        raise InputError(f"{path}: wifi_password: must be text in quotes")
+    try:
+        found = _checked(document)
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
     if os.name == "posix" and path.stat().st_mode & 0o077:
         terminal.note(f"Others can read the key; run `chmod 600 {path}`.")
-    return Secrets(key.lower(), password)
+    return found
 
 
-def write(path: Path, key: str) -> None:
-    """Set the key, and keep whatever else the file holds."""
+def _checked(document: dict[str, Any]) -> Secrets:
+    if document.get("version") not in (1, KEY_VERSION):
+        raise ValueError(f"version: must be 1 or {KEY_VERSION}")
+    password = document.get("wifi_password")
+    revoked, named = document.get("revoked", []), document.get("secrets", {})
+    if not isinstance(password, str | None):
+        raise ValueError("wifi_password: must be text in quotes")
+    if not isinstance(revoked, list) or not all(isinstance(chip, str) for chip in revoked):
+        raise ValueError("revoked: must be a list of chip ids")
+    if not isinstance(named, dict) or not all(isinstance(text, str) for text in named.values()):
+        raise ValueError('secrets: must be a table of NAME = "text"')
+    if "wifi_password" in named:
+        raise ValueError("wifi_password: must stand above [secrets]")
+    return Secrets(
+        _hex(document, "key", KEY_BYTES),
+        password,
+        _hex(document, "owner", OWNER_BYTES) if "owner" in document else None,
+        _hex(document, "next_key", KEY_BYTES) if "next_key" in document else None,
+        tuple(revoked),
+        named,
+    )
+
+
+def _hex(document: dict[str, Any], name: str, size: int) -> str:
+    text = document.get(name)
+    if not isinstance(text, str) or not re.fullmatch(f"[0-9a-fA-F]{{{2 * size}}}", text):
+        raise ValueError(f"{name}: must be {2 * size} hex digits in quotes")
+    return text.lower()
+
+
+def write(path: Path, key: str, **more: str | list[str] | None) -> None:
+    """Set the key and `more`, where None removes, and keep whatever else the file holds.
+
+    A file that has no `owner` gets one.
+    """
     text = path.read_text(encoding="utf-8-sig") if path.exists() else _NEW_FILE
     document = tomlkit.parse(text)
-    document["key"] = key
+    owner = document.get("owner") or secrets.token_hex(OWNER_BYTES)
+    for name, value in ({"version": KEY_VERSION, "key": key, "owner": owner} | more).items():
+        if value is None:
+            document.pop(name, None)
+        else:
+            document[name] = value
     # Private from its first moment: whoever opened it earlier could go on reading.
     mask = os.umask(0o077)
     try:
