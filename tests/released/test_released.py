@@ -142,7 +142,7 @@ def test_monitor_adds_to_the_log_and_every_table_keeps_its_rows(tmp_path):
         wait_for(lambda: query(log, "SELECT 1 FROM readings WHERE mote = '0000000a'"))
     wire.close()
 
-    assert query(log, "PRAGMA user_version") == [(2,)]
+    assert query(log, "PRAGMA user_version") == [(3,)]
     tables = query(original, "SELECT name FROM sqlite_master WHERE type = 'table'")
     assert len(tables) == 8
     for (table,) in tables:

@@ -12,7 +12,7 @@ from pathlib import Path
 from motewise_host.boards import MAX_FEATURES
 from motewise_sim.errors import InputError, JobError
 
-LOG_VERSION = 2
+LOG_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"mote", "big")
 VALUE_COLUMNS = [f"v{axis}" for axis in range(MAX_FEATURES)]
 BUSY_PATIENCE_S = 30
@@ -51,25 +51,42 @@ PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = 1;
 """
 
-EVENT_COLUMNS = {
-    **dict.fromkeys(("event_id", "reason", "feature"), "TEXT"),
-    **dict.fromkeys(("value", "expected", "low", "high", "start"), "REAL"),
-    "snoozed": "INTEGER",
+# What each later version adds: columns by table, and then anything else
+_ADDED_COLUMNS = {
+    2: {
+        "readings": {"why": "TEXT"},
+        "incidents": {
+            **dict.fromkeys(("event_id", "reason", "feature"), "TEXT"),
+            **dict.fromkeys(("value", "expected", "low", "high", "start"), "REAL"),
+            "snoozed": "INTEGER",
+        },
+    },
+    3: {"readings": {"bands": "TEXT"}, "incidents": {"approximate": "INTEGER"}},
 }
-_ADDED_COLUMNS = {"readings": {"why": "TEXT"}, "incidents": EVENT_COLUMNS}
-_VERSION_2 = [
-    *(
-        f"ALTER TABLE {table} ADD COLUMN {name} {kind}"
-        for table, columns in _ADDED_COLUMNS.items()
-        for name, kind in columns.items()
-    ),
-    "CREATE UNIQUE INDEX event_ids ON incidents (event_id)",
-    """CREATE TABLE causes (
-        mote TEXT NOT NULL, cause TEXT NOT NULL, detail TEXT NOT NULL, start REAL NOT NULL,
-        event_id TEXT NOT NULL, told INTEGER NOT NULL
-    )""",
-    "PRAGMA user_version = 2",
-]
+_ADDED = {
+    2: [
+        "CREATE UNIQUE INDEX event_ids ON incidents (event_id)",
+        """CREATE TABLE causes (
+            mote TEXT NOT NULL, cause TEXT NOT NULL, detail TEXT NOT NULL, start REAL NOT NULL,
+            event_id TEXT NOT NULL, told INTEGER NOT NULL
+        )""",
+    ],
+    3: [
+        """CREATE TABLE changes (
+            mote TEXT, id TEXT, line INTEGER NOT NULL, PRIMARY KEY (mote, id)
+        ) WITHOUT ROWID""",
+        "CREATE INDEX latest_changes ON changes (mote, line)",
+        "CREATE INDEX incidents_by_mote ON incidents (mote, id)",
+    ],
+}
+
+
+def _columns_after(version: int, table: str) -> list[str]:
+    later = (tables for number, tables in _ADDED_COLUMNS.items() if number > version)
+    return [name for tables in later for name in tables.get(table, ())]
+
+
+EVENT_COLUMNS = _columns_after(1, "incidents")
 
 
 @contextmanager
@@ -85,11 +102,11 @@ def opened(path: Path, mode: str = "ro") -> Iterator[sqlite3.Connection]:
             if mode == "rwc" and not _has_tables(db):
                 db.execute("PRAGMA journal_mode = WAL")
                 db.executescript(f"BEGIN IMMEDIATE; {_VERSION_1} COMMIT;")
-            if _version(db, path) == 1:
+            if (version := _version(db, path)) < LOG_VERSION:
                 if mode == "rwc":
                     _upgrade(db, path)
                 else:
-                    _read_as_upgraded(db)
+                    _read_as_upgraded(db, version)
             db.execute("PRAGMA synchronous = NORMAL")
             db.execute("PRAGMA journal_size_limit = 16000000")
             yield db
@@ -121,16 +138,22 @@ def _upgrade(db: sqlite3.Connection, path: Path) -> None:
     """Whole or not at all. No row is rewritten, so a year's log takes no longer than a day's."""
     db.execute("BEGIN IMMEDIATE")
     with db:
-        if _version(db, path) == 1:  # another monitor may have been first
-            for statement in _VERSION_2:
+        for version in range(
+            _version(db, path) + 1, LOG_VERSION + 1
+        ):  # another may have been first
+            for table, columns in _ADDED_COLUMNS[version].items():
+                for name, kind in columns.items():
+                    db.execute(f"ALTER TABLE {table} ADD COLUMN {name} {kind}")
+            for statement in _ADDED[version]:
                 db.execute(statement)
+            db.execute(f"PRAGMA user_version = {version}")
 
 
-def _read_as_upgraded(db: sqlite3.Connection) -> None:
+def _read_as_upgraded(db: sqlite3.Connection, version: int) -> None:
     """Leaves the file as it is, since an older monitor may be writing it."""
-    for table, columns in _ADDED_COLUMNS.items():
-        empty = ", ".join(f"NULL AS {name}" for name in columns)
-        db.execute(f"CREATE TEMP VIEW {table} AS SELECT *, {empty} FROM main.{table}")
+    for table in ("readings", "incidents"):
+        empty = "".join(f", NULL AS {name}" for name in _columns_after(version, table))
+        db.execute(f"CREATE TEMP VIEW {table} AS SELECT *{empty} FROM main.{table}")
 
 
 def _explain(error: sqlite3.Error, path: Path) -> Exception:

@@ -12,7 +12,7 @@ from motewise_host.serial.lines import Model, Reading, Status
 
 ORDER_LIFE_S = 10  # an order that no monitor took at the time is not obeyed days later
 
-_ADD_READING = f"INSERT INTO readings VALUES ({','.join('?' * (8 + len(VALUE_COLUMNS)))}, NULL)"
+_ADD_READING = f"INSERT INTO readings VALUES ({','.join('?' * (8 + len(VALUE_COLUMNS)))},NULL,NULL)"
 _ADD_INCIDENT = f"""INSERT OR IGNORE INTO incidents
     VALUES (NULL, {",".join("?" * (4 + len(EVENT_COLUMNS)))})"""
 _NO_VALUES = (None,) * len(VALUE_COLUMNS)
@@ -55,9 +55,10 @@ class LogWriter:
 
     def incident(
         self, time: float, mote: str | None, kind: str, detail: str, known: Mapping[str, object]
-    ) -> None:
+    ) -> bool:
         """`known` has what there is of EVENT_COLUMNS. An `event_id` is stored once."""
-        self._db.execute(_ADD_INCIDENT, (time, mote, kind, detail, *map(known.get, EVENT_COLUMNS)))
+        row = (time, mote, kind, detail, *map(known.get, EVENT_COLUMNS))
+        return self._db.execute(_ADD_INCIDENT, row).rowcount > 0
 
     def causes(self) -> list[tuple[Any, ...]]:
         return self._db.execute("SELECT * FROM causes").fetchall()
@@ -76,6 +77,9 @@ class LogWriter:
 
     def names(self) -> dict[str, str]:
         return dict(self._db.execute("SELECT id, name FROM motes WHERE name IS NOT NULL"))
+
+    def order(self, time: float, command: str, mote: str) -> None:
+        self._db.execute("INSERT INTO orders VALUES (NULL,?,?,?,NULL)", (time, command, mote))
 
     def take_orders(self, now: float) -> list[tuple[str, str]]:
         """Each as (command, mote)."""

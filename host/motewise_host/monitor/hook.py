@@ -7,69 +7,38 @@ import signal
 import subprocess
 import tempfile
 import threading
-from collections import deque
 from contextlib import suppress
-from typing import Any
 
-from motewise_host.monitor.state import Incident
-from motewise_host.serial.lines import Cause
-from motewise_host.text.dates import iso
+from motewise_host.monitor.outlet import Event, Outlet
 
-KINDS = ("alarm", "clear", "adopted", "site", "site_end", "silence")
 TIME_LIMIT_S = 60
 FAREWELL_S = 5
 MAX_WAITING = 10_000
 SHOWN_OUTPUT_BYTES = 1000
 
 
-def is_for_people(incident: Incident) -> bool:
-    return incident.kind in KINDS and not incident.snoozed
-
-
-def as_json(incident: Incident, time: float) -> dict[str, Any]:
-    mote = incident.mote
-    reading = incident.reading
-    is_end = incident.kind in ("clear", "adopted", "site_end")
-    return {
-        "event": incident.kind,
-        "time": iso(time),
-        "mote": mote and mote.label,
-        "id": mote and mote.id,
-        "detail": incident.detail,
-        "verdict": reading and reading.verdict,
-        "score": reading and reading.score,
-        "values": reading and reading.values,
-        "battery_mv": mote and mote.battery_mv,
-        "event_id": incident.event_id,
-        **(incident.cause or Cause()).facts(),
-        "start": incident.start and iso(incident.start),
-        "end": iso(time) if is_end else None,
-        "motes": incident.motes or None,
-    }
-
-
-class Hook:
+class Hook(Outlet):
     """The event goes to the program's standard input, and never into its command line."""
 
+    name = "on-event"
+
     def __init__(self, command: str) -> None:
-        self.remarks: deque[str] = deque(maxlen=100)  # the caller takes these away
+        super().__init__()
         self._command = command
-        self._waiting: queue.Queue[dict[str, Any] | None] = queue.Queue()
+        self._waiting: queue.Queue[Event | None] = queue.Queue()
         self._running: subprocess.Popen[bytes] | None = None
         self._abandoned = False
         self._starting = threading.Lock()
         self._worker = threading.Thread(target=self._work, daemon=True)
         self._worker.start()
 
-    def offer(self, incident: Incident, time: float) -> None:
-        if not is_for_people(incident):
-            return
+    def tell(self, event: Event, is_repeat: bool) -> None:
         if self._waiting.qsize() < MAX_WAITING:
-            self._waiting.put(as_json(incident, time))
+            self._waiting.put(event)
         else:
             self.remarks.append(f"is {MAX_WAITING:,} events behind; one is only in the log")
 
-    def finish(self) -> None:
+    def __exit__(self, *_: object) -> None:
         self._waiting.put(None)
         try:
             self._worker.join(FAREWELL_S)
@@ -90,7 +59,7 @@ class Hook:
             except OSError as error:
                 self.remarks.append(f"cannot run: {error}")
 
-    def _run(self, event: dict[str, Any]) -> None:
+    def _run(self, event: Event) -> None:
         with tempfile.TemporaryFile() as output:
             with self._starting:
                 if self._abandoned:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from motewise_host.config.fleet_file import Fleet
 from motewise_host.log import database
+from motewise_host.log.writer import LogWriter
 from motewise_host.serial import discover, lines, sharing
 from motewise_host.serial.conversation import Conversation, order_text
 from motewise_host.serial.port import canonical
@@ -107,7 +108,7 @@ def _through_port(
 def _through_log(db: sqlite3.Connection, order: str, target: str, wait_s: float) -> Iterator[str]:
     deadline = time.monotonic() + wait_s
     (seen,) = db.execute("SELECT coalesce(max(id), 0) FROM lines").fetchone()
-    db.execute("INSERT INTO orders VALUES (NULL,?,?,?,NULL)", (time.time(), order, target))
+    LogWriter(db).order(time.time(), order, target)
     while time.monotonic() < deadline:
         time.sleep(0.1)
         news = "SELECT id, text FROM lines WHERE id > ? AND mote = ?"

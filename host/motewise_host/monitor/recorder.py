@@ -77,12 +77,13 @@ class Recorder:
             ]
             self._log.set_causes(mote_id, rows)
 
-    def save_incident(self, time: float, incident: Incident) -> None:
+    def save_incident(self, time: float, incident: Incident) -> bool:
+        """False if the log has it already."""
         mote = incident.mote.id if incident.mote else None
         known = dict(incident.cause) if incident.cause else {}
         known |= {"event_id": incident.event_id, "start": incident.start}
-        known["snoozed"] = incident.snoozed
-        self._log.incident(time, mote, incident.kind, incident.detail, known)
+        known |= {"snoozed": incident.snoozed, "approximate": incident.is_approximate}
+        return self._log.incident(time, mote, incident.kind, incident.detail, known)
 
     def _line(self, time: float, port: str, speaker: Speaker, text: str, now: float) -> None:
         text = speaker.translator.line(text)

@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from motewise_host.config import fleet_file
 from motewise_host.config.units import units_of
 from motewise_host.log.writer import LogWriter
+from motewise_host.monitor import events, picture
 from motewise_host.monitor.display import Display
-from motewise_host.monitor.hook import Hook
 from motewise_host.monitor.listener import Listeners
+from motewise_host.monitor.outlet import Outlet
 from motewise_host.monitor.recorder import Recorder
 from motewise_host.monitor.site import Site
 from motewise_host.monitor.state import Incident
@@ -33,13 +34,14 @@ class Session:
         patterns: list[str],
         fleet_file: Path | None,
         display: Display,
-        hook: Hook | None,
+        outlets: list[Outlet],
         publish_ports: Callable[[list[str]], None],
     ) -> None:
         self._started = time.monotonic()
         self.site = Site(self._started)
         self.recorder = Recorder(log, self.site, display.line)
-        self._log, self._display, self._hook = log, display, hook
+        self._log, self._display, self._outlets = log, display, outlets
+        self._shown_at = 0.0
         self._listeners = Listeners(patterns)
         self._fleet_file = fleet_file
         self._fleet_stamp = 0
@@ -48,26 +50,28 @@ class Session:
         self._publish_ports = publish_ports
 
     def run(self, duration_s: float, interrupted: Callable[[], bool]) -> None:
+        with ExitStack() as running:
+            for outlet in self._outlets:
+                running.enter_context(outlet)
+            running.callback(self._listeners.stop)
+            self._watch(self._started + duration_s, interrupted)
+        self._store()  # the outlets' last remarks
+
+    def _watch(self, until: float, interrupted: Callable[[], bool]) -> None:
         chores_due = 0.0
-        try:
-            while (now := time.monotonic()) < self._started + duration_s and not interrupted():
-                caught_up = self._store()
-                if now >= chores_due:
-                    chores_due = now + CHORES_S
-                    self._chores(now, caught_up)
-                self._greet(now)
-                self._display.site(self.site, self.recorder.line_count, time.monotonic())
-                if caught_up:
-                    time.sleep(COMMIT_S)
-            self._listeners.stop()
-            while not self._store():
-                pass
-            self._require_a_port()
-        finally:
-            self._listeners.stop()
-            if self._hook:
-                self._hook.finish()
-        self._store()  # the hook's last remarks
+        while (now := time.monotonic()) < until and not interrupted():
+            caught_up = self._store()
+            if now >= chores_due:
+                chores_due = now + CHORES_S
+                self._chores(now, caught_up)
+            self._greet(now)
+            self._display.site(self.site, self.recorder.line_count, time.monotonic())
+            if caught_up:
+                time.sleep(COMMIT_S)
+        self._listeners.stop()
+        while not self._store():
+            pass
+        self._require_a_port()
 
     def _store(self) -> bool:
         """Returns whether nothing more is waiting."""
@@ -78,24 +82,42 @@ class Session:
             for heard in batches:
                 self.recorder.take(heard, now)
                 self._pass_on_incidents(heard.time)
-            while self._hook and self._hook.remarks:
-                self.site.incidents.append(Incident("on-event", None, self._hook.remarks.popleft()))
+            for outlet in self._outlets:
+                while outlet.remarks:
+                    self.site.incidents.append(
+                        Incident(outlet.name, None, outlet.remarks.popleft())
+                    )
+                while outlet.orders:
+                    self._log.order(time.time(), *outlet.orders.popleft())
             self._pass_on_incidents(time.time())
             self.recorder.save_motes()
             for command, mote in self._log.take_orders(time.time()):
                 self._send(command, mote)
+        for outlet in self._outlets:
+            outlet.committed()
+        self._show(now, bool(batches))
         if any(heard.what == "opened" for heard in batches):
             self._has_opened = True
             self._publish_ports(list(self.recorder.speakers))
         return is_all
 
+    def _show(self, now: float, has_news: bool) -> None:
+        viewers = [outlet for outlet in self._outlets if outlet.shows]
+        if viewers and (has_news or now >= self._shown_at + CHORES_S):
+            self._shown_at = now
+            taken = picture.take(self.site, now)
+            for viewer in viewers:
+                viewer.show(taken)
+
     def _pass_on_incidents(self, heard_at: float) -> None:
         for incident in self.site.incidents:
             at = incident.time or heard_at
-            self.recorder.save_incident(at, incident)
+            is_new = self.recorder.save_incident(at, incident)
             self._display.incident(at, incident)
-            if self._hook:
-                self._hook.offer(incident, at)
+            if events.is_for_people(incident):
+                event = events.as_json(incident, at)
+                for outlet in self._outlets:
+                    outlet.tell(event, not is_new)
         self.site.incidents.clear()
 
     def _chores(self, now: float, caught_up: bool) -> None:

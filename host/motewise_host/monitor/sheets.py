@@ -1,17 +1,15 @@
-"""The state of the site as rows of text and as JSON: for the live view, and for the last word."""
+"""The state of the site as rows of text: for the live view, and for the last word."""
 
 import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from motewise_host.monitor.site import Site
 from motewise_host.monitor.state import Mote
 from motewise_host.serial.lines import Class, Model
 from motewise_host.text import terminal, wording
 from motewise_host.text.alarms import site_in_words, verdict_word
-from motewise_host.text.dates import iso
 from motewise_host.text.sorting import natural
 from motewise_host.text.units import span
 
@@ -127,47 +125,6 @@ def _spreads(one: Class, dims: int) -> list[str]:
         except IndexError:
             cells.append("-")
     return cells
-
-
-def as_json(site: Site, now: float) -> dict[str, Any]:
-    model = site.model()
-    motes = [
-        {
-            "name": mote.label,
-            "id": mote.id,
-            "port": mote.cable or None,
-            "heard_s_ago": mote.heard_at and round(now - mote.heard_at, 1),
-            "silent": mote.silent,
-            "twin": mote.twin,
-            "values": mote.reading and mote.reading.values,
-            "class": mote.reading and mote.reading.class_id,
-            "verdict": mote.reading and mote.reading.verdict,
-            "alarm": mote.alarm,
-            "causes": [
-                alarm.cause.facts() | {"detail": alarm.words, "start": iso(alarm.since)}
-                for alarm in mote.alarms
-            ],
-            "snooze_s": mote.snooze_s,
-            "epoch": mote.epoch,
-            "agrees": agrees(mote, model),
-            "neighbours": mote.neighbours,
-            "free_bytes": mote.free_bytes,
-            "link": mote.link,
-            "battery_mv": mote.battery_mv,
-        }
-        for mote in ordered(site)
-    ]
-    shared = model and model.model_dump(include={"epoch", "motes", "digest", "classes"})
-    events = [
-        {
-            "feature": event.feature,
-            "start": iso(event.since),
-            "end": None,
-            "motes": site.alarms.sharers(event),
-        }
-        for event in site.alarms.site_events.values()
-    ]
-    return {"features": site.features, "motes": motes, "model": shared, "site_events": events}
 
 
 def print_all(site: Site, now: float) -> None:

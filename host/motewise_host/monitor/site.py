@@ -20,6 +20,7 @@ class Site:
         self.time = 0.0  # of what is being heard, in seconds since 1970
         self.epoch_s: float | None = None
         self.interval_s = 0.0
+        self.blind: str | None = None  # why the fleet cannot be heard
         self.features: list[str] = []  # of the site's model
         self._remembered: dict[str, str] = {}
         self._remembered_alarms: dict[str, list[Alarm]] = {}
@@ -130,7 +131,7 @@ class Site:
 
     def _heard(self, mote_id: str, port: str, now: float) -> Mote:
         mote = self._mote(mote_id)
-        mote.heard_at, mote.port = now, port
+        mote.heard_at, mote.heard_time, mote.port = now, self.time, port
         if mote.silent:
             mote.silent = False
             self._report("back", mote, "heard again")

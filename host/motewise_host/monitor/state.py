@@ -50,6 +50,8 @@ class Mote:
     # Each cause's latest change by radio: its number, and itself if it came before its turn
     latest_changes: dict[CauseKey, tuple[int, Cause | None]] = field(default_factory=dict)
     snooze_s: int = 0
+    bands: dict[str, tuple[float, float]] = field(default_factory=dict)  # usual now, by feature
+    heard_time: float | None = None  # in seconds since 1970
 
     @property
     def label(self) -> str:
@@ -77,6 +79,7 @@ class Incident:
     event_id: str = field(default_factory=new_id)
     motes: tuple[str, ...] = ()  # that share a site event
     snoozed: bool = False
+    is_approximate: bool = False  # its time, since a restart took the mote's clock
     reading: Reading | None = field(init=False)  # the mote's last, at that moment
 
     def __post_init__(self) -> None:

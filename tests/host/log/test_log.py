@@ -98,14 +98,14 @@ def test_what_is_not_our_log_is_refused_and_no_log_is_overwritten(run, command):
     small_log()
     Path("text.db").write_text("time,mote\n" * 100)
     shutil.copy("fleet.db", "newer.db")
-    for name, sql in (("other.db", "CREATE TABLE t (x)"), ("newer.db", "PRAGMA user_version = 3")):
+    for name, sql in (("other.db", "CREATE TABLE t (x)"), ("newer.db", "PRAGMA user_version = 4")):
         with closing(sqlite3.connect(name)) as db:
             db.execute(sql)
     causes = {
         "none.db": "no log",
         "text.db": "not a log",
         "other.db": "not a log",
-        "newer.db": "version 3",
+        "newer.db": "version 4",
     }
     for name, cause in causes.items():
         result = run(command, name, "--out", "out")

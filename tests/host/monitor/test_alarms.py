@@ -12,7 +12,7 @@ from motewise_host.config import fleet_file
 from motewise_host.config.units import units_of
 from motewise_host.log import database
 from motewise_host.log.writer import LogWriter
-from motewise_host.monitor import hook, sheets
+from motewise_host.monitor import events, picture, sheets
 from motewise_host.monitor.listener import Heard
 from motewise_host.monitor.recorder import Recorder
 from motewise_host.monitor.site import Site
@@ -43,8 +43,8 @@ class Monitor:
             for incident in self.site.incidents:
                 at = incident.time or self.time
                 self.recorder.save_incident(at, incident)
-                if hook.is_for_people(incident):
-                    self.told.append(hook.as_json(incident, at))
+                if events.is_for_people(incident):
+                    self.told.append(events.as_json(incident, at))
             self.site.incidents.clear()
             self.recorder.save_motes()
         return [(event["event"], event["reason"]) for event in self.told[before:]]
@@ -164,7 +164,7 @@ def test_a_shared_change_is_one_event_with_an_end_even_across_a_restart(start):
     parts = [change(1, "alarm", SHARED, mote, alarm=0) for mote in (B, C, D)]
     assert monitor.hear(*parts) == [("site", "site")]
     assert not any(mote.alarm for mote in monitor.site.motes.values())
-    assert sheets.as_json(monitor.site, 2)["site_events"][0]["motes"] == (B, C, D)
+    assert picture.take(monitor.site, 2)["site_events"][0]["motes"] == (B, C, D)
 
     again = start()
     assert again.hear(*[change(2, "clear", SHARED, mote, alarm=0) for mote in (B, C)]) == []
@@ -201,7 +201,7 @@ def test_unlike_motes_and_their_alarms_are_shown_exported_and_reported(start, ru
     ]
     (wrong,) = sheets.what_is_wrong(monitor.site)
     assert wrong.endswith("bbbbbbbb: t 0.9 is below its limit of 2")
-    assert "below its limit" in json.dumps(sheets.as_json(monitor.site, 2))
+    assert "below its limit" in json.dumps(picture.take(monitor.site, 2))
 
     assert run("export", "fleet.db", "--out", "out.csv").status == 0
     assert [row[6:] for row in csv.reader(Path("out.csv").read_text().splitlines())] == [

@@ -34,8 +34,9 @@ def monitor(
     from motewise_host.config.fleet_file import read_if_any
     from motewise_host.log import database
     from motewise_host.log.writer import LogWriter
-    from motewise_host.monitor import display, sheets
+    from motewise_host.monitor import display, picture, sheets
     from motewise_host.monitor.hook import Hook
+    from motewise_host.monitor.outlet import Outlet
     from motewise_host.monitor.session import Session
     from motewise_host.serial import discover, sharing
 
@@ -53,14 +54,14 @@ def monitor(
         view = display.PlainLines(sys.stdout, every_line=True)
 
     with database.opened(db, "rwc") as log, sharing.monitoring(db) as publish, view:
-        hook = Hook(on_event) if on_event else None
-        session = Session(LogWriter(log), ports.patterns, fleet_file, view, hook, publish)
+        outlets: list[Outlet] = [Hook(on_event)] if on_event else []
+        session = Session(LogWriter(log), ports.patterns, fleet_file, view, outlets, publish)
         with stopping_gently() as asked_to_stop:
             session.run(duration or math.inf, lambda: asked_to_stop() or view.closed)
 
     stored = session.recorder.line_count
     if as_json:
-        result = {"db": db, "lines": stored} | sheets.as_json(session.site, time.monotonic())
+        result = {"db": db, "lines": stored} | picture.take(session.site, time.monotonic())
         terminal.print_json(result)
     elif sys.stdout.isatty():
         sheets.print_all(session.site, time.monotonic())
