@@ -74,6 +74,7 @@ def test_an_event_has_the_released_keys_and_its_cause(start):
     assert event == {
         "event": "alarm",
         "time": "2027-01-15T08:00:03.000Z",
+        "approximate": False,
         "mote": "shed",
         "id": A,
         "detail": "t 0.9 °C is below its limit of 2",
