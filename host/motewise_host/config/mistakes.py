@@ -90,6 +90,8 @@ def from_schema(error: ValidationError) -> Mistake:
     if fault["type"] == "value_error":
         return Mistake(key, str(fault["ctx"]["error"]).removeprefix("it "))
     cause = _KINDS.get(fault["type"]) or re.sub(r"^\w+ should", "must", fault["msg"])
+    if path[0] == "monitor":  # a URL may hold a secret
+        return Mistake(key, cause)
     return Mistake(key, f"{cause}, not {fault['input']!r:.60}")
 
 

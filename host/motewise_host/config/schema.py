@@ -8,7 +8,7 @@ from motewise_host.text import units
 
 FLEET_VERSION = 1
 MAX_MOTES = 2000
-MAX_FLEET_FEATURES = 16  # as in the core's config
+MAX_FLEET_FEATURES = 16  # as in the core's config, which cannot be imported without numba
 MOTE_NAME = r"^\w[\w.-]{0,31}$"
 MOTE_NAME_RULE = "a name is up to 32 letters, digits, dots and dashes"
 
@@ -70,6 +70,14 @@ class Mote(Group):
     chip: Annotated[str, Field(pattern=r"^([0-9a-fA-F]{2}){4,16}$")] | None = None
 
 
+class Monitor(Table):
+    """What `monitor` does besides its options. No board gets it."""
+
+    mqtt: str | None = None
+    notify: list[str] = []
+    keep: Milliseconds | None = None
+
+
 class FleetFile(Overridable):
     version: int = FLEET_VERSION
     name: str | None = None
@@ -91,6 +99,8 @@ class FleetFile(Overridable):
     checkpoint: Milliseconds | None = None
     report: Milliseconds | None = None
     watchdog: bool | None = None
+
+    monitor: Monitor = Monitor()
 
     groups: Annotated[dict[str, Group], Field(max_length=MAX_MOTES)] = {}
     motes: Annotated[dict[str, Mote], Field(max_length=MAX_MOTES)] = {}

@@ -77,6 +77,14 @@ _ADDED = {
         ) WITHOUT ROWID""",
         "CREATE INDEX latest_changes ON changes (mote, line)",
         "CREATE INDEX incidents_by_mote ON incidents (mote, id)",
+        """CREATE TABLE outbox (
+            id INTEGER PRIMARY KEY, time REAL NOT NULL, destination TEXT NOT NULL,
+            event_id TEXT NOT NULL, event TEXT NOT NULL, tries INTEGER NOT NULL DEFAULT 0,
+            overtaken INTEGER NOT NULL DEFAULT 0, due REAL NOT NULL DEFAULT 0,
+            done REAL, given_up INTEGER NOT NULL DEFAULT 0, UNIQUE (event_id, destination)
+        )""",
+        "CREATE INDEX waiting ON outbox (destination, id) WHERE done IS NULL",
+        "CREATE INDEX least_tried ON outbox (destination, overtaken, tries) WHERE done IS NULL",
     ],
 }
 
