@@ -18,6 +18,7 @@ from motewise.base.config import Config
 from motewise.base.kernel import const
 from motewise.base.rng import Rng
 from motewise.wire.frames import EVERYONE, MALFORMED, Cipher, Framer, sender_id
+from motewise.wire.kinds import PUSH
 from motewise.wire.roster import MAX_NAMES, Roster
 
 # Takes the sender's address and the message. It may return False if it needs no step to follow.
@@ -49,6 +50,9 @@ class Station:
         self.snooze_ms = 0  # that is left
         self.back_off = self.tries = self.replies = 0  # of our requests
         self.on_new_kind: Callable[[int], object] | None = None  # may start a service to listen
+        self.runs = bytes(6)  # two bytes each for the settings, the files and the firmware
+        self.update: Handler | None = None  # while one is under way, it hears every message
+        self.on_push: Handler | None = None  # may start one
         self._handlers: dict[int, tuple[int, Handler]] = {}
         self._window = self._heard = self._heard_before = 0
         self._answer_window = self._answers = 0
@@ -83,6 +87,8 @@ class Station:
         if message is None:
             return self._refuse(frame, self.framer.refusal)
         sender = frame[11:15]
+        if (self.update or message[0] == PUSH) and self.hear_push(sender, message, ticks_ms):
+            return True
         if message[0] not in self._handlers and self.on_new_kind:
             self.on_new_kind(message[0])
         entry = self._handlers.get(message[0])
@@ -98,6 +104,12 @@ class Station:
             heard_ms[name] = clock.uptime_ms
         return entry[1](sender, message) is not False
 
+    def hear_push(self, sender: bytes, message: bytes, ticks_ms: int) -> object:
+        """Whether it was an update's message. A sender that is empty is the cable."""
+        self.clock.advance(ticks_ms)
+        handler = self.update or self.on_push
+        return handler and handler(sender, message)
+
     def _refuse(self, frame: bytes, reason: str) -> bool:
         name = sender_id(frame)
         if not self.roster.refuse(name, reason):
@@ -107,12 +119,12 @@ class Station:
 
     # Sharing the air
 
-    def crowded(self) -> bool:
-        """Whether more than about 100 frames a second are on the air."""
+    def crowded(self, crowd: int = _CROWD) -> bool:
+        """Whether more than about 100 frames a second, or four times `crowd`, are on the air."""
         age = (self.clock.ticks_ms >> 8) - self._window
-        if age == 0 and self._heard_before > _CROWD:
+        if age == 0 and self._heard_before > crowd:
             return True
-        return 0 <= age <= 1 and self._heard > _CROWD
+        return 0 <= age <= 1 and self._heard > crowd
 
     def may_ask(self, timer: Timer) -> bool:
         """Set the timer for a request's next try, and say whether one may go now."""
