@@ -45,6 +45,7 @@ LAYERS = {
         tables serial
         log
         flash monitor reports
+        deliver
         selftest sweep
         cli
     """,

@@ -28,27 +28,32 @@ def cache_folder() -> Path:
 def executable() -> Path:
     if chosen := os.environ.get("MOTEWISE_MICROPYTHON"):
         return Path(chosen)
-    prefix = cache_folder() / f"micropython-{VERSION}"
+    try:
+        return from_conda_forge("MicroPython", VERSION) / "bin" / "micropython"
+    except JobError as error:
+        raise JobError(f"{error}; set MOTEWISE_MICROPYTHON to a unix port of your own") from error
+
+
+def from_conda_forge(package: str, version: str) -> Path:
+    """The folder in the cache where it is installed."""
+    prefix = cache_folder() / f"{package.lower()}-{version}"
     with FileLock(f"{prefix}.lock"):
         if not (prefix / "complete").exists():
-            print(f"Installing MicroPython {VERSION} from conda-forge...", file=sys.stderr)
+            print(f"Installing {package} {version} from conda-forge...", file=sys.stderr)
             try:
-                asyncio.run(_install(prefix))
+                asyncio.run(_install(f"{package.lower()}={version}", prefix))
             except Exception as error:
-                raise JobError(
-                    f"cannot install MicroPython ({error}); "
-                    "set MOTEWISE_MICROPYTHON to a unix port of your own"
-                ) from error
+                raise JobError(f"cannot install {package} ({error})") from error
             (prefix / "complete").touch()
-    return prefix / "bin" / "micropython"
+    return prefix
 
 
-async def _install(prefix: Path) -> None:
+async def _install(spec: str, prefix: Path) -> None:
     import rattler
 
     packages = await rattler.solve(
         ["conda-forge"],
-        [f"micropython={VERSION}"],
+        [spec],
         gateway=rattler.Gateway(cache_dir=prefix / ".index"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )

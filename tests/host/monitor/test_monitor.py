@@ -17,7 +17,8 @@ import serial
 
 from motewise.device.identity import mote_id
 from motewise_host.boards import linked
-from motewise_host.monitor import hook, listener
+from motewise_host.deliver import dispatcher
+from motewise_host.monitor import listener
 from motewise_host.serial import discover, lines
 from motewise_host.serial.port import Port
 from virtual_fleet import (
@@ -249,7 +250,7 @@ def test_alarm_clear_and_silence_reach_the_users_program(watch, wire):
 
 
 def test_a_slow_or_failing_program_loses_no_line_and_does_not_outlive_us(watch, wire, monkeypatch):
-    monkeypatch.setattr(hook, "FAREWELL_S", 0.1)
+    monkeypatch.setattr(dispatcher, "FAREWELL_S", 0.1)
     port = wire("tty")
     program = "test -e once || { touch once; echo broken >&2; exit 3; }; echo $$ > pid; sleep 500"
 

@@ -3,46 +3,39 @@
 import math
 import sys
 import time
-from pathlib import Path
 from typing import Annotated
 
-from motewise_host.cli import fleet_options, options
+from motewise_host.cli import options
 from motewise_host.cli.program import command
 from motewise_host.cli.stopping import stopping_gently
+from motewise_host.cli.watch_options import Watch
 from motewise_host.text import terminal, wording
 
 
-@command("Example: motewise monitor --db greenhouse.db --on-event ./notify.sh")
+@command("Example: motewise monitor --mqtt mqtt://homeassistant.local --on-event ./notify.sh")
 def monitor(
-    ports: fleet_options.Ports,
-    db: Annotated[
-        Path, options.text_option("FILE", "The log; an existing one is added to.", "--db")
-    ] = Path("fleet.db"),
+    watch: Watch,
     duration: Annotated[
         float | None, options.duration_option(help="Stop after this long, like 40s or 2h.")
     ] = None,
-    on_event: Annotated[
-        str | None,
-        options.text_option(
-            "COMMAND", "Run on each alarm, its end and each silence, with JSON on its stdin."
-        ),
-    ] = None,
-    config: fleet_options.Config = None,
     as_json: options.Json = False,
 ) -> None:
     """Show the fleet live, and store every line. One attached mote shows all the others."""
     from motewise_host.config.fleet_file import read_if_any
+    from motewise_host.deliver.dispatcher import Dispatcher
     from motewise_host.log import database
     from motewise_host.log.writer import LogWriter
     from motewise_host.monitor import display, picture, sheets
-    from motewise_host.monitor.hook import Hook
     from motewise_host.monitor.outlet import Outlet
+    from motewise_host.monitor.retention import Retention
     from motewise_host.monitor.session import Session
     from motewise_host.serial import discover, sharing
 
-    fleet = read_if_any(config)
+    db, fleet = watch.db, read_if_any(watch.config)
     fleet_file = fleet.path if fleet else None
-    discover.within_limit(discover.require(ports.patterns))
+    destinations, keep_s = watch.destinations(fleet), watch.keep_s(fleet)
+    outlets: list[Outlet] = [*destinations]
+    discover.within_limit(discover.require(watch.patterns))
     view: display.Display
     if as_json:
         view = display.PlainLines(sys.stderr, every_line=False)
@@ -54,8 +47,10 @@ def monitor(
         view = display.PlainLines(sys.stdout, every_line=True)
 
     with database.opened(db, "rwc") as log, sharing.monitoring(db) as publish, view:
-        outlets: list[Outlet] = [Hook(on_event)] if on_event else []
-        session = Session(LogWriter(log), ports.patterns, fleet_file, view, outlets, publish)
+        outlets.append(Dispatcher(log, db, destinations))
+        if keep_s:
+            outlets.append(Retention(log, keep_s))
+        session = Session(LogWriter(log), watch.patterns, fleet_file, view, outlets, publish)
         with stopping_gently() as asked_to_stop:
             session.run(duration or math.inf, lambda: asked_to_stop() or view.closed)
 
