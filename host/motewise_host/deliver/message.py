@@ -56,7 +56,9 @@ def compose(fleet: str, events: list[Event], now: float, room: int) -> Message:
 
 def _by_urgency(events: list[Event]) -> list[int]:
     """Their places: first of the troubles that no later one of them ends, then the latest."""
-    ended, urgent, rest = set(), [], []
+    urgent: list[int] = []
+    rest: list[int] = []
+    ended = set()
     for at, event in reversed(list(enumerate(events))):
         kind = "silence" if event["event"] == "blind" else event["event"]
         cause = _ENDS.get(kind, kind), event["id"], event["reason"], event["feature"]

@@ -42,7 +42,7 @@ class Connection:
         client.on_connect = lambda _, __, flags, code, more: self._answer(0, code)
         client.on_publish = lambda _, __, packet, code, more: self._answer(packet, code)
         client.on_disconnect = self._lose
-        client.on_message = lambda _, __, got: receive(got.topic, got.payload, got.retain)
+        client.on_message = lambda _, __, got: receive(got.topic, bytes(got.payload), got.retain)
 
     def open(self, will_topic: str, will: str) -> None:
         self._client.will_set(will_topic, will, qos=1, retain=True)
