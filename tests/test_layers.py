@@ -19,7 +19,7 @@ LAYERS = {
         verdict
         wire
         notes site
-        gossip
+        gossip journal
         field pens
         alone member carrying
         mote

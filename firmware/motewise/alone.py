@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
 from motewise.birch.entries import Entries
+from motewise.journal import Journal
 from motewise.mixture.pool import Pool
 from motewise.site import Site, epoch_after
 from motewise.wire.station import Station
@@ -17,7 +18,10 @@ _FIRST_EPOCH = const(30)  # rounds after boot
 class Alone:
     visiting = False  # on a battery, it stands in for the leaf
 
-    def __init__(self, station: Station, site: Site, tree: Entries, pool: Pool) -> None:
+    def __init__(
+        self, station: Station, site: Site, tree: Entries, pool: Pool, journal: Journal
+    ) -> None:
+        self._journal = journal
         self._station = station
         self._site = site
         self._tree = tree
@@ -30,11 +34,14 @@ class Alone:
         self._timer.after(delay)
 
     def suspend(self) -> bytes:
-        return max(self._due - self._station.clock.now, 0).to_bytes(8, "big")
+        return (
+            max(self._due - self._station.clock.now, 0).to_bytes(8, "big") + self._journal.suspend()
+        )
 
     def resume(self, state: bytes, slept_ms: int) -> None:
+        self._journal.resume(state[8:], slept_ms)
         self._site.made_ms -= slept_ms
-        self._plan(int.from_bytes(state, "big") - self._station.clock.span(slept_ms))
+        self._plan(int.from_bytes(state[:8], "big") - self._station.clock.span(slept_ms))
 
     def _classify(self) -> Iterator[object]:
         site, pool = self._site, self._pool

@@ -10,6 +10,7 @@ from motewise.gossip.epochs import Epochs
 from motewise.gossip.news import News
 from motewise.gossip.schedule import Schedule
 from motewise.gossip.spread import Spread
+from motewise.journal import Journal
 from motewise.mixture.pool import Pool
 from motewise.site import Site
 from motewise.wire.kinds import ADVERT, COMMAND, HELLO, RECORDS
@@ -30,6 +31,7 @@ class Member:
         tree: Entries,
         pool: Pool,
         judge: Callable[[], Judge],
+        journal: Journal,
         obey: Callable[[int], object],
     ) -> None:
         self.epochs = Epochs(station, site, tree, pool)
@@ -54,6 +56,7 @@ class Member:
         self._station = station
         self._site = site
         self._judge = judge
+        self._journal = journal
         self._obey = obey
         station.on_new_kind = self._start_service
 
@@ -71,7 +74,9 @@ class Member:
         if not self.relay:
             from motewise.field.relay import Relay
 
-            self.relay = Relay(self._station, self.epochs, self._judge)
+            self.relay = Relay(
+                self._station, self.epochs, self._judge, self._journal, self._leave_word
+            )
         return self.relay
 
     def start_commands(self) -> Commands:
@@ -81,9 +86,12 @@ class Member:
             self.commands = Commands(self._station, self.epochs, self._answers_for, self._deliver)
         return self.commands
 
-    def tell(self, note: bytes) -> None:
+    def tell(self, why: int) -> None:
         if self.relay:
-            self.relay.tell(note)
+            self.relay.tell(why)
+
+    def _leave_word(self, target: bytes, word: bytes) -> bool:
+        return bool(self.lodging and self.lodging.leave_word(target, word))
 
     def _has_way(self) -> bool:
         return bool(self.relay and self.relay.route.is_known())
@@ -96,4 +104,4 @@ class Member:
             self.start_relay()  # for the confirmation
             self._obey(order)
         elif self.lodging:
-            self.lodging.leave_word(target, order)
+            self.lodging.leave_order(target, order)

@@ -4,9 +4,10 @@ A driver (the device loop, the simulator, a test) calls `sense` and `receive` as
 and `step` after either and whenever the wait that `step` last returned is over. It then empties
 `outbox` onto its links and `events` into its log.
 
-In the field, a driver also calls `attend` while a host listens, and `command` for it; sets the
-station's `battery_mv`; and keeps the radio on only while `listening`. A battery mote's `leaf` can
-`suspend` and `resume` around a deep sleep.
+In the field, a driver also calls `attend` while a host listens, and `command` and `confirm` for it;
+saves a checkpoint when the `journal` needs one; sets the station's `battery_mv`; and keeps the
+radio on only while `listening`. A battery mote's `leaf` can `suspend` and `resume` around a deep
+sleep.
 
 A mote has one of three roles, and loads only that: a `member` of a fleet, on mains; a `leaf` of
 one, on a battery; or alone.
@@ -17,13 +18,14 @@ from __future__ import annotations
 from array import array
 from collections.abc import Callable, Sequence
 from struct import pack
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from motewise.base.config import Config, Feature
 from motewise.base.kernel import const
 from motewise.base.overlay import seldom
 from motewise.base.saved import Piece, Saved, load_words, reader, size_of
 from motewise.birch.entries import SETTINGS, Entries
+from motewise.journal import Journal
 from motewise.mixture.model import Model
 from motewise.mixture.pool import Pool
 from motewise.mixture.summary import Summary
@@ -34,7 +36,7 @@ from motewise.notes import (
     COMMANDS,
     CONFIRMING,
     MAX_SNOOZE_S,
-    describe_cause,
+    describe_change,
 )
 from motewise.site import Site
 from motewise.verdict.layout import DUE_TICK, FOR_NEIGHBOURS
@@ -83,8 +85,9 @@ class Mote:
 
             pool = RuledPool(config, rule)
         self.pool = pool
+        self.journal = journal = Journal(station)
         self._judge: Judge | None = None
-        self._tell_host: Callable[[bytes], object] | None = None
+        self._tell_host: Callable[[int], object] | None = None
         self._speak: Callable[[], object] | None = None
 
         self.member: Member | None = None
@@ -92,18 +95,18 @@ class Mote:
         if config.mode == "alone":
             from motewise.alone import Alone
 
-            alone = Alone(station, site, tree, pool)
+            alone = Alone(station, site, tree, pool, journal)
             self.leaf = alone if config.power == "battery" else None
         elif config.power == "battery":
             from motewise.field.leaf import Leaf
 
-            self.leaf = Leaf(station, site, tree, pool, self.judge, self._obey)
+            self.leaf = Leaf(station, site, tree, pool, self.judge, journal, self._obey)
             self._tell_host = self.leaf.tell
             self._speak = self.leaf.speak
         else:
             from motewise.member import Member
 
-            self.member = Member(station, site, tree, pool, self.judge, self._obey)
+            self.member = Member(station, site, tree, pool, self.judge, journal, self._obey)
             self._tell_host = self.member.tell
             self._speak = self.member.news.speak
 
@@ -141,13 +144,19 @@ class Mote:
         config = self.config
         reason, axis = cause[:2]
         ids = b"".join(self.judge().predictors(axis)) if 1 << reason == FOR_NEIGHBOURS else b""
-        self.station.log("cause", **describe_cause(config.own[axis], cause, event, ids))
-        packed = pack(CAUSE_FORMAT, reason, config.own_keys[axis], *cause[2:])
-        self._tell(CHANGE + event, packed + ids)
+        self.journal.add(event, pack(CAUSE_FORMAT, reason, config.own_keys[axis], *cause[2:]), ids)
+        self.station.log("cause", **self.change(1))
+        self._tell(CHANGE)
 
-    def _tell(self, why: int, change: bytes = b"") -> None:
+    @seldom
+    def change(self, from_end: int) -> dict[str, Any]:
+        """An entry of the journal, as the fields of a `cause` event. The last is 1."""
+        known = dict(zip(self.config.own_keys, self.config.own))
+        return describe_change(known, self.journal.telling(from_end))
+
+    def _tell(self, why: int) -> None:
         if self._tell_host:
-            self._tell_host(bytes((why,)) + change)
+            self._tell_host(why)
 
     def _on_model(self, model: Model) -> None:
         if self._judge:
@@ -177,7 +186,7 @@ class Mote:
 
     @property
     def listening(self) -> bool:
-        return not self.leaf or self.leaf.visiting
+        return not self.leaf or self.leaf.visiting or bool(self.station.update)
 
     def attend(self, ticks_ms: int) -> None:
         """A host listens here: other motes' records come as `status` events for the next 35 s."""
@@ -198,6 +207,16 @@ class Mote:
             self.member.start_commands().give(order, target)
         else:
             raise ValueError("a mote that is alone or on a battery cannot pass commands on")
+
+    @seldom
+    def confirm(self, target: bytes, word: bytes, ticks_ms: int) -> None:
+        """Give the mote of that id a host's word. A driver prints what it asks of this one."""
+        self.station.clock.advance(ticks_ms)
+        if target == self.station.id:
+            self.journal.confirm(word)
+            self.journal.unsent = 0
+        elif self.member:
+            self.member.start_relay().pass_word(target, word)
 
     @seldom
     def _obey(self, order: int) -> None:
@@ -228,7 +247,7 @@ class Mote:
         site = self.site
         pieces: list[Piece] = [bytes((_SAVE_VERSION,)) + self.config.summary_tag]
         parts: tuple[list[Piece], ...] = (
-            [site.floor[:4] + self.station.snooze_ms.to_bytes(4, "big")],
+            [site.floor[:4] + self.station.snooze_ms.to_bytes(4, "big") + self.journal.save()],
             self._judge.pieces() if self._judge else [],
             [site.stamp + site.age_s().to_bytes(4, "big")],
             [site.model.data] if site.model else [],
@@ -252,6 +271,7 @@ class Mote:
             parts.append((at + 4, end))
             at = end
         judge = parts.pop(1)
+        self.journal.restore(data[min(parts[0][0] + 8, parts[0][1]) : parts[0][1]])
         if data[1:5] != self.config.summary_tag:
             from motewise.carrying import carry_over
 
@@ -267,7 +287,7 @@ class Mote:
         number, stamp, model = [data[start:end] for start, end in parts]
         self.station.clock.advance(ticks_ms)
         self.site.floor = number[:4] + bytes(4)
-        self.station.snooze_ms = int.from_bytes(number[4:], "big")
+        self.station.snooze_ms = int.from_bytes(number[4:8], "big")
         self.site.install(stamp[:12], model, int.from_bytes(stamp[12:], "big"))
         return True
 

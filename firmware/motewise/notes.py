@@ -1,13 +1,18 @@
 """What passes between a mote and its host, by cable or by radio.
 
-A *note* is something to tell a host: a byte that says why, and for a cause that has begun or
-ended, the cause and its predictors' ids. An *order* is a bit for each command, and above those
-eight bits, the seconds of a snooze.
+An *order* is a bit for each command, and above those eight bits, the seconds of a snooze. A cause
+that has begun or ended is an *entry* in the mote's journal, and travels as a *telling*. The host
+answers with a *word*.
+
+    entry     id[8], how many were dropped before it[2], event, cause[11], predictors' ids[12]
+    telling   entry, the id of the one before it[8], whether it may be older, age in ms[5]
+    word      the id of the last entry that the host has stored[8], whether it asks for the rest
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from struct import unpack_from
 from typing import Any
 
 from motewise.base.config import Feature
@@ -21,13 +26,22 @@ MAX_SNOOZE_S = const(604800)  # whose milliseconds are a small integer on a boar
 
 # Why a record is sent
 ROUTINE = const(0)
-ALARM = const(1)  # to say again which causes are on
+ALARM = const(1)  # to say at once which causes are on
 CONFIRMING = const(2)  # plus the number of the command that was carried out
-CHANGE = const(6)  # plus the number of the event
+CHANGE = const(6)  # it holds a telling
 
 CAUSE_FORMAT = ">BHHHHH"  # as the judge has it, but with the feature's key for its axis
 CAUSE_SIZE = const(11)
-NOTE_BYTES = const(24)
+BAND_REASON = const(5)  # as whose cause the judge describes a feature's usual band
+
+ID_BYTES = const(8)
+NO_ID = b"\0\0\0\0\0\0\0\0"
+ENTRY_EVENT = const(10)
+ENTRY_REASON = const(11)
+ENTRY_VALUE = const(14)  # between the two, which cause it is
+ENTRY_BYTES = const(34)
+TELLING_BYTES = const(48)
+WORD_BYTES = const(9)
 
 
 def in_units(feature: Feature, coordinate: int) -> float | None:
@@ -36,10 +50,13 @@ def in_units(feature: Feature, coordinate: int) -> float | None:
     return feature["low"] + coordinate * (feature["high"] - feature["low"]) / GRID_TOP
 
 
-def describe_cause(
-    feature: Feature, cause: Sequence[int], event: int = -1, predictors: bytes = b""
-) -> dict[str, Any]:
-    """As the serial lines give it. `predictors` are ids, which may be padded with EVERYONE."""
+def feature_of(known: dict[int, Feature], key: int) -> Feature:
+    """One that this mote was not flashed with has no range here, and still alarms."""
+    return known.get(key) or {"name": "feature_%04x" % key}
+
+
+def describe_cause(feature: Feature, cause: Sequence[int]) -> dict[str, Any]:
+    """As the serial lines give it."""
     fields: dict[str, Any] = {
         "reason": REASONS[cause[0] % len(REASONS)],
         "feature": feature["name"],
@@ -48,10 +65,19 @@ def describe_cause(
         fields[key] = in_units(feature, coordinate)
     if "low" in feature:
         fields["step"] = (feature["high"] - feature["low"]) / GRID_TOP
-    if event >= 0:
-        fields["change"] = EVENTS[event % len(EVENTS)]
-        fields["neighbours"] = []
-        while predictors and predictors[:4] != EVERYONE:
-            fields["neighbours"].append(predictors[:4].hex())
-            predictors = predictors[4:]
+    return fields
+
+
+def describe_change(known: dict[int, Feature], telling: bytes) -> dict[str, Any]:
+    cause = unpack_from(CAUSE_FORMAT, telling, ENTRY_REASON)
+    fields = describe_cause(feature_of(known, cause[1]), cause)
+    ids = [telling[at : at + 4] for at in range(ENTRY_REASON + CAUSE_SIZE, ENTRY_BYTES, 4)]
+    before = telling[ENTRY_BYTES : ENTRY_BYTES + ID_BYTES]
+    fields["change"] = EVENTS[telling[ENTRY_EVENT] % len(EVENTS)]
+    fields["neighbours"] = [each.hex() for each in ids if each != EVERYONE]
+    fields["id"] = telling[:ID_BYTES].hex()
+    fields["after"] = None if before == NO_ID else before.hex()
+    fields["dropped"] = int.from_bytes(telling[ID_BYTES:ENTRY_EVENT], "big")
+    fields["approximate"] = telling[-6]
+    fields["ago_ms"] = int.from_bytes(telling[-5:], "big")
     return fields

@@ -18,6 +18,7 @@ from motewise.device.node import Node
 from motewise.device.polling import Poller
 from motewise.device.sampler import Driver, Reading, Sensor
 from motewise.device.watchdog import Watchdog
+from motewise.journal import MAX_ENTRIES
 from motewise.mote import Mote
 
 _LINE_FORMAT = const(1)
@@ -103,6 +104,7 @@ def describe(node: Node, chip: bytes, cause: str) -> str:
         ("format", _LINE_FORMAT),
         ("version", VERSION),
         ("bundle", BUNDLE),
+        ("runs", node.mote.station.runs.hex()),
         ("chip", chip.hex()),
         ("name", config.settings["device"].get("name", "")),
         ("boot", node.boot.hex()),
@@ -114,6 +116,7 @@ def describe(node: Node, chip: bytes, cause: str) -> str:
         ("links", [link.name for link in node.links]),
         ("interval_ms", config.interval_ms),
         ("epoch_ms", config.epoch_ms),
+        ("journal", MAX_ENTRIES),
         ("reset", "error" if cause else _reset_cause()),
         ("restored", node.mote.tree.weight),
         ("last_error", cause or read_text("motewise.error")),

@@ -31,7 +31,7 @@ _LONGEST_SLEEP_MS = const(3600000)  # a Pico refuses more than 71 minutes
 # version, checkpoint's sequence, boot, readings, uptime, the mote's ticks, length of the sleep,
 # time until the next reading, battery; then the last reading's point, and the leaf's own state
 SLEEP_STATE = ">BI4sIQIIiI"
-SLEEP_VERSION = const(1)
+SLEEP_VERSION = const(2)
 
 
 class BatteryNode(Node):
@@ -117,8 +117,7 @@ class BatteryNode(Node):
     def _sleep_deeply(self, until: int) -> None:
         """Returns only if the checkpoint cannot be written."""
         before = self.checkpoints
-        for _ in self.save():
-            self.watchdog.feed()
+        self.save_now()
         if self.checkpoints == before:
             return
         mote = self.mote

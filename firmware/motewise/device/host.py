@@ -9,7 +9,7 @@ from motewise.base.kernel import const
 from motewise.base.overlay import seldom
 from motewise.device.polling import READABLE, Poller
 
-_LONGEST = const(64)
+_LONGEST = const(256)  # an ESP32 buffers no more
 
 
 class Host:
@@ -21,7 +21,7 @@ class Host:
 
     @seldom
     def read(self) -> list[str] | None:
-        """A command, its target and its seconds, once a whole line has come."""
+        """A command, its target and its argument, once a whole line has come."""
         for _ in range(_LONGEST):
             if not self._poller.poll(0):
                 break

@@ -28,7 +28,7 @@ from motewise.device.reports import say_health, say_model, say_reading
 from motewise.device.sampler import Reading, Source
 from motewise.device.watchdog import Watchdog
 from motewise.mote import Mote
-from motewise.notes import COMMANDS
+from motewise.notes import COMMANDS, ID_BYTES
 from motewise.verdict.judge import VERDICTS
 
 OnVerdict: TypeAlias = Callable[[str, int, bool], object]
@@ -38,6 +38,8 @@ _FRAMES_IN_A_ROW = const(4)  # and then other work has a turn
 _FLASHES = const(100)  # on or off, for 15 s: there must be time to look round
 _QUICK_CHECKPOINTS = const(16)  # per boot; after these, the flash's life sets the pace
 _CHECKPOINT_PACE_MS = const(300000)
+_SPARE_CHECKPOINTS = const(100)  # for causes that begin or end; each pace earns one checkpoint
+_RESERVE = const(8)  # of those, which a checkpoint that nothing waits for leaves alone
 
 
 class Node:
@@ -64,6 +66,7 @@ class Node:
         self._tasks: list[list[Any]] = []  # [when due, generator]
         self._saving: Iterator[int] | None = None
         self._showing: Iterator[int] | None = None
+        self._spare = _SPARE_CHECKPOINTS
         self._stepped = False
         self._heard = 0
 
@@ -131,12 +134,14 @@ class Node:
         for ready in self.poller.ipoll(min(wait_ms, _LONGEST_WAIT_MS)):
             if ready[0] is sys.stdin:
                 words = self._host.read()
-                if words:
+                if words and words[0] == "push":
+                    self.mote.station.hear_push(b"", words[1].encode(), self.now())
+                elif words:
                     self._obey(*words)
                 break
 
     @seldom
-    def _obey(self, command: str, target: str, seconds: str) -> None:
+    def _obey(self, command: str, target: str, argument: str) -> None:
         self.host_spoke = True
         if command == "hello":
             say_text("info", self.info)
@@ -146,15 +151,31 @@ class Node:
             self.mote.attend(self.now())
         elif command == "save":
             self.save()
-        elif command in COMMANDS:
+        elif command in COMMANDS or command in ("stored", "resend"):
             try:
                 if len(target) != 8:
                     raise ValueError("a mote's id is 8 hex digits")
-                self.mote.command(command, bytes.fromhex(target), self.now(), int(seconds or 0))
+                if command in COMMANDS:
+                    self.mote.command(
+                        command, bytes.fromhex(target), self.now(), int(argument or 0)
+                    )
+                else:
+                    self._confirm(
+                        bytes.fromhex(target), bytes.fromhex(argument), command == "resend"
+                    )
             except ValueError as error:
                 say("error", where="command", cause=str(error))
         else:
             say("error", where="command", cause="there is no command " + command)
+
+    @seldom
+    def _confirm(self, target: bytes, stored: bytes, wants_rest: bool) -> None:
+        word = (stored + bytes(ID_BYTES))[:ID_BYTES] + bytes((wants_rest,))
+        self.mote.confirm(target, word, self.now())
+        if wants_rest and target == self.mote.station.id:
+            for from_end in range(self.mote.journal.count(), 0, -1):
+                self.watchdog.feed()
+                say("cause", **self.mote.change(from_end))
 
     def run_task(self) -> bool:
         now = ticks_ms()
@@ -174,8 +195,14 @@ class Node:
             fields["from"] = fields.pop("mote")
         if event == "epoch":
             fields["epoch"] = fields.pop("number")
-        if event == "cause" and self.alarm_pin:
-            self.alarm_pin.value(self.mote.judge().alarm)
+        if event == "cause":
+            if self.alarm_pin:
+                self.alarm_pin.value(self.mote.judge().alarm)
+            if self._spare and not self.mote.journal.is_saved:  # what is told outlasts a power cut
+                self._spare -= 1
+                began = ticks_ms()
+                self.save_now()
+                fields["ago_ms"] += ticks_diff(ticks_ms(), began)
         if event == "command":
             if fields["command"] != "identify":
                 self.save()  # or a reboot would undo it
@@ -240,9 +267,18 @@ class Node:
         for _ in range(_QUICK_CHECKPOINTS):
             yield period_ms
             self.save()
+        period_ms = max(period_ms, _CHECKPOINT_PACE_MS)
         while True:
-            yield max(period_ms, _CHECKPOINT_PACE_MS)
-            self.save()
+            yield period_ms
+            self._spare = min(self._spare + period_ms // _CHECKPOINT_PACE_MS, _SPARE_CHECKPOINTS)
+            if self._spare > _RESERVE or not self.mote.journal.is_saved:
+                self._spare -= 1
+                self.save()
+
+    @seldom
+    def save_now(self) -> None:
+        for _ in self.save():
+            self.watchdog.feed()
 
     def save(self) -> Iterator[int]:
         """Start a checkpoint in place of any that is under way. A caller may run it to its end."""

@@ -11,7 +11,7 @@ from json import dumps
 from motewise.base.overlay import seldom
 from motewise.device.console import as_json, begin_long_line, end_long_line, say, say_text
 from motewise.mote import Mote
-from motewise.notes import describe_cause
+from motewise.notes import BAND_REASON, describe_cause, in_units
 
 
 def say_reading(mote: Mote, number: int, reading: list[float | None], verdict: str) -> None:
@@ -22,6 +22,8 @@ def say_reading(mote: Mote, number: int, reading: list[float | None], verdict: s
     more = ',"battery_mv":%d' % station.battery_mv if station.battery_mv else ""
     if station.snooze_ms:
         more += ',"snooze_s":%d' % ((station.snooze_ms + 999) // 1000)
+    if mote.journal.entries:
+        more += ',"unconfirmed":%d' % mote.journal.count()
     if judge.alarm or judge.causes:
         more += ',"causes":' + _causes(mote)
     say_text(
@@ -37,6 +39,15 @@ def _causes(mote: Mote) -> str:
     return as_json([describe_cause(own[cause[1]], cause) for cause in mote.judge().causes])
 
 
+@seldom
+def _say_bands(mote: Mote) -> None:
+    bands = {}
+    for axis, feature in enumerate(mote.config.own):
+        edges = mote.judge().describe(BAND_REASON, axis)[4:]
+        bands[feature["name"]] = [in_units(feature, edge) for edge in edges]
+    say("bands", bands=bands)
+
+
 def say_health(mote: Mote) -> None:
     neighbours = mote.station.roster.neighbours()
     say(
@@ -47,6 +58,7 @@ def say_health(mote: Mote) -> None:
     )
     gc.collect()
     say("memory", free=gc.mem_free(), used=gc.mem_alloc())  # type: ignore[attr-defined]
+    _say_bands(mote)
 
 
 @seldom

@@ -16,12 +16,19 @@ from motewise.base.kernel import const
 from motewise.base.overlay import seldom
 from motewise.birch.entries import Entries
 from motewise.field.record import Recorder
-from motewise.field.visit import DEPOSIT_FORMAT, DEPOSIT_HEADER, OFFER_FORMAT, STORED_HEADER
+from motewise.field.visit import (
+    DEPOSIT_FORMAT,
+    DEPOSIT_HEADER,
+    OFFER_BYTES,
+    OFFER_FORMAT,
+    STORED_HEADER,
+)
 from motewise.gossip.epochs import LABEL_BYTES
 from motewise.gossip.spread import MODEL_HEADER
+from motewise.journal import Journal
 from motewise.mixture.packing import component_bits
 from motewise.mixture.pool import Pool
-from motewise.notes import NOTE_BYTES, ROUTINE
+from motewise.notes import CHANGE, ROUTINE, WORD_BYTES
 from motewise.site import NO_STAMP, Site
 from motewise.verdict.judge import Judge
 from motewise.wire.frames import EVERYONE, MAX_MESSAGE
@@ -38,9 +45,8 @@ _SEARCHES = const(5)
 _FIRST_VISIT = const(40)  # rounds after boot, when the neighbours have an epoch
 _URGENT = const(16)  # rounds until an alarm is tried again, doubling to half an epoch
 _MAX_BACK_OFF = const(5)  # doublings, from an eighth of an epoch to four epochs
-_MAX_NOTES = const(24)  # past it, the host learns from the causes that are on
-_STATE = ">4s4sIQQQQBHHB"
-_STATE_BYTES = const(50)
+_STATE = ">4s4sIQQQQBHHBB"
+_STATE_BYTES = const(51)
 
 
 class Leaf:
@@ -51,6 +57,7 @@ class Leaf:
         tree: Entries,
         pool: Pool,
         judge: Callable[[], Judge],
+        journal: Journal,
         obey: Callable[[int], object],
     ) -> None:
         self.visiting = False
@@ -61,21 +68,23 @@ class Leaf:
         self._judge = judge
         self._obey = obey
         self._has_news = False
-        self._recorder = Recorder(station, judge)
+        self._recorder = Recorder(station, judge, journal)
+        self._journal = journal
         self._lease = station.config.period * 3 // 2
         self._host = EVERYONE
         self._host_until = 0  # when the lease at our host has surely ended
         # And those at any other. An earlier life may have left one just before this boot.
         self._others_until = self._lease * 9 // 8
         self._failures = 0
-        self._notes = b""  # to hand over, each padded to NOTE_BYTES
+        self._owed = 0  # a bit for each reason to send a record
+        self._has_way = True  # to a host, as far as we know
         self._summary = b""
         self._request: Request | None = None
         self._next = Timer(station.clock, self._prepare)
         self._retry = Timer(station.clock, self._ask)
         self._plan(min(_FIRST_VISIT * ROUND, station.config.period))
         for kind, size in (
-            (OFFER, 26),
+            (OFFER, OFFER_BYTES),
             (STORED, STORED_HEADER),
             (RECEIPT, 5),
             (MODEL, MODEL_HEADER + 1),
@@ -90,9 +99,10 @@ class Leaf:
     def speak(self) -> None:
         self._has_news = True
 
-    def tell(self, note: bytes) -> None:
-        padded = (note + EVERYONE * 6)[:NOTE_BYTES]
-        self._notes = (self._notes + padded)[: _MAX_NOTES * NOTE_BYTES]
+    def tell(self, why: int) -> None:
+        if why != CHANGE:
+            self._owed |= 1 << why
+        self._has_way = True  # a host may have come since the last visit
         if not self.visiting:
             self._next.after(0)
 
@@ -145,13 +155,17 @@ class Leaf:
         del self._talk  # it would keep its code in the heap
         self._retry.cancel()
         period = self._station.config.period
+        is_urgent = self._has_way and (self._owed or self._journal.unsent)
         if heard:
             if self._failures:
                 self._station.log("found", failed_visits=self._failures)
             self._failures = 0
-            self._plan(min(_URGENT * ROUND, period) if self._notes else period)
+            if is_urgent:
+                self._plan(min(_URGENT * ROUND, period))
+            else:
+                self._plan(self._journal.pause(period) if self._has_way else period)
         else:
-            if self._notes:
+            if is_urgent:
                 self._plan(min(_URGENT * ROUND << self._failures, period // 2))
             else:
                 self._plan(period // 8 << min(self._failures, _MAX_BACK_OFF))
@@ -178,17 +192,18 @@ class Leaf:
         if not offer:
             return False
         host = offer[0]
-        _, _, host_clock, stamp, has_way = unpack(OFFER_FORMAT, offer[1][:26])
-        while has_way and self._notes and (yield from self._report(host)):
-            pass
+        _, _, host_clock, stamp, self._has_way = unpack(OFFER_FORMAT, offer[1][:OFFER_BYTES])
+        if len(offer[1]) == OFFER_BYTES + WORD_BYTES:
+            self._journal.confirm(offer[1][OFFER_BYTES:])
+        is_heard = self._has_way and (yield from self._report(host))
         if not (yield from self._lodge(host, host_clock)):
             return False
         if stamp not in (NO_STAMP, self._site.stamp):
             yield from self._fetch(host, stamp)
-        if not has_way:
-            self._notes = b""
-        while has_way and (yield from self._report(host)) and self._notes:
-            pass
+        if is_heard:
+            self._owed = self._owed or 1 << ROUTINE
+            yield from self._report(host)
+        self._owed &= ~(1 << ROUTINE) if self._has_way else 0
         return True
 
     def _lodge(self, host: bytes, host_clock: int) -> Talk:
@@ -239,16 +254,24 @@ class Leaf:
                 return True
 
     def _report(self, host: bytes) -> Talk:
-        """Hand over the first note, or else a routine record. False if it is not taken."""
-        note = self._notes[:NOTE_BYTES]
-        record = self._recorder.make(note or bytes((ROUTINE,)), self._failures)
-        batch = (self._recorder.serial & 0xFFFF).to_bytes(2, "big")
-        wanted = bytes((RECEIPT,)) + batch
-        receipt = yield host, bytes((RECORDS,)) + batch + record, _TRIES, lambda m: m[:3] == wanted
-        if not receipt or receipt[1][4]:
-            return False
-        self._notes = self._notes[len(note) :]
+        """Hand over the journal's news, and then the records that are owed. False if refused."""
+        journal = self._journal
+        while journal.unsent or self._owed:
+            why = CHANGE
+            while not journal.unsent and not self._owed >> why & 1:
+                why -= 1
+            record = self._recorder.make(why, self._failures)
+            batch = (self._recorder.serial & 0xFFFF).to_bytes(2, "big")
+            receipt = yield host, bytes((RECORDS,)) + batch + record, _TRIES, self._is_receipt
+            if not receipt or receipt[1][4]:
+                return False
+            self._owed &= ~(1 << why)
+            if why == CHANGE and journal.unsent:
+                journal.unsent -= 1
         return True
+
+    def _is_receipt(self, message: bytes) -> bool:
+        return message[:3] == pack(">BH", RECEIPT, self._recorder.serial & 0xFFFF)
 
     @seldom
     def suspend(self) -> bytes:
@@ -258,9 +281,9 @@ class Leaf:
             _STATE,
             *(self._host, self._recorder.boot, self._recorder.serial, station.clock.uptime_ms),
             *(self._due, self._host_until, self._others_until),
-            *(self._failures, station.tries, station.replies, self._has_news),
+            *(self._failures, station.tries, station.replies, self._has_news, self._owed),
         )
-        return state + self._notes
+        return state + self._journal.suspend()
 
     @seldom
     def resume(self, state: bytes, slept_ms: int) -> None:
@@ -269,9 +292,9 @@ class Leaf:
         fields = unpack(_STATE, state[:_STATE_BYTES])
         self._host, self._recorder.boot, self._recorder.serial, uptime_ms = fields[:4]
         self._due, self._host_until, self._others_until = fields[4:7]
-        self._failures, station.tries, station.replies, self._has_news = fields[7:]
-        self._notes = state[_STATE_BYTES:]
+        self._failures, station.tries, station.replies, self._has_news, self._owed = fields[7:]
         station.clock.uptime_ms = uptime_ms + slept_ms
+        self._journal.resume(state[_STATE_BYTES:], slept_ms)
         self._site.made_ms += uptime_ms
         station.clock.advance(station.clock.ticks_ms)
         self._next.after(self._due - station.clock.now)

@@ -30,7 +30,8 @@ class _Lodger:
     def __init__(self) -> None:
         self.start = self.end = self.offered = 0
         self.summary = b""
-        self.word = self.told = 0  # orders: waiting, and sent on this visit
+        self.order = self.told = 0  # waiting, and sent on this visit
+        self.word = b""  # from a host, for its next visit
 
 
 class Lodging:
@@ -54,9 +55,14 @@ class Lodging:
     def keeps(self, leaf: bytes) -> bool:
         return leaf in self._lodgers
 
-    def leave_word(self, leaf: bytes, order: int) -> None:
+    def leave_order(self, leaf: bytes, order: int) -> None:
         lodger = self._lodgers[leaf]
-        lodger.word = order | (lodger.word & 0xFF if order >> 8 else lodger.word)
+        lodger.order = order | (lodger.order & 0xFF if order >> 8 else lodger.order)
+
+    def leave_word(self, leaf: bytes, word: bytes) -> bool:
+        if leaf in self._lodgers:
+            self._lodgers[leaf].word = word
+        return leaf in self._lodgers
 
     def _has_room_for(self, leaf: bytes) -> bool:
         now = self._station.clock.now
@@ -69,17 +75,20 @@ class Lodging:
         if self._epochs.current == NO_EPOCH or not self._has_room_for(message[5:9]):
             return
         if addressee(station.last_frame) != EVERYONE:
-            self._offer(sender, message[1:5])
+            self._offer(sender, message)
         else:  # every neighbour heard this, so do not all answer at once; the emptier go first
-            self._caller = sender, message[1:5]
+            self._caller = sender, message
             span = station.clock.span
             self._answer.within(span(2 * len(self._lodgers)), span(60) + 1)
 
-    def _offer(self, leaf: bytes, challenge: bytes) -> None:
+    def _offer(self, leaf: bytes, hello: bytes) -> None:
         station = self._station
         if station.may_answer():
-            fields = challenge, station.clock.now, self._site.stamp, self._has_way()
-            station.send(leaf, pack(OFFER_FORMAT, OFFER, *fields))
+            fields = hello[1:5], station.clock.now, self._site.stamp, self._has_way()
+            lodger = self._lodgers.get(hello[5:9])
+            station.send(
+                leaf, pack(OFFER_FORMAT, OFFER, *fields) + (lodger.word if lodger else b"")
+            )
 
     @seldom
     def _on_deposit(self, sender: bytes, message: bytes) -> None:
@@ -100,7 +109,7 @@ class Lodging:
             lodger.offered = offered
             lodger.end = offered + lease
             lodger.summary = summary
-            lodger.told, lodger.word = lodger.word, 0
+            lodger.told, lodger.order, lodger.word = lodger.order, 0, b""
             self._lodgers[leaf] = lodger
         if station.may_answer():
             stored = bytes((STORED,)) + message[1:9] + lodger.told.to_bytes(4, "big")

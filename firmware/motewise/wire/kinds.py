@@ -12,6 +12,7 @@ NEWS = const(7)  # gossip/news.py
 ADVERT = const(16)  # field/route.py
 RECORDS = const(17)  # field/record.py
 RECEIPT = const(18)
+WORD = const(19)
 COMMAND = const(20)  # field/commands.py
 HELLO = const(24)  # field/visit.py
 OFFER = const(25)

@@ -73,7 +73,8 @@ _ADDED = {
     ],
     3: [
         """CREATE TABLE changes (
-            mote TEXT, id TEXT, line INTEGER NOT NULL, PRIMARY KEY (mote, id)
+            mote TEXT, id TEXT, line INTEGER NOT NULL, confirmed INTEGER NOT NULL,
+            PRIMARY KEY (mote, id)
         ) WITHOUT ROWID""",
         "CREATE INDEX latest_changes ON changes (mote, line)",
         "CREATE INDEX incidents_by_mote ON incidents (mote, id)",

@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
-from motewise_host.log.database import EVENT_COLUMNS, VALUE_COLUMNS
+from motewise_host.log.database import APPLICATION_ID, EVENT_COLUMNS, VALUE_COLUMNS
 from motewise_host.serial.lines import Model, Reading, Status
 
+PRESENCE = ("silence", "blind", "back")
 ORDER_LIFE_S = 10  # an order that no monitor took at the time is not obeyed days later
 
-_ADD_READING = f"INSERT INTO readings VALUES ({','.join('?' * (8 + len(VALUE_COLUMNS)))},NULL,NULL)"
+_ADD_READING = f"INSERT INTO readings VALUES ({','.join('?' * (8 + len(VALUE_COLUMNS)))},NULL,?)"
 _ADD_INCIDENT = f"""INSERT OR IGNORE INTO incidents
     VALUES (NULL, {",".join("?" * (4 + len(EVENT_COLUMNS)))})"""
 _NO_VALUES = (None,) * len(VALUE_COLUMNS)
@@ -29,15 +30,28 @@ class LogWriter:
         with self._db:
             yield
 
+    def make_durable(self) -> None:
+        """What has been committed now outlasts a power cut. Other commits spare the disk that."""
+        self._db.execute("PRAGMA synchronous = FULL")
+        self._db.execute(f"PRAGMA application_id = {APPLICATION_ID}")  # any write would do
+        self._db.execute("PRAGMA synchronous = NORMAL")
+
+    def last_line(self) -> int:
+        return self._one("SELECT max(id) FROM lines") or 0
+
+    def lines_after(self, line: int) -> Iterator[tuple[int, float, str, str]]:
+        return self._db.execute("SELECT id, time, port, text FROM lines WHERE id > ?", (line,))
+
     def line(self, time: float, port: str, mote: str | None, event: str | None, text: str) -> int:
         row = (time, port, mote, event, text)
         return self._db.execute("INSERT INTO lines VALUES (NULL,?,?,?,?,?)", row).lastrowid or 0
 
-    def reading(self, line: int, time: float, mote: str, reading: Reading) -> None:
+    def reading(self, line: int, time: float, mote: str, reading: Reading, bands: object) -> None:
         values = reading.values
         judged = (reading.class_id, reading.verdict, reading.score, reading.alarm)
         measured = (self.feature_set(tuple(values)), *values.values(), *_NO_VALUES[len(values) :])
-        self._db.execute(_ADD_READING, (line, time, mote, *judged, *measured))
+        usual = json.dumps(bands, separators=(",", ":")) if bands else None
+        self._db.execute(_ADD_READING, (line, time, mote, *judged, *measured, usual))
 
     def explain_reading(self, line: int, words: str) -> None:
         self._db.execute("UPDATE readings SET why = ? WHERE line = ? AND alarm", (words, line))
@@ -49,16 +63,42 @@ class LogWriter:
         added = self._db.execute("INSERT OR IGNORE INTO statuses VALUES (?,?,?,?,?,?,?)", row)
         return added.rowcount > 0
 
+    def change(self, mote: str, change: str, line: int, is_confirmed: bool) -> bool:
+        """False if the log has it already."""
+        self._db.execute(
+            "INSERT INTO changes VALUES (?,?,?,?)"
+            " ON CONFLICT DO UPDATE SET confirmed = max(confirmed, excluded.confirmed)",
+            (mote, change, line, is_confirmed),
+        )
+        return self.line_of(mote, change) == line
+
+    def line_of(self, mote: str, change: str) -> int | None:
+        return self._one("SELECT line FROM changes WHERE mote = ? AND id = ?", mote, change)
+
+    def is_confirmed(self, mote: str, change: str) -> bool:
+        return self._one("SELECT confirmed FROM changes WHERE mote = ? AND id = ?", mote, change)
+
+    def last_confirmed(self, mote: str) -> str | None:
+        return self._one(
+            "SELECT id FROM changes WHERE mote = ? AND confirmed ORDER BY line DESC", mote
+        )
+
     def model(self, line: int, time: float, model: Model, features: list[str]) -> None:
         row = (line, time, model.mote, model.epoch, model.motes, model.digest, json.dumps(features))
         self._db.execute("INSERT INTO models VALUES (?,?,?,?,?,?,?)", row)
 
     def incident(
         self, time: float, mote: str | None, kind: str, detail: str, known: Mapping[str, object]
-    ) -> bool:
+    ) -> None:
         """`known` has what there is of EVENT_COLUMNS. An `event_id` is stored once."""
         row = (time, mote, kind, detail, *map(known.get, EVENT_COLUMNS))
-        return self._db.execute(_ADD_INCIDENT, row).rowcount > 0
+        self._db.execute(_ADD_INCIDENT, row)
+
+    def presence(self, mote: str | None) -> tuple[str, str]:
+        """The kind and id of the last word on whether a mote, or for None the fleet, is heard."""
+        query = f"SELECT kind, event_id FROM incidents WHERE mote IS ? AND kind IN {PRESENCE}"
+        last = self._db.execute(f"{query} ORDER BY id DESC LIMIT 1", (mote,)).fetchone()
+        return last or ("back", "")
 
     def causes(self) -> list[tuple[Any, ...]]:
         return self._db.execute("SELECT * FROM causes").fetchall()
@@ -75,6 +115,9 @@ class LogWriter:
             settings = ", ".join(f"{column} = ?" for column in known)
             self._db.execute(f"UPDATE motes SET {settings} WHERE id = ?", (*known.values(), mote))
 
+    def motes(self) -> list[str]:
+        return [mote for (mote,) in self._db.execute("SELECT id FROM motes")]
+
     def names(self) -> dict[str, str]:
         return dict(self._db.execute("SELECT id, name FROM motes WHERE name IS NOT NULL"))
 
@@ -88,6 +131,10 @@ class LogWriter:
         if orders := self._db.execute(query, waiting[1]).fetchall():
             self._db.execute(f"UPDATE orders SET sent = ? WHERE {waiting[0]}", (now, *waiting[1]))
         return orders
+
+    def _one(self, query: str, *given: object) -> Any:
+        row = self._db.execute(f"{query} LIMIT 1", given).fetchone()
+        return row and row[0]
 
     def _find_feature_set(self, names: tuple[str, ...]) -> int:
         key = (json.dumps(names),)

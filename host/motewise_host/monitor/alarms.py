@@ -1,23 +1,35 @@
 """Follows each mote's causes, and makes one event of each beginning and end.
 
-Motes tell of changes, and now and then of all the causes that are on. So whatever was missed is
-made up for, and whatever is heard twice is told once.
+Motes tell of changes from their journals, and now and then of all the causes that are on. Those
+lists make up for what no journal holds any more, such as an alarm from before this log began.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from motewise_host.monitor.state import Alarm, Incident, Mote, new_id
-from motewise_host.serial.lines import MAX_RECORD_CAUSES, Cause, Reading, Status
+from motewise_host.monitor.state import Alarm, Incident, Mote, shared_id
+from motewise_host.serial.lines import MAX_RECORD_CAUSES, Cause, Change, Reading, Status
 from motewise_host.text.alarms import in_words, site_in_words, verdict_in_words
 from motewise_host.text.sorting import natural
+from motewise_host.text.wording import counted
+
+
+@dataclass(frozen=True)
+class Moment:
+    time: float
+    origin: object = None  # what told of it; the ids of its events follow from this
+    is_approximate: bool = False
+
+    def event_id(self, mote: Mote, about: object) -> str:
+        return shared_id(mote.id, about, self.origin or self.time)
 
 
 @dataclass
 class SiteEvent:
     feature: str
     since: float
-    event_id: str = field(default_factory=new_id)
+    event_id: str
     motes: set[str] = field(default_factory=set)  # the ids of all that have shared it
 
 
@@ -36,25 +48,19 @@ class Alarms:
                 event = SiteEvent(feature, alarm.since, alarm.event_id)
                 self.site_events.setdefault(feature, event).motes.add(mote.id)
 
-    def change(self, mote: Mote, cause: Cause, time: float) -> None:
-        if cause.change == "alarm":
-            self._begin(mote, cause, time)
-        elif cause.change:
-            self._end(mote, cause, cause.change, time)
+    def change(self, mote: Mote, change: Change, heard: float) -> None:
+        moment = Moment(heard - change.ago_ms / 1000, change.id, change.approximate)
+        if change.dropped:
+            lost = counted(change.dropped, "beginning or end", "beginnings and ends")
+            words = f"{lost} of its alarms did not fit its journal, which keeps the gravest"
+            self._report("dropped", mote, words, None, moment, event_id=moment.event_id(mote, None))
+        cause = Cause.model_validate(change.facts() | {"step": change.step})
+        if change.change == "alarm":
+            self._begin(mote, cause, moment)
+        else:
+            self._end(mote, cause, change.change, moment)
 
-    def change_by_radio(self, mote: Mote, seq: int, cause: Cause, time: float) -> None:
-        """An end can overtake its beginning, and both are still told."""
-        latest_seq, untold = mote.latest_changes.get(cause.key, (0, None))
-        if seq > latest_seq:
-            is_in_vain = (cause.change == "alarm") == (cause.key in mote.causes)
-            mote.latest_changes[cause.key] = seq, cause if is_in_vain else None
-            self.change(mote, cause, time)
-        elif untold and untold.change != cause.change:
-            mote.latest_changes[cause.key] = latest_seq, None
-            self.change(mote, cause, time)
-            self.change(mote, untold, time)
-
-    def set_right(self, mote: Mote, reading: Reading, is_starting: bool, time: float) -> None:
+    def set_right(self, mote: Mote, reading: Reading, is_starting: bool, moment: Moment) -> None:
         """A mote that `is_starting` may have lost its causes, and has yet to find them again."""
         causes = reading.causes
         if causes is None:  # none is on, or this firmware does not say which
@@ -67,75 +73,121 @@ class Alarms:
             if not alarm.cause.reason and reading.alarm:  # it has been upgraded, and says why
                 self._drop(mote, alarm.cause)
             elif not alarm.cause.reason or not (is_starting or is_cut_short):
-                self._end(mote, *_unheard_end(alarm.cause, reading), time)
+                self._end(mote, *_unheard_end(alarm.cause, reading), moment)
         for cause in causes:
-            self._begin(mote, cause, time)
+            self._begin(mote, cause, moment)
 
-    def end_snooze(self, mote: Mote, time: float) -> None:
+    def end_snooze(self, mote: Mote, moment: Moment) -> None:
         mote.snooze_s = 0
         for alarm in mote.alarms:
             if alarm.cause.is_learned:
                 alarm.is_told = True
                 self.changed.add(mote.id)
                 words = f"{alarm.words} (still on after the snooze)"
-                self._tell(Incident("alarm", mote, words, alarm.cause, time, alarm.since))
+                event_id = moment.event_id(mote, alarm.event_id)
+                self._report(
+                    "alarm", mote, words, alarm.cause, moment, start=alarm.since, event_id=event_id
+                )
 
     def leave_site_events(self, mote: Mote, time: float) -> None:
         """A mote that is not heard must not hold one open."""
         for alarm in list(mote.causes.values()):
             if alarm.cause.reason == "site":
-                self._end(mote, alarm.cause, "clear", time)
+                self._end(mote, alarm.cause, "clear", Moment(time))
 
     def sharers(self, event: SiteEvent) -> tuple[str, ...]:
         return tuple(sorted(map(self._name, event.motes), key=natural))
 
-    def _begin(self, mote: Mote, cause: Cause, time: float) -> None:
+    def _begin(self, mote: Mote, cause: Cause, moment: Moment) -> None:
         alarm = mote.causes.get(cause.key)
         if alarm and not alarm.is_remembered:
             return
         if not alarm:
             cause = cause.model_copy(update={"neighbours": list(map(self._name, cause.neighbours))})
-            alarm = mote.causes[cause.key] = Alarm(cause, self._words(mote, cause, "alarm"), time)
-        alarm.is_remembered = False
+            words = self._words(mote, cause, "alarm")
+            alarm = Alarm(cause, words, moment.time, moment.event_id(mote, cause.key))
+            mote.causes[cause.key] = alarm
+        is_repeat, alarm.is_remembered = alarm.is_remembered, False
         self.changed.add(mote.id)
         if cause.reason == "site":
-            self._join_site_event(mote, alarm)
+            self._join_site_event(mote, alarm, moment)
             return
         snoozed = bool(mote.snooze_s) and cause.is_learned
         alarm.is_told |= not snoozed
-        told = alarm.words, alarm.cause, alarm.since, alarm.since, alarm.event_id
-        self._tell(Incident("alarm", mote, *told, snoozed=snoozed))
+        self._report(
+            "alarm",
+            mote,
+            alarm.words,
+            alarm.cause,
+            replace(moment, time=alarm.since),
+            start=alarm.since,
+            event_id=alarm.event_id,
+            snoozed=snoozed,
+            is_repeat=is_repeat,
+        )
 
-    def _end(self, mote: Mote, cause: Cause, kind: str, time: float) -> None:
+    def _end(self, mote: Mote, cause: Cause, kind: str, moment: Moment) -> None:
         if not (alarm := self._drop(mote, cause)):
             return
         if cause.reason == "site":
-            self._end_site_event(cause, time)
+            self._end_site_event(cause, moment)
             return
         words = self._words(mote, cause, kind)
-        self._tell(Incident(kind, mote, words, cause, time, alarm.since, snoozed=not alarm.is_told))
+        moment = replace(moment, time=max(moment.time, alarm.since))
+        self._report(
+            kind,
+            mote,
+            words,
+            cause,
+            moment,
+            start=alarm.since,
+            event_id=moment.event_id(mote, cause.key),
+            snoozed=not alarm.is_told,
+        )
 
     def _drop(self, mote: Mote, cause: Cause) -> Alarm | None:
         self.changed.add(mote.id)
         return mote.causes.pop(cause.key, None)
 
-    def _join_site_event(self, mote: Mote, part: Alarm) -> None:
+    def _join_site_event(self, mote: Mote, part: Alarm, moment: Moment) -> None:
         feature = part.cause.feature or ""
         if not (event := self.site_events.get(feature)):
-            event = self.site_events[feature] = SiteEvent(feature, part.since)
+            event = self.site_events[feature] = SiteEvent(feature, part.since, part.event_id)
             words = f"{feature} has changed across the site; on {mote.label}, {part.words}"
-            told = words, part.cause, event.since, event.since, event.event_id, (mote.label,)
-            self._tell(Incident("site", None, *told))
+            known: dict[str, Any] = {
+                "start": part.since,
+                "event_id": part.event_id,
+                "motes": (mote.label,),
+            }
+            self._report("site", None, words, part.cause, replace(moment, time=part.since), **known)
         event.motes.add(mote.id)
         part.since, part.event_id = event.since, event.event_id
 
-    def _end_site_event(self, cause: Cause, time: float) -> None:
+    def _end_site_event(self, cause: Cause, moment: Moment) -> None:
         if any(cause.key in mote.causes for mote in self._motes.values()):
             return
         if event := self.site_events.pop(cause.feature or "", None):
             names = self.sharers(event)
             words = site_in_words(event.feature, names, is_over=True)
-            self._tell(Incident("site_end", None, words, cause, time, event.since, motes=names))
+            known: dict[str, Any] = {
+                "start": event.since,
+                "event_id": shared_id(event.event_id),
+                "motes": names,
+            }
+            self._report("site_end", None, words, cause, moment, **known)
+
+    def _report(
+        self,
+        kind: str,
+        mote: Mote | None,
+        words: str,
+        cause: Cause | None,
+        at: Moment,
+        **known: Any,
+    ) -> None:
+        self._tell(
+            Incident(kind, mote, words, cause, at.time, is_approximate=at.is_approximate, **known)
+        )
 
     def _words(self, mote: Mote, cause: Cause, event: str) -> str:
         units = self.units.get(mote.name, {})

@@ -14,6 +14,7 @@ POLL_S = 0.04  # 460 bytes at full rate, well inside any driver's buffer
 RETRY_S = 0.5
 UNFINISHED_LINE_S = 3
 FULL_READ_BYTES = 2048  # after this much there may be more, so the next read comes at once
+MAX_COMMANDS = 1024  # that wait for one port, which takes one at each poll
 MAX_WAITING_BYTES = 24 << 20  # half a minute of 50 ports at full rate; then ports wait for the disk
 
 
@@ -70,7 +71,7 @@ class Listener(threading.Thread):
         self.usb: discover.Attached | None = None
         self.stopping = threading.Event()
         self._inbox = inbox
-        self._commands: deque[str] = deque(maxlen=16)
+        self._commands: deque[str] = deque(maxlen=MAX_COMMANDS)
 
     def say(self, command: str) -> None:
         self._commands.append(command)

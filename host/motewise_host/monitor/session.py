@@ -1,5 +1,6 @@
 """The monitor's loop: store what was heard, answer for the host, and keep the view fresh."""
 
+import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -8,7 +9,8 @@ from pathlib import Path
 from motewise_host.config import fleet_file
 from motewise_host.config.units import units_of
 from motewise_host.log.writer import LogWriter
-from motewise_host.monitor import events, picture
+from motewise_host.monitor import events, patience, picture
+from motewise_host.monitor.alarms import Moment
 from motewise_host.monitor.display import Display
 from motewise_host.monitor.listener import Listeners
 from motewise_host.monitor.outlet import Outlet
@@ -47,6 +49,8 @@ class Session:
         self._fleet_stamp = 0
         self._cabled: set[str] = set()
         self._has_opened = False
+        self._was_blind = log.presence(None)[0] == "blind"  # when an earlier run ended
+        self._excused_until = self._started + patience.patience_s(None)
         self._publish_ports = publish_ports
 
     def run(self, duration_s: float, interrupted: Callable[[], bool]) -> None:
@@ -54,7 +58,11 @@ class Session:
             for outlet in self._outlets:
                 running.enter_context(outlet)
             running.callback(self._listeners.stop)
-            self._watch(self._started + duration_s, interrupted)
+            try:
+                self._watch(self._started + duration_s, interrupted)
+            except Exception as error:
+                self._say_we_stop(error)
+                raise
         self._store()  # the outlets' last remarks
 
     def _watch(self, until: float, interrupted: Callable[[], bool]) -> None:
@@ -73,12 +81,26 @@ class Session:
             pass
         self._require_a_port()
 
+    def _say_we_stop(self, error: Exception) -> None:
+        incident = Incident("blind", None, f"the monitor has stopped: {error}")
+        try:
+            with self._log.transaction():
+                self.site.incidents[:] = [incident]  # the others were rolled back with their lines
+                self._pass_on_incidents(time.time())
+        except sqlite3.Error:
+            for outlet in self._outlets:
+                outlet.tell_unlogged(events.as_json(incident, time.time()))
+        else:
+            for outlet in self._outlets:
+                outlet.committed()
+
     def _store(self) -> bool:
         """Returns whether nothing more is waiting."""
         batches = self._listeners.inbox.take(BYTES_PER_COMMIT)
         is_all = not self._listeners.inbox
         now = time.monotonic()
         with self._log.transaction():
+            self.recorder.catch_up(now)
             for heard in batches:
                 self.recorder.take(heard, now)
                 self._pass_on_incidents(heard.time)
@@ -95,6 +117,8 @@ class Session:
                 self._send(command, mote)
         for outlet in self._outlets:
             outlet.committed()
+        for port, reply in self.recorder.confirmer.replies():
+            self._listeners.by_port[port].say(reply)
         self._show(now, bool(batches))
         if any(heard.what == "opened" for heard in batches):
             self._has_opened = True
@@ -112,23 +136,39 @@ class Session:
     def _pass_on_incidents(self, heard_at: float) -> None:
         for incident in self.site.incidents:
             at = incident.time or heard_at
-            is_new = self.recorder.save_incident(at, incident)
+            self.recorder.save_incident(at, incident)
             self._display.incident(at, incident)
             if events.is_for_people(incident):
                 event = events.as_json(incident, at)
                 for outlet in self._outlets:
-                    outlet.tell(event, not is_new)
+                    outlet.tell(event, incident.is_repeat)
         self.site.incidents.clear()
 
     def _chores(self, now: float, caught_up: bool) -> None:
-        self.site.time = time.time()
+        self.site.moment = Moment(time.time())
         self._listeners.look()
         self._read_names(now)
         self._cabled.update(mote.id for mote in self.site.motes.values() if mote.cable)
         if caught_up:
+            self._find_blind(now)
             self.site.find_silent(now, self._cabled)
         if now > self._started + FIRST_OPEN_PATIENCE_S:
             self._require_a_port()
+
+    def _find_blind(self, now: float) -> None:
+        site = self.site
+        troubles = [each.trouble for each in self._listeners.by_port.values() if each.trouble]
+        if sharing.LENT in troubles:  # somebody is at work there
+            self._excused_until = now + patience.patience_s(None)
+        until = patience.watched_until(site.motes.values())
+        if until and now < until:
+            if site.blind or self._was_blind:
+                site.incidents.append(Incident("back", None, "the fleet is heard again"))
+            site.blind, self._was_blind = None, False
+        elif now > self._excused_until and not site.blind:
+            cause = troubles[0] if troubles else "no mote answers on the cable"
+            site.blind = f"the monitor cannot hear the fleet: {cause}"
+            site.incidents.append(Incident("blind", None, site.blind))
 
     def _require_a_port(self) -> None:
         """Once any has opened, the monitor waits for ports for ever."""
@@ -139,6 +179,9 @@ class Session:
     def _greet(self, now: float) -> None:
         """Ask each mote who it is until it has said, and keep telling it that a host listens."""
         for port, speaker in self.recorder.speakers.items():
+            mote = self.site.motes.get(speaker.mote or "")
+            if speaker.boot and mote and mote.due_by and 0 < mote.due_by - now < patience.ANSWER_S:
+                speaker.boot, speaker.greet_at = None, 0  # it has been quiet for too long
             if now < speaker.greet_at:
                 continue
             self._listeners.by_port[port].say("host" if speaker.boot else "hello")

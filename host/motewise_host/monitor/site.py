@@ -1,9 +1,10 @@
 """What the lines so far say of each mote, and the incidents that follow. No I/O, and no clock."""
 
-from motewise_host.monitor.alarms import Alarms
+from motewise_host.monitor.alarms import Alarms, Moment
+from motewise_host.monitor.patience import RETURN_S, patience_s
 from motewise_host.monitor.state import Alarm, Incident, Mote
 from motewise_host.serial import lines
-from motewise_host.serial.lines import Boot, Change, Event, Model, Other, Reading, Status
+from motewise_host.serial.lines import Boot, Event, Model, Other, Reading, Status
 
 SILENT_EPOCHS = 3
 MAX_MOTES = 4096  # past it, lines are still stored, but new motes are not followed
@@ -17,19 +18,23 @@ class Site:
         self.motes: dict[str, Mote] = {}
         self.incidents: list[Incident] = []  # the caller takes these away
         self.alarms = Alarms(self.motes, self.incidents.append)
-        self.time = 0.0  # of what is being heard, in seconds since 1970
+        self.moment = Moment(0)  # of what is being heard
         self.epoch_s: float | None = None
         self.interval_s = 0.0
         self.blind: str | None = None  # why the fleet cannot be heard
         self.features: list[str] = []  # of the site's model
         self._remembered: dict[str, str] = {}
         self._remembered_alarms: dict[str, list[Alarm]] = {}
+        self._remembered_silent: set[str] = set()
         self._given: dict[str, str] = {}
         self._listening_since = now
 
-    def remember(self, names: dict[str, str], alarms: dict[str, list[Alarm]]) -> None:
-        """From an earlier run: names for motes that have no other, and the causes that were on."""
-        self._remembered, self._remembered_alarms = names, alarms
+    def remember(
+        self, names: dict[str, str], alarms: dict[str, list[Alarm]], silent: set[str]
+    ) -> None:
+        """From an earlier run: names for motes that have no other, the causes that were on, and
+        the motes that were silent."""
+        self._remembered, self._remembered_alarms, self._remembered_silent = names, alarms, silent
         for mote_id, causes in list(alarms.items()):
             if any(alarm.cause.reason == "site" for alarm in causes):
                 self._mote(mote_id)  # the event lasts until this one too has spoken, or is silent
@@ -38,24 +43,24 @@ class Site:
         """The fleet's own list. These motes are expected, and those struck off it no longer are."""
         for gone in self._given.keys() - names.keys():
             if mote := self.motes.pop(gone, None):
-                self.alarms.leave_site_events(mote, self.time)
+                self.alarms.leave_site_events(mote, self.moment.time)
         if names.keys() - self._given.keys():
             self._listening_since = now
         self._given = names
         for mote_id, name in names.items():
             self._mote(mote_id).name = name
 
-    def hear(self, port: str, name: str, event: Event, boot: str | None, now: float) -> None:
-        """`boot` is that of the mote on the port, if it has said."""
+    def hear(self, port: str | None, name: str, event: Event, boot: str | None, now: float) -> None:
+        """`boot` is that of the mote on the port, if it has said. No port is another monitor's."""
         mote = self._heard(event.mote, port, now)
-        mote.cable = port
+        mote.cable, mote.is_on_other_cable = port or "", not port
         if isinstance(event, Status):
             self._status(self._heard(event.sender, port, now), event)
         elif isinstance(event, Reading):
             mote.battery_mv = event.battery_mv
             self._reading(mote, event, boot)
-        elif isinstance(event, Change):
-            self.alarms.change(mote, event, self.time)
+        elif isinstance(event, lines.OwnBands):
+            mote.bands = _learned(event.bands)
         elif isinstance(event, Boot):
             self._boot(mote, event, name)
         elif isinstance(event, Model):
@@ -74,6 +79,12 @@ class Site:
         elif isinstance(event, Other) and _is_worth_telling(name, event):
             words = ", ".join(f"{key} {value}" for key, value in event.details.items())
             self._report(name, mote, words[:300])
+        if name not in ("error", "stopped"):
+            mote.due_by = now + patience_s(mote)
+
+    def change(self, mote_id: str, change: lines.Change) -> None:
+        if (mote := self.motes.get(mote_id)) and not mote.twin:
+            self.alarms.change(mote, change, self.moment.time)
 
     def repeats_a_reading(self, status: Status) -> bool:
         """Whether a record that is new holds a reading that is not."""
@@ -81,19 +92,21 @@ class Site:
         if not mote or not (last := mote.reading) or mote.boot != status.boot:
             return False
         if not isinstance(last, Status):
-            return bool(mote.cable) and not mote.silent
+            return bool(mote.cable or mote.is_on_other_cable) and not mote.silent
         same = (last.values, last.score, last.alarm) == (status.values, status.score, status.alarm)
         return same and abs(status.uptime_s - last.uptime_s) <= self.interval_s
 
-    def unplug(self, port: str) -> None:
+    def unplug(self, port: str, now: float) -> None:
         for mote in self.motes.values():
             if mote.cable == port:
                 mote.cable = ""
+                mote.due_by = min(mote.due_by or now, now + RETURN_S)
 
     def find_silent(self, now: float, cabled: set[str]) -> None:
         """`cabled` are the motes that have been on a port. Silence on the radio counts only
         while some mote is attached to hear it."""
-        if not any(mote.cable and mote.info and mote.info.relays for mote in self.motes.values()):
+        attached = (mote for mote in self.motes.values() if mote.cable or mote.is_on_other_cable)
+        if self.blind or not any(mote.info and mote.info.relays for mote in attached):
             self._listening_since = now
         for mote in self.motes.values():
             if mote.silent or not self.epoch_s:
@@ -106,7 +119,7 @@ class Site:
             if now - since > SILENT_EPOCHS * period_s:
                 mote.silent = True
                 self._report("silence", mote, f"not heard for {now - since:,.0f} s")
-                self.alarms.leave_site_events(mote, self.time)
+                self.alarms.leave_site_events(mote, self.moment.time)
 
     def all_features(self) -> list[str]:
         """The model's, and then those that only some motes have."""
@@ -124,14 +137,15 @@ class Site:
         if mote := self.motes.get(mote_id):
             return mote
         mote = Mote(mote_id, self._remembered.get(mote_id, ""))
+        mote.silent = mote_id in self._remembered_silent
         if len(self.motes) < MAX_MOTES:
             self.motes[mote_id] = mote
             self.alarms.remember(mote, self._remembered_alarms.pop(mote_id, []))
         return mote
 
-    def _heard(self, mote_id: str, port: str, now: float) -> Mote:
+    def _heard(self, mote_id: str, port: str | None, now: float) -> Mote:
         mote = self._mote(mote_id)
-        mote.heard_at, mote.heard_time, mote.port = now, self.time, port
+        mote.heard_at, mote.heard_time, mote.port = now, self.moment.time, port or ""
         if mote.silent:
             mote.silent = False
             self._report("back", mote, "heard again")
@@ -151,6 +165,9 @@ class Site:
 
     def _status(self, mote: Mote, status: Status) -> None:
         mote.battery_mv, mote.link = status.battery_mv, status.link
+        mote.is_on_other_cable = False
+        if not status.cause:
+            mote.bands = _learned(status.bands)
         if status.failed_visits:
             self._report(
                 "found", mote, f"it had heard no neighbour on {status.failed_visits} tries"
@@ -171,27 +188,25 @@ class Site:
             if mote.boot:
                 mote.earlier_boots.append(mote.boot)
             mote.boot = boot
-            mote.latest_changes.clear()
             is_latest = True
         else:
             is_latest = not _is_overtaken(reading, mote.reading)
         if is_latest:
             mote.reading = reading
-        if not mote.twin and mote.id in self.motes:
-            self._follow_causes(mote, reading, is_latest)
+        if is_latest and not mote.twin and mote.id in self.motes:
+            self._follow_causes(mote, reading)
 
-    def _follow_causes(self, mote: Mote, reading: Reading, is_latest: bool) -> None:
-        if is_latest and reading.snooze_s:
+    def _follow_causes(self, mote: Mote, reading: Reading) -> None:
+        if reading.snooze_s:
             mote.snooze_s = reading.snooze_s
-        if isinstance(reading, Status) and reading.cause:
-            self.alarms.change_by_radio(mote, reading.seq, reading.cause, self.time)
-        elif is_latest:
+        # While changes are still to come, they tell better what has happened, and when.
+        if not (reading.unconfirmed or isinstance(reading, Status) and reading.cause):
             taken = reading.seq
             if isinstance(reading, Status):
                 taken = int(reading.uptime_s / (self.interval_s or 1))
-            self.alarms.set_right(mote, reading, taken <= STARTING_READINGS, self.time)
-        if is_latest and mote.snooze_s and not reading.snooze_s:
-            self.alarms.end_snooze(mote, self.time)
+            self.alarms.set_right(mote, reading, taken <= STARTING_READINGS, self.moment)
+        if mote.snooze_s and not reading.snooze_s:
+            self.alarms.end_snooze(mote, self.moment)
 
     def _count_return(self, mote: Mote) -> None:
         mote.returns += 1
@@ -200,7 +215,16 @@ class Site:
             self._report("twin", mote, f"two boards have the id {mote.id}; take one away")
 
     def _report(self, kind: str, mote: Mote, detail: str) -> None:
-        self.incidents.append(Incident(kind, mote, detail))
+        event_id = self.moment.event_id(mote, kind)
+        self.incidents.append(Incident(kind, mote, detail, event_id=event_id))
+
+
+def _learned(bands: lines.Bands) -> dict[str, tuple[float, float]]:
+    return {
+        name: (low, high)
+        for name, (low, high) in bands.items()
+        if low is not None and high is not None
+    }
 
 
 def _is_overtaken(record: Reading, by: Reading | None) -> bool:

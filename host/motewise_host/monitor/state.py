@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, field
+from hashlib import sha256
 from uuid import uuid4
 
 from motewise_host.serial.lines import Boot, Cause, Clusters, Model, Reading
@@ -13,6 +14,11 @@ def new_id() -> str:
     return uuid4().hex
 
 
+def shared_id(*origin: object) -> str:
+    """The same in every monitor that hears of the same thing."""
+    return sha256(repr(origin).encode()).hexdigest()[:32]
+
+
 @dataclass
 class Alarm:
     """A cause that is on, as it began."""
@@ -20,7 +26,7 @@ class Alarm:
     cause: Cause
     words: str
     since: float
-    event_id: str = field(default_factory=new_id)
+    event_id: str
     is_told: bool = False  # to a person, which a snooze may prevent
     is_remembered: bool = False  # from an earlier run, and not yet heard of in this one
 
@@ -41,16 +47,16 @@ class Mote:
     battery_mv: int | None = None
     link: int | None = None
     heard_at: float | None = None  # on the monotonic clock
+    due_by: float | None = None  # likewise: when it must have spoken again on a cable
     silent: bool = False
     twin: bool = False
     boot: str | None = None  # that of `reading`
     earlier_boots: deque[str] = field(default_factory=lambda: deque(maxlen=4))
     returns: int = 0
     causes: dict[CauseKey, Alarm] = field(default_factory=dict)  # with its part in site events
-    # Each cause's latest change by radio: its number, and itself if it came before its turn
-    latest_changes: dict[CauseKey, tuple[int, Cause | None]] = field(default_factory=dict)
     snooze_s: int = 0
     bands: dict[str, tuple[float, float]] = field(default_factory=dict)  # usual now, by feature
+    is_on_other_cable: bool = False  # that of another monitor of this log
     heard_time: float | None = None  # in seconds since 1970
 
     @property
@@ -80,6 +86,7 @@ class Incident:
     motes: tuple[str, ...] = ()  # that share a site event
     snoozed: bool = False
     is_approximate: bool = False  # its time, since a restart took the mote's clock
+    is_repeat: bool = False  # an alarm that an earlier run has told of, and that is still on
     reading: Reading | None = field(init=False)  # the mote's last, at that moment
 
     def __post_init__(self) -> None:

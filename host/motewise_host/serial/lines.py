@@ -21,6 +21,7 @@ LEARNED = ("neighbours", "history", "step", "noisy")
 REASONS = ("below_limit", "above_limit", "out_of_range", "frozen", "missing", *LEARNED, "site")
 
 MoteId = Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")]
+ChangeId = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 Word = Annotated[str, Field(max_length=200)]
 Whole = Annotated[int, Field(ge=-(2**53), le=2**53)]
 Period = Annotated[int, Field(gt=0, le=2**40)]
@@ -51,12 +52,14 @@ class Boot(Event):
     boot: Word
     version: Word = ""
     bundle: Word = ""
+    runs: Word = ""
     mode: Word = "gossip"
     power: Word = "mains"
     features: Annotated[list[Word], Field(max_length=MAX_FEATURES)] = []
     links: list[Word] = []
     interval_ms: Period
     epoch_ms: Period
+    journal: Whole = 0  # the changes that it can keep for a host
     reset: Word = ""
     restored: Whole = 0
     last_error: str | None = None
@@ -79,7 +82,6 @@ class Cause(BaseModel):
     low: Number | None = None
     high: Number | None = None
     step: Annotated[float, Field(ge=0, le=1e100)] = 0  # of the grid that those were on
-    change: Literal["alarm", "clear", "adopted"] | None = None
     neighbours: Annotated[list[Word], Field(max_length=8)] = []
 
     @model_validator(mode="after")
@@ -91,7 +93,7 @@ class Cause(BaseModel):
 
     def facts(self) -> dict[str, Any]:
         """As users' programs get them."""
-        return self.model_dump(include=Cause.model_fields.keys() - {"step", "change"})
+        return self.model_dump(include=Cause.model_fields.keys() - {"step"})
 
     @property
     def key(self) -> tuple[str | None, str | None]:
@@ -107,11 +109,28 @@ class Cause(BaseModel):
         return REASONS.index(self.reason) if self.reason in REASONS else len(REASONS)
 
 
-class Change(Event, Cause):
-    """A cause has begun or ended on the mote that speaks."""
+class Change(Cause):
+    """A cause has begun or ended: an entry of a mote's journal."""
 
     reason: Word
     feature: Word
+    change: Literal["alarm", "clear", "adopted"]
+    id: ChangeId
+    after: ChangeId | None = None  # the entry before it, if the mote still holds that
+    ago_ms: Annotated[int, Field(ge=0, lt=2**40)] = 0
+    approximate: bool = False  # it may be older
+    dropped: Annotated[int, Field(ge=0, le=2**16)] = 0  # entries, to make room for this one
+
+
+class OwnChange(Event, Change):
+    """On the mote that speaks."""
+
+
+Bands = Annotated[dict[Word, tuple[Number | None, Number | None]], Field(max_length=MAX_FEATURES)]
+
+
+class OwnBands(Event):
+    bands: Bands
 
 
 class Reading(Event):
@@ -123,6 +142,7 @@ class Reading(Event):
     alarm: Annotated[int, Field(ge=0, le=1)]
     battery_mv: Whole | None = None
     snooze_s: Whole = 0
+    unconfirmed: Whole = 0  # changes in its journal
     causes: Annotated[list[Cause] | None, Field(max_length=80)] = None  # that are on
 
 
@@ -130,7 +150,9 @@ class Status(Reading):
     sender: Annotated[MoteId, Field(alias="from")]
     boot: Word
     why: Word = "routine"  # or alarm, or the name of a command that it confirms
-    cause: Cause | None = None  # that has begun or ended, in place of `causes`
+    cause: Change | None = None  # in place of `causes`
+    runs: Word = ""
+    bands: Bands = {}
     failed_visits: Whole = 0
     uptime_s: Whole = 0
     link: Whole | None = None
@@ -182,7 +204,8 @@ _SHAPES: dict[str, type[Event]] = {
     "boot": Boot,
     "info": Boot,
     "reading": Reading,
-    "cause": Change,
+    "cause": OwnChange,
+    "bands": OwnBands,
     "status": Status,
     "model": Model,
     "epoch": Epoch,

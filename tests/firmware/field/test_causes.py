@@ -33,7 +33,8 @@ def read(fleet, point, count=10, rng=random.Random(0)):  # noqa: B008
 def changes(fleet):
     """As the far mote printed them, and as they came out of the host's cable."""
     own = [fields for _, index, fields in fleet.events("cause") if index == 2]
-    return own, [fields["cause"] for _, _, fields in fleet.events("status") if "cause" in fields]
+    heard = [fields["cause"] for _, _, fields in fleet.events("status") if "cause" in fields]
+    return [[each | {"ago_ms": None} for each in told] for told in (own, heard)]
 
 
 def last_record(fleet):

@@ -56,8 +56,16 @@ def start(run):
         yield lambda: Monitor(db)
 
 
-def change(seq, kind, cause, sender=B, **fields):
-    cause = cause | {"change": kind}
+def entry(number, kind, cause, after=None):
+    return cause | {"change": kind, "id": f"{number:016x}", "after": after and f"{after:016x}"}
+
+
+def own_change(number, kind, cause, after=None, **fields):
+    return line("cause", A, **entry(number, kind, cause, after), **fields)
+
+
+def change(seq, kind, cause, sender=B, after=None, number=None, **fields):
+    cause = entry(number or seq, kind, cause, after)
     return status_line(A, sender, seq, why="alarm", cause=cause, **{"alarm": 1} | fields)
 
 
@@ -68,7 +76,7 @@ def routine(seq, *causes, **fields):
 def test_an_event_has_the_released_keys_and_its_cause(start):
     monitor = start()
     monitor.site.alarms.units = {"shed": {"t": "°C"}}
-    monitor.hear(reading_line(A, 50, values={"t": 0.9}), line("cause", A, change="alarm", **FROST))
+    monitor.hear(reading_line(A, 50, values={"t": 0.9}), own_change(1, "alarm", FROST))
     (event,) = monitor.told
     assert len(event.pop("event_id")) == 32
     assert event == {
@@ -103,16 +111,19 @@ def test_predictors_are_named(start):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_records_in_any_order_tell_of_each_cause_once_and_leave_the_true_state(start, seed):
-    records = [
-        routine(1),
-        change(2, "alarm", DRY),
-        change(3, "alarm", FROST),
-        routine(4, FROST, DRY),
-    ]
-    records += [change(5, "clear", FROST), change(5, "clear", FROST)]
+    journal = [("alarm", DRY), ("alarm", FROST), ("clear", FROST)]
+
+    def changes(seq):
+        return [
+            change(seq + at, *each, number=at + 1, after=at or None)
+            for at, each in enumerate(journal)
+        ]
+
+    first = changes(2)
+    records = [routine(1), *first, first[2], routine(5, DRY, unconfirmed=3)]
     random.Random(seed).shuffle(records)
     monitor = start()
-    told = monitor.hear(*records, routine(6, DRY))
+    told = monitor.hear(*records, *changes(6), routine(9, DRY))
     assert [kind for kind, reason in told if reason == "history"] == ["alarm"]
     assert [kind for kind, reason in told if reason == "below_limit"] == ["alarm", "clear"]
 
@@ -129,6 +140,48 @@ def test_a_mote_that_lost_its_memory_in_a_frost_does_not_clear_it(start):
     monitor.hear(routine(9, FROST))
     fresh = {"boot": "again", "uptime_s": 1}
     assert monitor.hear(routine(1, **fresh), change(2, "alarm", FROST, **fresh)) == []
+
+
+def test_a_late_change_has_the_time_at_which_it_happened(start):
+    monitor = start()
+    monitor.hear(own_change(1, "alarm", FROST, ago_ms=7_200_000, approximate=1, dropped=4))
+    monitor.hear(own_change(2, "clear", FROST, 1, ago_ms=3_600_500))
+    assert [(e["event"], e["time"][11:], e["approximate"]) for e in monitor.told] == [
+        ("dropped", "06:00:02.000Z", True),
+        ("alarm", "06:00:02.000Z", True),
+        ("clear", "07:00:02.500Z", False),
+    ]
+    assert monitor.told[0]["detail"].startswith("4 beginnings and ends")
+
+
+def test_a_gap_is_asked_for_and_nothing_after_it_is_confirmed(start):
+    monitor = start()
+    replies = monitor.recorder.confirmer.replies
+    assert monitor.hear(change(1, "alarm", DRY)) == [("alarm", "history")]
+    assert replies() == [("tty", f"stored {B} {1:016x}")]
+    assert monitor.hear(change(3, "clear", FROST, after=2), routine(4, unconfirmed=2)) == []
+    assert replies() == [("tty", f"resend {B} {1:016x}")]
+    again = change(5, "alarm", FROST, number=2), change(6, "clear", FROST, number=3, after=2)
+    assert monitor.hear(*again) == [("alarm", "below_limit"), ("clear", "below_limit")]
+    assert replies() == [("tty", f"stored {B} {3:016x}")]
+
+
+def test_a_mote_that_cannot_hear_its_cable_is_still_heard(start):
+    monitor = start()
+    waiting = [reading_line(A, seq, alarm=1, causes=[DRY], unconfirmed=1) for seq in range(20, 32)]
+    assert monitor.hear(*waiting) == [("alarm", "history")]
+    assert monitor.hear(own_change(2, "alarm", FROST, 1)) == [("alarm", "below_limit")]
+    assert monitor.recorder.confirmer.replies() == [("tty", f"resend {A}")]
+
+
+def test_lines_that_waited_in_a_ports_buffer_do_not_date_an_alarm(start):
+    monitor = start()
+    monitor.recorder.take(Heard(monitor.time + 1.5, "tty", "opened", [""]), 1)
+    assert monitor.hear(own_change(1, "alarm", FROST)) == []
+    monitor.hear(boot_line(A, "shed", "info", journal=32))
+    assert monitor.recorder.confirmer.replies() == [("tty", f"resend {A}")]
+    monitor.hear(own_change(1, "alarm", FROST, ago_ms=60_000))
+    assert monitor.told[0]["time"][11:] == "07:59:04.000Z"
 
 
 def test_a_new_monitor_tells_what_is_on_and_what_has_ended_and_stores_nothing_twice(start):
@@ -192,8 +245,8 @@ def test_a_board_with_the_released_firmware_is_still_watched_and_may_be_upgraded
 def test_unlike_motes_and_their_alarms_are_shown_exported_and_reported(start, run):
     monitor = start()
     soil = {"values": {"soil": 31.5, "t": 0.9}}
-    monitor.hear(reading_line(A, 50, alarm=1, causes=[]), line("cause", A, change="alarm", **DRY))
-    monitor.hear(change(1, "alarm", FROST, **soil), line("cause", A, change="adopted", **DRY))
+    monitor.hear(reading_line(A, 50, alarm=1, causes=[]), own_change(1, "alarm", DRY))
+    monitor.hear(change(1, "alarm", FROST, **soil), own_change(2, "adopted", DRY))
     sheet = sheets.motes_sheet(monitor.site, sheets.ordered(monitor.site), 2)
     assert [row[4:7] for row in (sheet.header, *sheet.rows)] == [
         ["t", "h", "soil"],

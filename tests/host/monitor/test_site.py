@@ -42,7 +42,7 @@ def test_a_named_mote_that_is_never_heard_is_silent_until_its_name_is_taken_over
 def test_a_pulled_cable_silences_its_own_mote_and_not_the_whole_fleet():
     site = site_with_one_cable()
     hear(site, status_line(A, B, 1), 2)
-    site.unplug("tty")
+    site.unplug("tty", 2)
     assert silent_at(site, 100) == ["shed"]
     hear(site, reading_line(A, 1), 101)
     assert silent_at(site, 125) == []
