@@ -2,7 +2,6 @@
 
 import csv
 import json
-import site
 import subprocess
 import sys
 from pathlib import Path
@@ -31,7 +30,8 @@ def install_wheel(folder):
     )
     # A path in a .pth file is added as it is: the editable install that it holds is not followed.
     (packages,) = folder.glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    borrowed = [path for path in sys.path if path.endswith("site-packages")]
+    (packages / "borrowed.pth").write_text("\n".join(borrowed))
     return folder / "bin"
 
 
