@@ -1,6 +1,9 @@
 import io
 import json
+import os
+import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -69,6 +72,27 @@ def wire(tmp_path):
     yield make
     for each in wires:
         each.close()
+
+
+@pytest.fixture
+def watch(run):
+    """Runs `monitor` while `scene` plays in another thread, and then presses Ctrl-C."""
+
+    def watch(scene, *arguments):
+        def play():
+            try:
+                scene()
+            finally:
+                os.kill(os.getpid(), signal.SIGINT)
+
+        with ThreadPoolExecutor() as pool:
+            playing = pool.submit(play)
+            result = run("monitor", *arguments)
+            playing.result()
+        assert result.status == 0, result
+        return result
+
+    return watch
 
 
 @pytest.fixture

@@ -34,7 +34,7 @@ def test_hello_is_answered_through_noise_and_bad_commands_are_named(world):
     board = world.add(settings(device={"name": 'a "b"\n'}))
     world.run(40)
     models = len(board.events("model"))
-    board.type(b"\xff\xfe" * 300 + b"#hello\r\n#\xff\n#" + b"x" * 99 + b"\n#dance\n#save\n")
+    board.type(b"\xff\xfe" * 300 + b"#hello\r\n#\xff\n#" + b"x" * 299 + b"\n#dance\n#save\n")
     world.run(1)
     assert board.last("info") | {"up": 0} == board.last("boot")
     assert board.last("info")["name"] == 'a "b"\n'

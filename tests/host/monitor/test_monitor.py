@@ -9,7 +9,6 @@ import signal
 import subprocess
 import termios
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -46,27 +45,6 @@ def stored(text):
 def incidents(*kinds):
     rows = log("SELECT mote, kind FROM incidents ORDER BY id")
     return [row for row in rows if row[1] in kinds]
-
-
-@pytest.fixture
-def watch(run):
-    """Runs `monitor` while `scene` plays in another thread, and then presses Ctrl-C."""
-
-    def watch(scene, *arguments):
-        def play():
-            try:
-                scene()
-            finally:
-                os.kill(os.getpid(), signal.SIGINT)
-
-        with ThreadPoolExecutor() as pool:
-            playing = pool.submit(play)
-            result = run("monitor", *arguments)
-            playing.result()
-        assert result.status == 0, result
-        return result
-
-    return watch
 
 
 def test_a_traceback_is_shown_with_its_real_place(watch, wire):
