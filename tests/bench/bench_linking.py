@@ -32,8 +32,9 @@ def load(name):
     kept.append(__import__(name, None, None, ("",)))
     return used() - before
 kept = []
-for name in sys.argv[1:]:
-    print(min(load(name) for _ in range(3)))
+sys.modules["_"] = __import__(sys.argv[1])
+for name in sys.argv[2:]:
+    print(min(load("_." + name.partition(".")[2]) for _ in range(3)))
 """
 
 
@@ -52,13 +53,14 @@ def beginnings(unit):
 def weigh(folder):
     bundle.write(bundle.build("x86"), folder)
     parts = [(u, *each) for u in linked.current().origins for each in beginnings(u).items()]
+    package = linked.package(linked.bundle_id())
     names = [f"{unit}{number}" for number, (unit, *_) in enumerate(parts)]
     for name, (*_, source) in zip(names, parts, strict=True):
         path = name.replace(".", "/")
         bundle.write(
             {f"lib/{path}.mpy": bundle.compile_module(f"{path}.py", source, "x86")}, folder
         )
-    command = [INTERPRETER, "-X", "heapsize=8M", "-c", WEIGH, *names]
+    command = [INTERPRETER, "-X", "heapsize=8M", "-c", WEIGH, package, *names]
     sizes = subprocess.check_output(command, env={"MICROPYPATH": str(folder / "lib")}).split()
     sources = linked.current().sources
     imported = set(re.findall(r"from (?:\.|\w+\.)(\w+) import", "".join(sources.values())))

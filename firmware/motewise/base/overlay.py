@@ -31,8 +31,10 @@ def fetch(name: str) -> Any:
     if name != _name or not _module:
         _name = name
         _module = None
-        path = __name__.rpartition(".")[0] + "." + name
-        setattr(__import__(path), name, None)
+        path = "_." + name  # as the linker calls its package
+        package = __import__(path)
+        setattr(package, name, None)  # or the slot that is deleted would still point to it
+        delattr(package, name)
         _module = sys.modules.pop(path)
     return _module
 

@@ -69,8 +69,8 @@ def compile_module(name: str, text: str, arch: str) -> bytes:
     source = text.encode()
     if name.startswith("motewise/"):  # -O3 leaves out line numbers
         options = [f"-march={arch}", "-O3", "-s", name.removeprefix("motewise/")]
-    else:  # a unit's name is on the heap already
-        options = [f"-march={arch}", "-O2", "-s", name.removesuffix(".py").replace("/", ".")]
+    else:
+        options = [f"-march={arch}", "-O2", "-s", linked.name_in_tracebacks(name)]
     recipe = repr((version("mpy-cross"), options)).encode()
     cached = cache_folder() / "mpy" / f"{hashlib.sha256(recipe + source).hexdigest()}.mpy"
     if cached.exists():

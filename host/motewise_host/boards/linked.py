@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from motewise_host.boards import linker
+from motewise_host.boards.linker.program import FIRST_UNIT, PACKAGE
 from motewise_sim import porting
 from motewise_sim.unix_port import cache_folder
 
@@ -37,6 +38,13 @@ def bundle_id() -> str:
 def package(bundle: str) -> str:
     """Two bundles' units never share a path, so an update that is cut short cannot mix them."""
     return f"motewise_{bundle}"
+
+
+def name_in_tracebacks(path: str) -> str:
+    """A unit's is on the heap already. Only the first one's tells the bundle."""
+    folder, _, unit = path.removesuffix(".py").partition("/")
+    is_short = folder.startswith(package("")) and unit != FIRST_UNIT
+    return f"{PACKAGE}.{unit}" if is_short else _module(path)
 
 
 @cache

@@ -6,7 +6,9 @@ from functools import lru_cache
 from motewise_host.boards import linked
 from motewise_host.boards.linker import Linked
 
-_FRAME = re.compile(r'  File "motewise_([0-9a-f]{8})[./](\w+)(?:\.py)?", line (\d{1,6}), in .*')
+_FRAME = re.compile(
+    r'  File "(?:motewise_([0-9a-f]{8})|_)[./](\w+)(?:\.py)?", line (\d{1,6}), in .*'
+)
 _BUNDLE = re.compile(r'(?:boot|info) \{.*"bundle":"([0-9a-f]{8})"')
 # What users' own code raises has real names already.
 _OUR_CAUSE = re.compile(r'"last_error":"|^error \{(?!.*"where":"(?:sensor|on_verdict)")')
@@ -24,8 +26,8 @@ class Translator:
     def line(self, text: str) -> str:
         ends_our_traceback, self._raised_by_us = self._raised_by_us, False
         if frame := _FRAME.fullmatch(text):
-            self._bundle, self._raised_by_us = frame[1], True
-            return _frame(frame[1], frame[2], int(frame[3])) or text
+            self._bundle, self._raised_by_us = frame[1] or self._bundle, True
+            return (self._bundle and _frame(self._bundle, frame[2], int(frame[3]))) or text
         if text.startswith(("boot {", "info {")):
             self._bundle = found[1] if (found := _BUNDLE.match(text)) else ""
         is_ours = ends_our_traceback and not text.startswith("  File ")

@@ -380,3 +380,106 @@ def test_a_method_stays_if_a_later_stage_of_the_boot_calls_it(both):
                 unload("motewise", "second")
             """),
     )
+
+
+def test_inlining_keeps_values_and_the_order_of_effects(both):
+    text = both(
+        "(None, 7, 3, 3, 'small', 2, 11, 4) a b b c d end e f g g 5",
+        main="""
+            said = []
+            def say(word):
+                said.append(word)
+                return len(said)
+            def backwards(first, second): return second + first
+            def doubled(count): return count + count
+            def sort(count, limit=5):
+                count += 1
+                if count > limit:
+                    return "large"
+                return "small"
+            def found(items):
+                for index, item in enumerate(items):
+                    if item:
+                        return index
+            def guarded(word):
+                try:
+                    return 1 // 0
+                except ZeroDivisionError as error:
+                    say(word)
+                    return say("d")
+                finally:
+                    say("end")
+            def quiet(word): say(word)
+            def never(word):
+                say(word)
+                return True
+            def work(count):
+                total = backwards(say("a"), say("b"))
+                twice = doubled(say("b")) + 1
+                guarded("c")
+                nothing = quiet("e")
+                if not count and never("never"):
+                    pass
+                size = sort(count)
+                index = found([0, 0, 1])
+                return nothing, twice, total, count, size, index, say("f") + 3, last(count)
+            def last(count):
+                while say("g") < 10:
+                    pass
+                return count + 1
+            def run(count=3):
+                result, other = work(count), work
+                print(result, *said, 5)
+            """,
+    )
+    assert text.count("def ") == 6  # say, found, never, work, last and run
+
+
+def test_a_method_goes_where_it_is_called_unless_its_class_may_be_absent():
+    result = linked_from(
+        parts="""
+            class Common:
+                @property
+                def gauge(self): return self.for_all()
+                def for_all(self): return "for all"
+                def for_few(self):
+                    print("for few")
+                    return self
+            """,
+        few="""
+            class Extra:
+                def unusual(self):
+                    print("extra")
+                    return self
+            def make(common):
+                common.for_few().for_few()
+                return Extra()
+            """,
+        main="""
+            from motewise.parts import Common
+            def run(is_few):
+                common, extra = Common(), None
+                if is_few:
+                    from motewise.few import make
+                    extra = make(common)
+                return common.gauge, extra and extra.unusual().unusual()
+            """,
+    )
+    first, late = (result.sources[f"motewise_0123abcd.{unit}"] for unit in ("start", "e"))
+    assert "for all" in first and "property" not in first
+    assert "for few" in late and "extra" in late
+
+
+def test_a_deleted_attribute_gives_its_value_back(both, tmp_path):
+    main = """
+        class Holder:
+            def __init__(self): self.load_ = bytes(9000)
+        def run():
+            holder = Holder()
+            del holder.load_
+            return holder, hasattr(holder, "load_")
+        """
+    both("False", call="print(run()[1])", main=main)
+    weigh = "import gc; kept = run(); str(kept); gc.collect(); print(gc.mem_alloc())"
+    plain, small = (int(output({}, tmp_path / each, weigh)) for each in ("plain", "linked"))
+    assert small < 9000 < plain

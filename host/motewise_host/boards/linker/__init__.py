@@ -9,10 +9,12 @@ from motewise_host.boards.linker.assemble import assemble
 from motewise_host.boards.linker.boot import set_apart
 from motewise_host.boards.linker.families import mark_own_attributes
 from motewise_host.boards.linker.fold import fold, reassigned
+from motewise_host.boards.linker.inline import inline
+from motewise_host.boards.linker.methods import call_properties, lift_those_that_stay
 from motewise_host.boards.linker.modules import Modules
 from motewise_host.boards.linker.outside import private_names
 from motewise_host.boards.linker.overlays import make_overlays
-from motewise_host.boards.linker.program import FETCH, Origin
+from motewise_host.boards.linker.program import FETCH, PACKAGE, Origin
 from motewise_host.boards.linker.prune import prune
 from motewise_host.boards.linker.shorten import Shortener
 from motewise_host.boards.linker.texts import slice_strings
@@ -37,19 +39,23 @@ def link(sources: dict[str, str], roots: list[str], package: str) -> Linked:
     definitions = prune(definitions, starts)
     private = private_names(definitions.values(), roots)
     families = mark_own_attributes(definitions, private)
-    definitions = set_apart(make_overlays(definitions, starts, private), starts)
+    call_properties(definitions, private)
+    definitions = make_overlays(definitions, starts, private)
+    definitions = lift_those_that_stay(definitions, roots, private)
+    definitions = inline(set_apart(definitions, starts), starts)
     groups = split(definitions, roots)
-    units = assemble(groups, package, reassigned(definitions))
+    units = assemble(groups, roots[0], reassigned(definitions))
     shortener = Shortener(units, private)
 
     stubs: dict[str, str] = {}
+    naming = f"__import__('sys').modules[{PACKAGE!r}] = __import__({package!r})\n"
     for root in roots:
         module, _, function = root.partition(":")
         home = next(
             name for name, unit in units.items() if definitions[root].statement in unit.body
         )
-        line = f"from {package}.{home} import {shortener.globals[home][root]} as {function}\n"
-        stubs[module] = stubs.get(module, "") + line
+        line = f"from {PACKAGE}.{home} import {shortener.globals[home][root]} as {function}\n"
+        stubs[module] = stubs.get(module, naming) + line
     texts, origins = {}, {}
     for (name, unit), group in zip(units.items(), groups, strict=True):
         if group[0].boot_only or group[0].overlay:

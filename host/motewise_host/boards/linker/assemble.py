@@ -1,4 +1,4 @@
-"""Step 9: makes each unit a module, which imports from the others what it refers to."""
+"""Makes each unit a module, which imports from the others what it refers to."""
 
 import ast
 import copy
@@ -6,7 +6,15 @@ import graphlib
 from typing import Any
 
 from motewise_host.boards.linker.names import cheap_names
-from motewise_host.boards.linker.program import FETCH, Definition, is_ours, unloaded_by, variables
+from motewise_host.boards.linker.program import (
+    FETCH,
+    FIRST_UNIT,
+    PACKAGE,
+    Definition,
+    is_ours,
+    unloaded_by,
+    variables,
+)
 from motewise_sim.errors import JobError
 
 UNDO = "__del__"  # in ROM, and no name that the linker gives out
@@ -20,15 +28,16 @@ for name__ in {units!r}.split():
 """
 
 
-def assemble(
-    units: list[list[Definition]], package: str, changing: set[str]
-) -> dict[str, ast.Module]:
+def assemble(units: list[list[Definition]], root: str, changing: set[str]) -> dict[str, ast.Module]:
     """By name within the package. `changing` has the symbols that functions assign to."""
-    names = cheap_names(set())
-    named = dict(zip(names, units, strict=False))
+    names = cheap_names({FIRST_UNIT})
+    named = {
+        FIRST_UNIT if root in (each.symbol for each in unit) else next(names): unit
+        for unit in units
+    }
     homes = {each.symbol: name for name, unit in named.items() for each in unit}
     boot_units = tuple(name for name, unit in named.items() if unit[0].boot_only)
-    unloading = _UNLOADING.format(package=package, units=" ".join(boot_units), undo=UNDO)
+    unloading = _UNLOADING.format(package=PACKAGE, units=" ".join(boot_units), undo=UNDO)
     overlays = {name for name, unit in named.items() if unit[0].overlay}
     modules, imported = {}, {}
     for name, unit in named.items():
@@ -106,6 +115,16 @@ class _Wiring(ast.NodeTransformer):
 
     def visit_Expr(self, node: ast.Expr) -> Any:
         return ast.parse(self._unloading).body if unloaded_by(node) else self.generic_visit(node)
+
+    def visit_Delete(self, node: ast.Delete) -> list[ast.stmt]:
+        """The slot of an attribute that is deleted would still hold its value."""
+        self.generic_visit(node)
+        attributes = [each for each in node.targets if isinstance(each, ast.Attribute)]
+        if not attributes or any(isinstance(each, ast.Call) for each in ast.walk(node)):
+            return [node]
+        clearing = ast.Assign([*copy.deepcopy(attributes)], ast.Constant(None))
+        clearing.origin = getattr(node, "origin", None)  # type: ignore[attr-defined]
+        return [clearing, node]
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         self.generic_visit(node)

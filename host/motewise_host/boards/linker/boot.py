@@ -1,4 +1,4 @@
-"""Step 7: sets apart what only a boot runs, so that the firmware's `unload` gives all of it back.
+"""Sets apart what only a boot runs, so that the firmware's `unload` gives all of it back.
 
 Boot code starts at the imports, in the function that calls `unload`, of the modules that it names.
 It takes in each function, method and constructor that only boot code uses, and only ever calls.

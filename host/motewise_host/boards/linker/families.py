@@ -1,4 +1,4 @@
-"""Step 5: marks the attributes that are only ever reached through `self`, as `_slot#Timer`.
+"""Marks the attributes that are only ever reached through `self`, as `_slot#Timer`.
 
 Nothing but a class and its relatives can see such an attribute, so other families of classes can
 use the same short name for one of theirs.

@@ -1,4 +1,4 @@
-"""Step 2: folds the modules into one name space, with constants inlined and annotations gone."""
+"""Folds the modules into one name space, with constants inlined and annotations gone."""
 
 import ast
 import itertools

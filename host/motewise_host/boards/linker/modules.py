@@ -1,4 +1,4 @@
-"""Step 1: reads what each top-level name of a ported module stands for."""
+"""Reads what each top-level name of a ported module stands for."""
 
 import ast
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Step 4: finds the names that reach outside the firmware, and refuses code that hides them."""
+"""Finds the names that reach outside the firmware, and refuses code that hides them."""
 
 import ast
 from collections.abc import Iterable
@@ -40,7 +40,9 @@ def private_names(definitions: Iterable[Definition], roots: Iterable[str]) -> Pr
                     cause = "a class must be at the top level, and have one base at most"
                     raise LinkError(definition.module, node, cause)
                 bases[name] = [ast.unparse(base) for base in node.bases]
-            case ast.Constant(str(text)):
+            case ast.Call(ast.Name(function), [_, ast.Constant(str(text)), *_]) if (
+                function in _BY_STRING
+            ):
                 strings.add(text)
             case ast.keyword(str(name)):
                 keywords.add(name)

@@ -1,11 +1,10 @@
-"""Step 6: makes an overlay of each module's `@seldom` functions, for base/overlay.py to load.
+"""Makes an overlay of each module's `@seldom` functions, for base/overlay.py to load.
 
 An overlay takes in each definition that nothing but overlays uses, and has its own copy of what
 others use too. What cannot be loaded twice stays behind, with all that it uses: a kernel, a
 variable, a table that can change, a class that two overlays share, and code that loads other code.
 
-A method can go too, as a function, if it is the only one of its name and is only ever called.
-Any other `@seldom` method leaves a stub in its class.
+A movable method (methods.py) can go too. Any other `@seldom` method leaves a stub in its class.
 """
 
 import ast
@@ -15,6 +14,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from motewise_host.boards.linker.fold import reassigned
+from motewise_host.boards.linker.methods import lift, movable_methods
 from motewise_host.boards.linker.outside import Private
 from motewise_host.boards.linker.program import (
     SELDOM,
@@ -35,17 +35,13 @@ from motewise_host.boards.linker.program import (
 def make_overlays(
     definitions: dict[str, Definition], roots: list[str], private: Private
 ) -> dict[str, Definition]:
-    movable = _movable_methods(definitions, private)
+    movable = movable_methods(definitions, private)
     definitions, doors = _open_doors(definitions, movable)
     graph = _Graph(definitions, doors, movable)
     staying = graph.staying(roots)
-    lifted = {name: symbol for name, symbol in movable.items() if symbol not in staying}
-    for symbol in lifted.values():
-        owner, method = graph.methods[symbol]
-        definitions[owner].statement.body.remove(method)  # type: ignore[attr-defined]
-        definitions[symbol] = Definition(symbol, as_function(owner, method))
+    definitions = lift(definitions, {name: s for name, s in movable.items() if s not in staying})
     for definition in definitions.values():
-        _DirectCalls(lifted, doors).visit(definition.statement)
+        _DirectCalls(doors).visit(definition.statement)
 
     result = {symbol: each for symbol, each in definitions.items() if symbol in staying}
     for overlay, contents in _contents(definitions, graph, staying).items():
@@ -55,24 +51,6 @@ def make_overlays(
             statement = _renamed(definitions[symbol].statement, names)
             result[name] = Definition(name, statement, overlay=overlay)
     return result
-
-
-def _movable_methods(definitions: dict[str, Definition], private: Private) -> dict[str, str]:
-    """The symbol that each would have as a function, by its name."""
-    nodes = [node for each in definitions.values() for node in ast.walk(each.statement)]
-    callees = {node.func for node in nodes if isinstance(node, ast.Call)}
-    other_uses = Counter(attribute_of(node) for node in nodes if node not in callees)
-    other_uses.update(
-        attribute_of(node) for node in callees if ast.unparse(node).startswith("super(")
-    )
-    return {
-        name: symbol + method.name
-        for symbol, definition in definitions.items()
-        for method in methods_of(definition.statement)
-        if (name := method.name[1:]).partition("#")[0] in private.attributes
-        and other_uses[name] == 1  # its definition
-        and set(map(ast.unparse, method.decorator_list)) <= {SELDOM}
-    }
 
 
 def _open_doors(
@@ -196,19 +174,11 @@ def _imported(node: Any) -> str:
 
 
 class _DirectCalls(ast.NodeTransformer):
-    """Leaves a plain name as the only way to refer to a lifted method or to a door."""
+    """Leaves a plain name as the only way to refer to a door."""
 
-    def __init__(self, lifted: dict[str, str], doors: list[str]) -> None:
-        self._lifted = lifted
+    def __init__(self, doors: list[str]) -> None:
         self._doors = doors
         self._locals: dict[str, str] = {}
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        self.generic_visit(node)
-        if isinstance(node.func, ast.Attribute) and node.func.attr in self._lifted:
-            node.args.insert(0, node.func.value)
-            node.func = ast.Name(self._lifted[node.func.attr], ast.Load())
-        return node
 
     def visit_ImportFrom(self, node: Any) -> Any:
         """A local variable would hold the overlay for as long as the function runs."""

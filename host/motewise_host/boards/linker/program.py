@@ -10,13 +10,16 @@ Every variable's name in their trees says what it refers to:
 """
 
 import ast
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from motewise_sim.errors import JobError
 
 LOADER = "motewise.base.overlay"
+# MicroPython interns the full name of each module that it loads, so the package gets a short one.
+PACKAGE = "_"
+FIRST_UNIT = "start"  # it has the entry point, so every traceback passes through it
 SELDOM, FETCH = f"{LOADER}:seldom", f"{LOADER}:fetch"
 
 
@@ -86,6 +89,16 @@ def reach(symbols: Iterable[str], refers: Mapping[str, set[str]]) -> set[str]:
         waiting += (new := refers.get(waiting.pop(), set()) - found)
         found |= new
     return found
+
+
+def rewrite(tree: Any, change: Callable[[ast.AST], Any]) -> Any:
+    """Replaces each node, from the leaves up. A statement may become a list of them."""
+
+    class Rewriter(ast.NodeTransformer):
+        def visit(self, node: ast.AST) -> Any:
+            return change(self.generic_visit(node))
+
+    return Rewriter().visit(tree)
 
 
 def variables(node: ast.AST) -> Iterator[str]:

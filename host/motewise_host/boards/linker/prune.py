@@ -1,4 +1,4 @@
-"""Step 3: drops the definitions and methods that the entry points cannot reach."""
+"""Drops the definitions and methods that the entry points cannot reach."""
 
 import ast
 from collections.abc import Iterable

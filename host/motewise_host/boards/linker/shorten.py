@@ -1,4 +1,4 @@
-"""Step 11: gives private names those that cost least.
+"""Gives private names those that cost least.
 
 A name costs nothing if the interpreter has it in ROM. A unit's bytecode refers to the first 127
 of its names with one byte and to the rest with two, so globals and parameters borrow the names of

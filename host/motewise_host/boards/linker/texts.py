@@ -1,4 +1,4 @@
-"""Step 10: keeps the short strings of code that is given back from being interned for ever.
+"""Keeps the short strings of code that is given back from being interned for ever.
 
 MicroPython interns a string of up to ten characters as it loads it, but not a slice of a longer
 one. So a unit that does not stay takes its own short strings out of one long one.

@@ -1,4 +1,4 @@
-"""Step 8: groups the definitions that are always loaded together.
+"""Groups the definitions that are always loaded together.
 
 Code is loaded at an *entry*: the program's start, or a row of imports within a function. An entry
 needs all that its names refer to, less what is sure to be loaded by the time it is reached.
@@ -38,6 +38,11 @@ def split(definitions: dict[str, Definition], roots: Iterable[str]) -> list[list
     return units + list(overlays.values())
 
 
+def companions(definitions: dict[str, Definition], roots: Iterable[str]) -> dict[str, set[str]]:
+    """What is sure to be loaded wherever each definition is."""
+    return _Graph(definitions, roots).companions()
+
+
 class _Graph:
     def __init__(self, definitions: dict[str, Definition], roots: Iterable[str]) -> None:
         self._definitions = definitions
@@ -71,8 +76,18 @@ class _Graph:
             units.setdefault((entries, self._definitions[symbol].boot_only), []).append(symbol)
         return units
 
+    def companions(self) -> dict[str, set[str]]:
+        after, everything = self._after(), set(self._definitions)
+        return {
+            symbol: everything.intersection(*(after[e] for e in after if symbol in self._loads[e]))
+            for symbol in everything
+        }
+
+    def _after(self) -> dict[_Entry, set[str]]:
+        return {entry: loads | self._before[entry] for entry, loads in self._loads.items()}
+
     def hoist_a_scrap(self) -> bool:
-        after = {entry: loads | self._before[entry] for entry, loads in self._loads.items()}
+        after = self._after()
         latest_first = sorted(after, key=lambda entry: -len(after[entry]))
         for (entries, _), symbols in self.units().items():
             earlier = (e for e in latest_first if all(after[e] <= after[each] for each in entries))

@@ -1,4 +1,4 @@
-"""Step 12: writes a unit's source, and where each of its lines comes from."""
+"""Writes a unit's source, and where each of its lines comes from."""
 
 import ast
 
