@@ -2,12 +2,14 @@
 
 import json
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
+from motewise_host.log.writer import LogWriter
 from motewise_host.monitor import patience
-from virtual_fleet import line, reading_line, status_line, wait_for
+from virtual_fleet import line, query, reading_line, running, status_line, wait_for
 
 A, B, C = "aaaaaaaa", "bbbbbbbb", "cccccccc"
 FROST = {"reason": "below_limit", "feature": "t", "value": 1, "expected": 2}
@@ -51,6 +53,17 @@ def test_a_board_that_hangs_or_goes_blinds_the_monitor_until_it_is_back(
     assert told()[3:] == [("back", None)]
 
 
+def test_a_monitor_that_stops_on_an_error_says_so_once(run, wire, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("out of order")
+
+    monkeypatch.setattr(LogWriter, "take_orders", fail)
+    for _ in range(2):
+        with pytest.raises(RuntimeError):
+            run("monitor", "--port", wire(f"tty{_}").path, "--on-event", "cat >> events")
+    assert told() == [("blind", None)] and "out of order" in Path("events").read_text()
+
+
 def test_a_silent_mote_is_told_of_once_and_its_return_too_across_monitors(watch, wire):
     port = wire("tty")
 
@@ -68,3 +81,30 @@ def test_a_silent_mote_is_told_of_once_and_its_return_too_across_monitors(watch,
     for is_back in False, True:
         watch(lambda b=is_back: scene(b), "--port", "tty", "--on-event", "cat >> events")
     assert [kind for kind, mote in told() if mote == B][:2] == ["silence", "back"]
+
+
+def test_two_monitors_on_one_log_store_and_send_nothing_twice(run, wire):
+    ports = {A: wire("left"), B: wire("right")}
+    with ExitStack() as stack:
+        for mote, port in ports.items():
+            stack.enter_context(
+                running("monitor", "--port", port.path, "--on-event", "cat >> events")
+            )
+            port.greet(mote, journal=32)
+            port.expect(f"#resend {mote}\n")
+        began = FROST | {"change": "alarm", "id": "1" * 16}
+        ended = FROST | {"change": "clear", "id": "2" * 16}
+        # The far mote's way moves from one cable to the other, and back.
+        ports[A].send(status_line(A, C, 1, why="alarm", cause=began, unconfirmed=1))
+        ports[A].expect(f"#stored {C} {began['id']}\n")
+        ports[B].send(status_line(B, C, 2, why="alarm", cause=began, unconfirmed=1))
+        ports[B].send(status_line(B, C, 3, causes=[FROST], alarm=1))
+        ports[B].send(status_line(B, C, 4, why="alarm", cause=ended, unconfirmed=1))
+        ports[B].expect(f"#stored {C} {ended['id']}\n")
+        ports[A].send(status_line(A, C, 4, why="alarm", cause=ended) + status_line(A, C, 5))
+        ports[A].send(reading_line(A, 20, alarm=1))
+        wait_for(lambda: ("alarm", A) in told())
+    expected = [("alarm", C), ("clear", C), ("alarm", A)]
+    assert told() == expected
+    assert query("fleet.db", "SELECT kind, mote FROM incidents WHERE kind != 'port'") == expected
+    assert query("fleet.db", "SELECT count(*) FROM lines WHERE mote = ?", C) == [(5,)]
