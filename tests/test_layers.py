@@ -46,7 +46,7 @@ LAYERS = {
         log
         flash monitor reports
         deliver
-        selftest sweep
+        selftest sweep web
         cli
     """,
 }

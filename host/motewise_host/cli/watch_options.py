@@ -32,6 +32,9 @@ class Watch(fleet_options.Ports):
         list[str] | None,
         text_option("URL", "Send messages to an Apprise URL (repeatable). {NAME} is in fleet.key."),
     ] = None
+    web: Annotated[
+        str | None, text_option("[HOST:]PORT", "Serve a live page. HOST is 127.0.0.1 unless given.")
+    ] = None
     keep: Annotated[
         float | None, duration_option("Delete what is older, like 365d. Default: keep everything.")
     ] = None

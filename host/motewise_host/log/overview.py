@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from motewise_host.log import spells
 from motewise_host.log.reader import Readings
 from motewise_host.serial.lines import Model, parse
 from motewise_host.text.sorting import natural
@@ -18,7 +19,6 @@ MOST_FEATURES = 16
 SAMPLE_READINGS = 4000
 SHOWN_INCIDENTS = 100
 SHOWN_ALARMS = 200
-_ALARM_KINDS = "('alarm', 'clear', 'adopted', 'site', 'site_end')"
 # From the least to the most worth seeing, for a span of time that holds several.
 SEVERITY = (
     "normal", "learning", "rare", "changed", "apart", "novel", "missing", "frozen", "out_of_range",
@@ -149,8 +149,7 @@ def _add_model(overview: Overview, readings: Readings) -> None:
 
 
 def _add_incidents(overview: Overview, readings: Readings) -> None:
-    # An alarm that is told again after a snooze is the same alarm.
-    where = """time >= ?1 AND NOT (kind = 'alarm' AND coalesce(start, time) < time)
+    where = f"""time >= ?1 AND {spells.IS_NO_REMINDER}
         AND (?2 = 'null' OR reason = 'site' OR mote IN (SELECT value FROM json_each(?2)))"""
     given = readings.start, json.dumps(readings.only)
     counts = readings.db.execute(
@@ -158,18 +157,16 @@ def _add_incidents(overview: Overview, readings: Readings) -> None:
     )
     overview.incident_counts = dict(counts)
     query = f"""SELECT time, mote, kind, detail FROM incidents
-        WHERE {where} AND kind NOT IN {_ALARM_KINDS} AND (kind != 'port' OR mote IS NOT NULL)
+        WHERE {where} AND kind NOT IN {spells.ALARM_KINDS}
+            AND (kind != 'port' OR mote IS NOT NULL)
         ORDER BY id DESC LIMIT {SHOWN_INCIDENTS}"""
     overview.incidents = [
         (time, readings.names.get(mote, mote or ""), kind, detail)
         for time, mote, kind, detail in readings.db.execute(query, given)
     ]
-    query = f"""SELECT time, mote, detail, ended, how FROM (
-            SELECT *, lead(time) OVER cause AS ended, lead(kind) OVER cause AS how FROM incidents
-            WHERE {where} AND kind IN {_ALARM_KINDS}
-            WINDOW cause AS (PARTITION BY mote, reason, feature ORDER BY id)
-        ) WHERE kind IN ('alarm', 'site') ORDER BY id DESC LIMIT {SHOWN_ALARMS}"""
     overview.alarms = [
-        (time, readings.names.get(mote, mote or "the site"), words, ended, how)
-        for time, mote, words, ended, how in readings.db.execute(query, given)
+        (time, readings.names.get(mote or "", mote or "the site"), words, ended, how)
+        for time, mote, words, ended, how, *_ in spells.newest(
+            readings.db, where, given, SHOWN_ALARMS
+        )
     ]

@@ -36,6 +36,10 @@ def monitor(
     destinations, keep_s = watch.destinations(fleet), watch.keep_s(fleet)
     outlets: list[Outlet] = [*destinations]
     discover.within_limit(discover.require(watch.patterns))
+    if watch.web is not None:
+        from motewise_host.web.page import Page
+
+        outlets.append(Page(watch.web, db, fleet_file))
     view: display.Display
     if as_json:
         view = display.PlainLines(sys.stderr, every_line=False)

@@ -1,0 +1,1 @@
+"""`monitor --web`: the live page. Its server reads the log, and never writes to it."""
