@@ -24,3 +24,9 @@ def filled(url: str, fleet: Fleet | None, what: str) -> str:
         return quote(named[place[1]], safe="") if is_login else named[place[1]]
 
     return PLACEHOLDER.sub(secret, url)
+
+
+def has_password(url: str) -> bool:
+    """One that is written out."""
+    login = re.search(r"://[^/:@]*:(.+)@", url)
+    return login is not None and not PLACEHOLDER.fullmatch(login[1])
