@@ -93,8 +93,6 @@ def _sentence(event: Event, now: float) -> str:
     words = event["detail"]
     if event["mote"]:
         words = f"{event['mote']}: {words}"
-    elif event["event"] == "blind":
-        words = f"The fleet is not being watched: {words}"
     else:
         words = words[:1].upper() + words[1:]
     return harmless(words.rstrip(".") + _when(event, now) + ".")

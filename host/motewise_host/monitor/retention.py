@@ -8,20 +8,25 @@ import sqlite3
 import time
 from collections.abc import Iterator
 
+from motewise_host.log.writer import PRESENCE, LogWriter
 from motewise_host.monitor.outlet import Outlet
 
 BATCH_ROWS = 500
 SWEEP_GAP_S = 600
 
-# An event stays while it is on, or on its way, since its id is what tells a repeat.
-_IS_OVER = """event_id IS NULL OR (event_id NOT IN (SELECT event_id FROM causes) AND NOT EXISTS (
-    SELECT 1 FROM outbox AS o WHERE o.event_id = {0}.event_id AND o.done IS NULL))"""
-# The newest row stays, or ids would start again from 1.
-_IS_NOT_LAST = "id < (SELECT max(id) FROM {0})"
+# An event's id is what tells a repeat. So it stays while it is on, while it is on its way, and
+# while it is the last word on whether a mote is heard.
+_IS_OVER = f"""event_id IS NULL OR (
+    event_id NOT IN (SELECT event_id FROM causes)
+    AND NOT EXISTS (SELECT 1 FROM outbox WHERE event_id = old.event_id AND done IS NULL)
+    AND NOT EXISTS (
+        SELECT 1 FROM incidents AS it WHERE event_id = old.event_id AND kind IN {PRESENCE}
+        AND NOT EXISTS (
+            SELECT 1 FROM incidents WHERE mote IS it.mote AND id > it.id AND kind IN {PRESENCE})))"""
 # Tables whose rows are in the order of time, and what else holds of a row that may go
 _TABLES = {
-    "lines": _IS_NOT_LAST,
-    "incidents": f"{_IS_NOT_LAST} AND ({_IS_OVER})",
+    "lines": "id < (SELECT max(id) FROM lines)",  # or ids would start again from 1
+    "incidents": _IS_OVER,
     "outbox": _IS_OVER,
     "orders": "1",
 }
@@ -32,18 +37,16 @@ class Retention(Outlet):
     def __init__(self, db: sqlite3.Connection, keep_s: float) -> None:
         super().__init__()
         self._db, self._keep_s = db, keep_s
-        self._steps: Iterator[bool] = iter(())
+        self._steps: Iterator[bool] | None = None
         self._sweep_due = 0.0
 
     def committed(self) -> None:
         if time.monotonic() < self._sweep_due:
             return
-        self._db.execute("BEGIN IMMEDIATE")
-        with self._db:
-            if self._sweep_due >= 0:
-                self._steps, self._sweep_due = self.sweep(time.time()), -1
+        self._steps = self._steps or self.sweep(time.time())
+        with LogWriter(self._db).transaction():
             if not next(self._steps, False):
-                self._sweep_due = time.monotonic() + SWEEP_GAP_S
+                self._steps, self._sweep_due = None, time.monotonic() + SWEEP_GAP_S
 
     def sweep(self, now: float) -> Iterator[bool]:
         """Yields after each batch."""
@@ -56,7 +59,7 @@ class Retention(Outlet):
         db, cutoff, after = self._db, now - self._keep_s, 0
         batch = f"SELECT id, time FROM {table} WHERE id > ? ORDER BY id LIMIT {BATCH_ROWS}"
         chosen = "IN (SELECT value FROM json_each(?))"
-        may_go = f"SELECT id FROM {table} WHERE id {chosen} AND ({_TABLES[table].format(table)})"
+        may_go = f"SELECT id FROM {table} AS old WHERE id {chosen} AND ({_TABLES[table]})"
         while rows := db.execute(batch, (after,)).fetchall():
             old = json.dumps([row for row, at in rows if at < cutoff])
             going = (json.dumps([row for (row,) in db.execute(may_go, (old,))]),)
@@ -69,8 +72,7 @@ class Retention(Outlet):
             after = rows[-1][0]
 
     def _sweep_statuses(self, cutoff: float) -> Iterator[bool]:
-        """They are in the order of time only within one boot of one mote. The last of each mote's
-        boots loses none that it could send again, as `changes` has those."""
+        """They are in the order of time only within one boot of one mote."""
         db, boot, work = self._db, ("", ""), 0
         following = (
             "SELECT mote, boot FROM statuses WHERE (mote, boot) > (?, ?) ORDER BY 1, 2 LIMIT 1"

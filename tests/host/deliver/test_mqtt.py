@@ -22,6 +22,7 @@ from motewise.device.identity import mote_id
 from motewise_host.deliver.mqtt import address, broker
 from motewise_host.deliver.mqtt.broker import Broker
 from motewise_host.monitor import picture
+from motewise_host.monitor.alarms import Moment
 from motewise_host.monitor.site import Site
 from motewise_host.serial import lines
 from virtual_fleet import Server, query, reading_line, running, status_line, wait_for
@@ -64,7 +65,7 @@ def outlet(url, fleet="farm", is_listed=False):
 def pictured(*motes):
     """Of (id, name, values), where the last is None for a mote that has not been heard."""
     site = Site(0)
-    site.time = 1e9
+    site.moment = Moment(1e9)
     site.give_names({mote: name for mote, name, _ in motes}, 0)
     for mote, _, values in motes:
         if values:
@@ -317,6 +318,6 @@ def test_a_broker_that_speaks_only_mqtt_3_is_served_too(monitor, event, mosquitt
 )
 def test_a_bad_url_is_refused_and_not_quoted(run, url):
     write_fleet()
-    result = run("monitor", "--mqtt", url)  # with no port, so that nothing could be sent
-    assert result.status == 2 and "hunter2" not in str(result)
-    assert not Path("fleet.db").exists()
+    result = run("monitor", "--mqtt", url, "--db", ".")  # with no log, nothing could be sent
+    assert result.status == 2 and re.search("--mqtt|fleet.key", result.cause)
+    assert "hunter2" not in str(result)

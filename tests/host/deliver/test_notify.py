@@ -111,8 +111,8 @@ def test_a_server_that_is_gone_is_said_to_be(monitor, event, phone):
 
 @pytest.mark.parametrize("url", ["hunter2", "nosuch://hunter2", "tgram://hunter2", "{hunter}", ""])
 def test_a_bad_url_is_refused_and_not_quoted(run, url):
-    result = run("monitor", "--notify", url)  # with no port, so that nothing could be sent
-    assert result.status == 2 and "hunter2" not in str(result)
+    result = run("monitor", "--notify", url, "--db", ".")  # with no log, nothing could be sent
+    assert result.status == 2 and "--notify" in result.cause and "hunter2" not in str(result)
 
 
 def test_a_mistake_in_the_file_is_not_quoted(run):
@@ -139,7 +139,7 @@ def test_a_late_event_says_when_it_happened(event, monkeypatch):
         "shed: it is cold.",
         "shed: it is cold (at 04:10 CET).",
         "\\x1b[2J: not heard (at about 00:30 CET on 13 Jan).",
-        "The fleet is not being watched: the cable is out.",
+        "The cable is out.",
     ]
 
 

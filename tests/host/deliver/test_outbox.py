@@ -185,3 +185,9 @@ def test_an_alarm_outlasts_a_failing_program_and_a_killed_monitor(run, wire):
         wait_for(lambda: not waiting())
     kinds = {each["event_id"]: each["event"] for each in received()}
     assert list(kinds.values())[:2] == ["alarm", "clear"]
+
+
+def test_a_monitor_that_finds_no_board_says_so_once_however_often_it_is_started(run):
+    for _ in range(2):
+        assert run("monitor", "--on-event", "cat >> events", "--duration", "0.1s").status == 1
+    assert [each["event"] for each in received()] == ["blind"]

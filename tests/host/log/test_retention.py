@@ -7,6 +7,7 @@ import pytest
 
 from motewise_host.log import database
 from motewise_host.log.outbox import Outbox
+from motewise_host.log.writer import LogWriter
 from motewise_host.monitor import retention
 from virtual_fleet import (
     boot_line,
@@ -63,8 +64,17 @@ def test_old_rows_go_in_small_batches_but_for_what_is_on_or_on_its_way(year, run
     assert sweep(year, 30 * DAY) <= 20
     assert {table: rows(table) for table in TIMED} == expected and all(expected.values())
     assert set(query(LOG, "SELECT event_id FROM outbox")) == {(on,), (waiting,)}
-    assert run("export", LOG, "--out", "out.csv", "--json").json["readings"] == 21
+    assert run("export", LOG, "--out", "out.csv", "--json").json["readings"] == 20
     assert run("report", LOG, "--out", "out.html").status == 0
+
+
+def test_the_last_word_on_whether_a_mote_or_the_fleet_is_heard_stays(run):
+    told = [(A, "silence"), (None, "blind"), (A, "back"), (B, "silence"), (A, "boot")]
+    with database.opened(LOG, "rwc") as db:
+        for number, (mote, kind) in enumerate(told):
+            LogWriter(db).incident(START, mote, kind, "", {"event_id": str(number)})
+    sweep(START + 2 * DAY, DAY)
+    assert query(LOG, "SELECT mote, kind FROM incidents ORDER BY id") == told[1:4]
 
 
 def test_rows_that_a_wrong_clock_dated_ahead_stop_nothing(year, monkeypatch):

@@ -35,7 +35,8 @@ def monitor(
     fleet_file = fleet.path if fleet else None
     destinations, keep_s = watch.destinations(fleet), watch.keep_s(fleet)
     outlets: list[Outlet] = [*destinations]
-    discover.within_limit(discover.require(watch.patterns))
+    # With someone to tell, finding no port is left to the session, which says that it is blind.
+    discover.within_limit((discover.expand if destinations else discover.require)(watch.patterns))
     if watch.web is not None:
         from motewise_host.web.page import Page
 

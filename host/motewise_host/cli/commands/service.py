@@ -54,7 +54,9 @@ def _refuse_secrets(watch: Watch) -> None:
     advice = "write it as {NAME}, and put NAME under [secrets] in fleet.key"
     if watch.mqtt and urls.has_password(watch.mqtt):
         raise InputError(f"--mqtt: a unit is no place for a password; {advice}")
-    if any(urls.has_password(url) or not urls.PLACEHOLDER.search(url) for url in watch.notify or ()):
+    if any(
+        urls.has_password(url) or not urls.PLACEHOLDER.search(url) for url in watch.notify or ()
+    ):
         raise InputError(f"--notify: a unit is no place for the URL's token or topic; {advice}")
     if "://" in (watch.on_event or ""):
         raise InputError("--on-event: a unit is no place for a URL's secrets; put it in a script")
