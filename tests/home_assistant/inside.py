@@ -24,7 +24,8 @@ class Complaints(logging.Handler):
 
 def keep_to_loopback(event, arguments):
     address = arguments[1] if event in ("socket.bind", "socket.connect", "socket.sendto") else None
-    if isinstance(address, tuple) and address[0] != "127.0.0.1":
+    is_source = (event, address) == ("socket.bind", ("", 0))  # as paho asks, before it connects
+    if isinstance(address, tuple) and address[0] != "127.0.0.1" and not is_source:
         raise PermissionError(f"{address} is not loopback")
 
 

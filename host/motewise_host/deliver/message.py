@@ -90,11 +90,8 @@ def _title(events: list[Event]) -> str:
 
 
 def _sentence(event: Event, now: float) -> str:
-    words = event["detail"]
-    if event["mote"]:
-        words = f"{event['mote']}: {words}"
-    else:
-        words = words[:1].upper() + words[1:]
+    mote, detail = event["mote"], event["detail"]
+    words = f"{mote}: {detail}" if mote else detail[:1].upper() + detail[1:]
     return harmless(words.rstrip(".") + _when(event, now) + ".")
 
 

@@ -22,7 +22,10 @@ _IS_OVER = f"""event_id IS NULL OR (
     AND NOT EXISTS (
         SELECT 1 FROM incidents AS it WHERE event_id = old.event_id AND kind IN {PRESENCE}
         AND NOT EXISTS (
-            SELECT 1 FROM incidents WHERE mote IS it.mote AND id > it.id AND kind IN {PRESENCE})))"""
+            SELECT 1 FROM incidents WHERE mote IS it.mote AND id > it.id AND kind IN {PRESENCE}
+        )
+    )
+)"""
 # Tables whose rows are in the order of time, and what else holds of a row that may go
 _TABLES = {
     "lines": "id < (SELECT max(id) FROM lines)",  # or ids would start again from 1
