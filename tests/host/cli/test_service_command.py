@@ -64,7 +64,7 @@ def test_no_secret_gets_into_a_unit(run, fleet):
 
 
 def test_what_the_monitor_would_refuse_is_refused(run, fleet, monkeypatch):
-    for given in ("--notify", "{typo}"), ("--keep", "6m"), ("--db", "no/log"):
+    for given in ("--notify", "{typo}"), ("--keep", "6m"), ("--db", "no/log"), ("--web", "x"):
         assert run("service", *given).status == 2
     monkeypatch.chdir("..")
     assert "there is no fleet.toml" in run("service").cause

@@ -24,11 +24,14 @@ def service(watch: Watch, as_json: options.Json = False) -> None:
     from boot and after any failure."""
     from motewise_host.config.fleet_file import read_if_any
     from motewise_host.monitor import unit
+    from motewise_host.web import address
 
     fleet = read_if_any(watch.config or (None if watch.patterns else FLEET_FILE))
     # What the monitor would refuse is better refused now.
     watch.destinations(fleet)
     watch.keep_s(fleet)
+    if watch.web is not None:
+        address.parse(watch.web)
     _refuse_secrets(watch)
     if not watch.db.parent.is_dir():
         raise InputError(f"cannot write a log to {watch.db}")

@@ -42,6 +42,7 @@ class Connection:
         client.on_connect = lambda _, __, flags, code, more: self._answer(0, code)
         client.on_publish = lambda _, __, packet, code, more: self._answer(packet, code)
         client.on_disconnect = self._lose
+        client.on_socket_open = lambda _, __, sock: _send_at_once(sock)
         client.on_message = lambda _, __, got: receive(got.topic, bytes(got.payload), got.retain)
 
     def open(self, will_topic: str, will: str) -> None:
@@ -107,3 +108,8 @@ class Connection:
                 return self._answers.pop(packet)
         self.close()
         raise Undelivered("the connection is lost")
+
+
+def _send_at_once(sock: Any) -> None:
+    """Or an event would wait for the broker to acknowledge what went before it."""
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
