@@ -44,7 +44,8 @@ LAYERS = {
         config
         tables serial
         log
-        flash monitor reports
+        flash
+        monitor push reports
         deliver
         selftest sweep web
         cli
@@ -149,8 +150,10 @@ def test_no_files_import_each_other_in_a_circle(folder):
 
 def test_no_part_of_the_firmware_is_found_by_a_string():
     """Such an import is hidden from these tests, from mypy and from a reader."""
-    # Users' own functions; and the overlays that the linker makes from ordinary imports
+    # Users' own functions; the overlays that the linker makes from ordinary imports; and the guard
+    # of updates, which a board holds apart from the firmware
     allowed = {"motewise.device.sensors.function", "motewise.base.overlay"}
+    allowed |= {"motewise.device.update.guard", "motewise.device.update.updater"}
     hiding = {name for name in modules_in("firmware") if b"__import__" in FILES[name].read_bytes()}
     assert hiding <= allowed
 

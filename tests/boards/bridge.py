@@ -4,7 +4,6 @@ The fakes stay in this process, and the interpreter calls them through a pipe, s
 what a board's would and no more. boards/rig/port/bridge.c is the other end, and has the format.
 """
 
-import errno
 import io
 import struct
 import subprocess
@@ -57,7 +56,6 @@ class EmulatedBoard(Board):
     def _run_main(self):
         self.radio.espnow = _ESPNowOnTheHeap(self.radio)
         system = self._hardware
-        vars(system["os"]).update(_file_calls(self.flash.files))
         modules = {name: module for name, module in system.items() if name not in _BUILT_IN}
         options = ["-X", f"heapsize={self.heap_kb}K", "-X", "bridge", "main.py"]
         with tempfile.TemporaryDirectory() as folder:
@@ -84,20 +82,6 @@ class _ESPNowOnTheHeap(radios.ESPNow):
         elif not on:
             self._radio.board.hold(1, 0)
         super().active(on)
-
-
-def _file_calls(files):
-    def existing(path):
-        if path not in files:
-            raise OSError(errno.ENOENT)
-        return path
-
-    return {
-        "listdir": lambda: sorted({path.split("/")[0] for path in files}),
-        "stat": lambda path: (0x8000, 0, 0, 0, 0, 0, len(files[existing(path)]), 0, 0, 0),
-        "remove": lambda path: files.__delitem__(existing(path)),
-        "rename": lambda old, new: files.update({new: files.pop(existing(old))}),
-    }
 
 
 class _Bridge:

@@ -155,10 +155,13 @@ def modules(board):
         ONE_SHOT = 0
 
         def __init__(self, id):
-            assert id == (0 if esp32 else -1)
+            assert id in ((0, 1) if esp32 else (-1,))  # a C3 has two
 
         def init(self, *, mode, period, callback):
             board.timer = world.now + period, callback
+
+        def deinit(self):
+            board.timer = None
 
     def reset():
         raise Reset(HARD_RESET if esp32 else WDT_RESET)

@@ -20,6 +20,7 @@ from motewise_sim.porting import port
 from support import ROOT
 
 WRAP = 1 << 30
+XTENSAWIN_MPY = 10 << 10 | 3 << 8 | 6
 KEY = "000102030405060708090a0b0c0d0e0f"
 FEATURES = [
     {"name": "temperature", "low": -10, "high": 50},
@@ -247,7 +248,7 @@ class Board:
         return {
             "sys": SimpleNamespace(
                 platform=self.platform,
-                implementation=SimpleNamespace(_machine=chip),
+                implementation=SimpleNamespace(_machine=chip, _mpy=XTENSAWIN_MPY),
                 modules=self.modules,
                 argv=[],
                 stdin=stdin,
@@ -262,7 +263,7 @@ class Board:
                 sleep_ms=self.sleep,
             ),
             "select": SimpleNamespace(poll=lambda: Poller(self)),
-            "os": SimpleNamespace(urandom=self.world.random.randbytes),
+            "os": SimpleNamespace(urandom=self.world.random.randbytes, **self.flash.calls()),
             "random": SimpleNamespace(random=self.world.random.random),
             "gc": SimpleNamespace(
                 collect=int, threshold=int, mem_free=lambda: 100000, mem_alloc=lambda: 70000

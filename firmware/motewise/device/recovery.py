@@ -10,6 +10,7 @@ import machine
 from motewise.base.kernel import const
 from motewise.device import console
 from motewise.device.node import Node
+from motewise.device.update.guard import TRIAL, exists
 from motewise.device.watchdog import Watchdog
 
 _HEALTHY_S = const(3600)  # a run that lasts so long ends a row of failures
@@ -24,6 +25,8 @@ def recover(error: Exception, node_ran: bool, failures: int, watchdog: Watchdog)
     cause = console.cause_of(error)
     bad_config = not node_ran and isinstance(error, (ValueError, KeyError, TypeError))
     console.say("error", where="config" if bad_config else "loop", cause=cause)
+    if exists(TRIAL):  # an update gets no second try: the guard takes it back
+        raise error
     if bad_config:  # no restart mends it, and it is no reason to distrust the checkpoint
         _pause(10, watchdog)
         return 0, ""

@@ -34,7 +34,7 @@ class Sensor:
         self._measure = measure
         self._settings = settings
         self._wiring = wiring
-        self._cause = ""
+        self.cause = ""
 
     def fill(self, reading: Reading) -> Iterator[int]:
         """A feature stays None if the driver fails. A lasting fault is logged once."""
@@ -43,9 +43,9 @@ class Sensor:
             for output, feature, scale, offset in self._wiring:
                 if outputs[output] is not None:
                     reading[feature] = float(outputs[output]) * scale + offset
-            self._cause = ""
+            self.cause = ""
         except Exception as error:
             cause = "%s: %s" % (self._settings["kind"], cause_of(error))
-            if cause != self._cause:
+            if cause != self.cause:
                 say("error", where="sensor", cause=cause)
-            self._cause = cause
+            self.cause = cause

@@ -9,18 +9,23 @@ from __future__ import annotations
 import os
 import sys
 import time
+from binascii import crc32
 from collections.abc import Callable
 from hashlib import sha256
+from struct import pack
 from typing import TYPE_CHECKING, Any
 
 import machine
 
+from motewise import BUNDLE
 from motewise.base.clock import TICKS_MASK
 from motewise.base.config import Config, choice, whole
 from motewise.device import console
 from motewise.device.files import Settings, read_json, read_text, require
 from motewise.device.identity import mote_id
 from motewise.device.stored import Stored
+from motewise.device.update.spool import LIVE
+from motewise.device.update.staging import INVENTORY
 from motewise.device.watchdog import A_DAY_MS, Watchdog
 from motewise.wire.frames import BOOT_BYTES
 
@@ -62,6 +67,7 @@ def build(
     now = time.ticks_ms() & TICKS_MASK  # type: ignore[attr-defined]
     mote = Mote(config, own_id, boot, Ccm(key), now)
     mote.judge()
+    mote.station.runs = _what_runs()
     former = read_json("motewise.former").get("features") if read_text("motewise.former") else None
     try:
         restored = bool(state) and restore and mote.restore(state, now, former)
@@ -70,6 +76,16 @@ def build(
     watchdog.feed()
     trouble = "it is for other features" if restore else "the mote kept failing with it"
     return mote, chip, key, password, state.sequence, restored, trouble if state else ""
+
+
+def is_in_a_push() -> bool:
+    return read_text(LIVE) is not None
+
+
+def _what_runs() -> bytes:
+    """Two bytes each of the settings' CRC, of that of the user's files' list, and of the bundle."""
+    marks = [crc32((read_text(path) or "").encode()) >> 16 for path in ("motewise.json", INVENTORY)]
+    return pack(">HH2s", marks[0], marks[1], bytes.fromhex(BUNDLE))
 
 
 def _claim_wifi(on: bool) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 from motewise.base.overlay import give_back, has_failed
 from motewise.device.console import end_long_line
 from motewise.device.node import Node, OnVerdict
+from motewise.device.update.door import knock, resume
 from motewise.device.watchdog import Watchdog
 
 
@@ -58,8 +59,7 @@ def _rescue(node: Node) -> None:
     """Nothing is half done when code could not be loaded, so the restart need lose nothing."""
     node.mote.station.jobs.clear()
     try:
-        for _ in node.save():
-            pass
+        node.save_now()
     except (OSError, MemoryError):
         pass
 
@@ -70,15 +70,19 @@ def start(watchdog: Watchdog, read: Callable[[], Any] | None, restore: bool, cau
     # so only an ESP32 without PSRAM does it very early.
     tight = sys.platform == "esp32" and gc.mem_free() < 1 << 18
     gc.threshold(4096 if tight else 24576)  # type: ignore[attr-defined, unused-ignore]
-    from motewise.device.setup import build
+    from motewise.device.setup import build, is_in_a_push
 
     # In two stages, as a small heap has no room for the code of both.
     built = build(watchdog, read, restore)
+    in_a_push = is_in_a_push()
     unload("motewise.device", "setup", "identity", "stored")
     from motewise.device.assembly import start_node
 
     node = start_node(watchdog, cause, *built)
     unload("motewise.device", "files", "assembly", "catalog", "waking")
+    node.mote.station.on_push = lambda sender, message: knock(node, sender, message)
+    if in_a_push:
+        node.start(resume(node))
     return node
 
 

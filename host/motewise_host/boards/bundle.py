@@ -19,6 +19,7 @@ from motewise_sim.errors import JobError
 from motewise_sim.unix_port import cache_folder
 
 MPY_VERSION = (6, 3)
+GUARD = "update_guard"
 
 # In the order of their numbers in sys.implementation._mpy.
 _ARCHES = (
@@ -45,6 +46,12 @@ def arch_of(mpy: int) -> str:
 def build(arch: str) -> dict[str, bytes]:
     """Each file's content by its path on the board, in the order in which to copy them."""
     return _compile_all(linked.sources(), arch)
+
+
+def guard(arch: str) -> dict[str, bytes]:
+    """Apart from the bundle, since no update may replace it."""
+    source = linked.ported()["motewise/device/update/guard.py"]
+    return {f"{GUARD}.mpy": compile_module(f"{GUARD}.py", source, arch)}
 
 
 def build_plain(arch: str) -> dict[str, bytes]:

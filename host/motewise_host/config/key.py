@@ -7,7 +7,7 @@ import os
 import re
 import secrets
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -36,9 +36,19 @@ class Secrets:
     key: str = field(repr=False)
     wifi_password: str | None = field(default=None, repr=False)
     owner: str | None = field(default=None, repr=False)  # each board's own secret follows from it
-    next_key: str | None = field(default=None, repr=False)  # while a `rekey` is unfinished
     revoked: tuple[str, ...] = ()  # a chip id for each time that a board was left out
     named: Mapping[str, str] = field(default_factory=dict, repr=False)  # the table [secrets]
+
+    def of_board(self, chip: str) -> str | None:
+        """What only that board and the owner have. One that was left out gets another by cable."""
+        from cryptography.hazmat.primitives.hashes import SHA256
+        from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+        if not self.owner:
+            return None
+        purpose = f"motewise update {chip.lower()} {self.revoked.count(chip.lower())}"
+        derivation = HKDF(SHA256(), KEY_BYTES, salt=None, info=purpose.encode())
+        return derivation.derive(bytes.fromhex(self.owner)).hex()
 
 
 def fresh_key() -> str:
@@ -82,7 +92,6 @@ def _checked(document: dict[str, Any]) -> Secrets:
         _hex(document, "key", KEY_BYTES),
         password,
         _hex(document, "owner", OWNER_BYTES) if "owner" in document else None,
-        _hex(document, "next_key", KEY_BYTES) if "next_key" in document else None,
         tuple(revoked),
         named,
     )
@@ -95,19 +104,14 @@ def _hex(document: dict[str, Any], name: str, size: int) -> str:
     return text.lower()
 
 
-def write(path: Path, key: str, **more: str | list[str] | None) -> None:
-    """Set the key and `more`, where None removes, and keep whatever else the file holds.
-
-    A file that has no `owner` gets one.
-    """
+def write(path: Path, key: str, revoked: Sequence[str] = ()) -> None:
+    """Set the key, add to `revoked`, make an `owner` if there is none, and keep the rest."""
     text = path.read_text(encoding="utf-8-sig") if path.exists() else _NEW_FILE
     document = tomlkit.parse(text)
-    owner = document.get("owner") or secrets.token_hex(OWNER_BYTES)
-    for name, value in ({"version": KEY_VERSION, "key": key, "owner": owner} | more).items():
-        if value is None:
-            document.pop(name, None)
-        else:
-            document[name] = value
+    document["version"], document["key"] = KEY_VERSION, key
+    document["owner"] = document.get("owner") or secrets.token_hex(OWNER_BYTES)
+    if revoked:
+        document["revoked"] = [*document.get("revoked", ()), *(chip.lower() for chip in revoked)]
     # Private from its first moment: whoever opened it earlier could go on reading.
     mask = os.umask(0o077)
     try:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from motewise_host.boards.bundle import GUARD
 from motewise_host.serial.repl import Repl
 
 CHUNK_BYTES = 4096
@@ -33,6 +34,7 @@ print(repr((i.name, '%d.%d.%d' % i.version[:3], getattr(i, '_mpy', 0), sys.platf
 
 _FILE_TOOLS = f"""\
 import os, io, sys, json, hashlib, binascii
+if {GUARD!r} in sys.modules: sys.modules[{GUARD!r}].give_up()
 try: import deflate
 except ImportError: deflate = None
 def digest(path):
@@ -64,6 +66,20 @@ def place(path, wanted):
 def remove(path):
  os.remove(path)
  while (path := path.rpartition('/')[0]) not in ('', 'lib') and not os.listdir(path): os.rmdir(path)
+def tree(path):
+ try: folder = os.stat(path)[0] & 0x4000
+ except OSError: return []
+ return sum([tree(path + '/' + n) for n in os.listdir(path)], []) if folder else [path]
+def bundles():
+ tops = os.listdir() + ['lib/' + n for n in (os.listdir('lib') if 'lib' in os.listdir() else ())]
+ named = [(p, p.split('/')[-1]) for p in tops]
+ ours = [p for p, n in named if n == 'motewise' or (n[:9] == 'motewise_' and len(n) == 17)]
+ return [p for top in ours for p in tree(top) if p[-4:] == '.mpy' and p != top]
+def wipe(path):
+ if os.stat(path)[0] & 0x4000:
+  for n in os.listdir(path): wipe(path + '/' + n)
+  os.rmdir(path)
+ else: os.remove(path)
 def frozen(package):
  usual, sys.path[:] = sys.path[:], ['.frozen']
  sys.modules.pop(package, None)
@@ -104,7 +120,7 @@ class Files:
         self._inflates = repl.run(_FILE_TOOLS).strip() == "True"
 
     def digests(self, paths: Iterable[str]) -> dict[str, str]:
-        """Of those that exist, as `sync.digest` computes them."""
+        """Of those that exist, as `payload.digest` computes them."""
         paths = list(paths)
         found = self._evaluate(f"[digest(p) for p in {paths!r}]")
         return {path: digest for path, digest in zip(paths, found, strict=True) if digest}
@@ -138,6 +154,14 @@ class Files:
     def remove(self, path: str) -> None:
         """With the folders that this leaves empty."""
         self._repl.run(f"remove({path!r})")
+
+    def bundles(self) -> list[str]:
+        """The files of every copy of the firmware."""
+        return list(self._evaluate("bundles()"))
+
+    def wipe(self, names: Iterable[str]) -> None:
+        """Those of these files and folders, in the top folder, that exist."""
+        self._repl.run(f"for n in os.listdir():\n if n in {list(names)!r}: wipe(n)")
 
     def frozen(self, packages: list[str]) -> list[str]:
         """Those that are part of MicroPython's image."""

@@ -46,9 +46,9 @@ class Job:
             self._install_micropython()
             self._refuse_twins()
             self._name_and_set_up()
-            code = {
-                arch: bundle.build(arch) | self._user_files for arch in {t.arch for t in self.going}
-            }
+            own = self._user_files | payload.program_files(self._user_files)
+            arches = {target.arch for target in self.going}
+            code = {arch: bundle.build(arch) | bundle.guard(arch) | own for arch in arches}
             self._all_at_once(lambda target: target.compare(code[target.arch], keys), self.going)
             self._ask_about_foreign_files()
             self._ask_about_losses()

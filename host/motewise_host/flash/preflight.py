@@ -4,11 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from motewise_host.boards import heap
-from motewise_host.config import FLEET_FILE, fleet_file, hardware
+from motewise_host.config import FLEET_FILE, fleet_file, hardware, key
 from motewise_host.config.fleet_file import Fleet
 from motewise_host.config.key import Secrets
 from motewise_host.serial import discover
-from motewise_host.text import terminal, wording
+from motewise_host.text import terminal, wording, writing
 from motewise_sim.errors import InputError, JobError
 
 
@@ -35,6 +35,23 @@ def choose_ports(patterns: list[str], confirm: Callable[[str], bool]) -> list[st
     if not confirm(f"Flash {wording.counted(len(found), 'board')}?"):
         raise JobError("nothing was flashed; name the boards with --port, or give --yes")
     return discover.within_limit([board.port for board in found])
+
+
+def keys_with_owner(fleet: Fleet) -> Secrets:
+    """A key file from before `push` gains the secret from which the boards' own follow."""
+    path = fleet.key_path
+    keys = key.read(path)
+    require_wifi(fleet, keys)
+    if keys.owner:
+        return keys
+    try:
+        writing.check_writable(path)
+    except InputError as error:
+        terminal.note(f"These boards will take no `motewise push`: {error}.")
+        return keys
+    key.write(path, keys.key)
+    terminal.note(f"{path} now also has the secret for `motewise push`; back it up again.")
+    return key.read(path)
 
 
 def require_wifi(fleet: Fleet, keys: Secrets) -> None:

@@ -4,20 +4,16 @@ The board keeps a ledger of the digests of what we wrote. New digests enter it b
 are written, so that after an interruption at any point every file of ours is still known as ours.
 """
 
-import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from motewise_host.flash.agent import Files
+from motewise_host.flash.payload import digest
 from motewise_sim.errors import JobError
 
 LEDGER = "motewise.files"
 LEDGER_VERSION = 1
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -33,8 +29,10 @@ class Plan:
         return sum(len(self.wanted[path]) for path in self.changed)
 
 
-def plan(files: Files, wanted: dict[str, bytes]) -> Plan:
+def plan(files: Files, wanted: dict[str, bytes], also_ours: dict[str, str]) -> Plan:
     ledger = _read_ledger(files)
+    for path, known in also_ours.items():
+        ledger.setdefault(path, []).append(known)
     present = files.digests(wanted.keys() | ledger.keys())
     ours = {path: found for path, found in present.items() if found in ledger.get(path, ())}
     changed = [path for path, content in wanted.items() if present.get(path) != digest(content)]

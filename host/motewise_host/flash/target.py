@@ -8,7 +8,7 @@ from pathlib import Path
 from motewise_host import boards
 from motewise_host.boards import Board, Setup, bundle, linked
 from motewise_host.config.key import Secrets
-from motewise_host.flash import agent, esp, frozen, images, learned, payload, sync, uf2
+from motewise_host.flash import agent, esp, frozen, guarding, images, learned, payload, sync, uf2
 from motewise_host.serial import discover, sharing, startup
 from motewise_host.serial.port import PortError, open_patiently
 from motewise_host.serial.repl import NoAnswer, Repl
@@ -124,14 +124,22 @@ class Target:
         assert self._repl
         self._report("comparing files")
         self._files = agent.Files(self._repl)
-        seed = self._files.stored(payload.SECRETS_FILE, "seed")
+        self._files.wipe(guarding.LEFTOVERS)
+        seed, counter = (self._files.stored(payload.SECRETS_FILE, k) for k in ("seed", "counter"))
         code, notes = frozen.fit(self._files, code)
         self.notes += notes
         fate = learned.fate(self._files, self.setup.settings)
         self.losses = fate.losses
-        wanted = fate.files | payload.settings_files(self.setup, keys, seed) | code
-        wanted["main.py"] = wanted.pop("main.py")  # last, so a new board starts whole or not at all
-        self.plan = sync.plan(self._files, wanted)
+        settings = payload.settings_files(self.setup, keys, seed, self.identity.chip_id, counter)
+        wanted = fate.files | settings | code
+        ours = guarding.pushed(self._files)
+        if payload.BOOT_FILE not in code:  # it is only added to
+            ours |= self._files.digests([payload.BOOT_FILE])
+        wanted[payload.BOOT_FILE] = guarding.boot_file(self._files, code.get(payload.BOOT_FILE))
+        # Last, so that a new board starts whole or not at all, and no mote claims what it lacks
+        for path in "main.py", payload.INVENTORY_FILE:
+            wanted[path] = wanted.pop(path)
+        self.plan = sync.plan(self._files, wanted, ours)
 
     def copy_and_start(self) -> None:
         total = self.plan.bytes_to_copy or 1

@@ -9,8 +9,10 @@ from motewise_host.serial import conversation, discover, sharing
 from motewise_host.serial.discover import MAX_PORTS
 from motewise_host.serial.lines import Splitter
 from motewise_host.serial.port import Port, PortError, canonical
+from motewise_host.serial.tap import Tap
 
 POLL_S = 0.04  # 460 bytes at full rate, well inside any driver's buffer
+TAPPED_POLL_S = 0.004  # an update waits for an answer to each line
 RETRY_S = 0.5
 UNFINISHED_LINE_S = 3
 FULL_READ_BYTES = 2048  # after this much there may be more, so the next read comes at once
@@ -91,6 +93,7 @@ class Listener(threading.Thread):
         if sharing.is_held(claim):
             raise PortError(sharing.LENT)
         port, splitter = Port(self.port), Splitter()
+        tap = Tap(port)
         self.is_open, self.trouble = True, ""
         self._commands.clear()
         self._tell("opened", [""])
@@ -98,19 +101,21 @@ class Listener(threading.Thread):
         last_byte = last_look = time.monotonic()
         try:
             while True:
-                stopping = self.stopping.wait(POLL_S if len(data) < FULL_READ_BYTES else 0)
+                pause_s = TAPPED_POLL_S if tap.is_open else POLL_S
+                stopping = self.stopping.wait(pause_s if len(data) < FULL_READ_BYTES else 0)
                 now = time.monotonic()
                 if data := port.read():
                     last_byte = now
-                    self._tell("lines", splitter.feed(data))
                 elif now - last_byte > UNFINISHED_LINE_S:
                     self._tell("lines", splitter.flush())
+                self._tell("lines", tap.exchange(splitter.feed(data)))
                 if stopping:
                     return
                 if self._commands:
                     port.offer(conversation.command(self._commands.popleft()))
                 if now - last_look > RETRY_S:
                     last_look = now
+                    tap.look()
                     if sharing.is_held(claim):
                         raise PortError(sharing.LENT)
         finally:

@@ -45,6 +45,8 @@ def serve(boards: list[VirtualBoard]) -> list[VirtualBoard]:
             board.pass_input()
         if board.console in readable and not board.pass_output():
             killed.append(board)
+        else:
+            board.reset_if_due()
     boards[:] = [board for board in boards if board not in killed]
     _unplug(killed)
     return killed

@@ -65,9 +65,9 @@ class Startup:
             self.notes += [f"no value for {name}" for name in values if values[name] is None]
 
 
-def slowness(port: Port) -> int:
+def slowness(port: Port | str) -> int:
     """What is behind a URL may be an emulator on a busy machine."""
-    return EMULATOR_SLOWNESS if "://" in port.name else 1
+    return EMULATOR_SLOWNESS if "://" in (port if isinstance(port, str) else port.name) else 1
 
 
 def watch(port: Port, waiting: Callable[[], None] = lambda: None) -> Startup:

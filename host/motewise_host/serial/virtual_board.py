@@ -1,16 +1,19 @@
 """MicroPython's unix port as a board: a pty is its serial port, and a folder its flash.
 
 The port outlives the interpreter. Ctrl-D ends the unix port, so a new process plays the part of
-a soft reset; a process that is killed is a board that has been unplugged.
+a soft reset; a process that is killed is a board that has been unplugged. The unix port has no
+`machine.reset` and no timer, so a board asks us through a pipe to reset it, at once or later.
 """
 
 import contextlib
 import fcntl
+import math
 import os
 import pty
 import signal
 import subprocess
 import termios
+import time
 import tty
 from pathlib import Path
 
@@ -21,7 +24,19 @@ RAW_BANNER = b"raw REPL; CTRL-B"
 FRIENDLY_PROMPT = b">>> "
 
 STARTUP = """\
-import os, sys, vfs
+import machine, os, sys, time, vfs
+_wishes = open({pipe}, 'w')
+class _Machine:
+    class Timer:
+        ONE_SHOT = 0
+        def __init__(self, id): pass
+        def init(self, mode, period, callback): print(period, file=_wishes)
+        def deinit(self): print('inf', file=_wishes)
+    def reset():
+        print(0, file=_wishes)
+        while True: time.sleep(1)
+for _name in dir(machine): setattr(_Machine, _name, getattr(machine, _name))
+sys.modules['machine'] = machine = _Machine
 vfs.umount('/')
 vfs.mount(vfs.VfsPosix({folder!r}), '/')
 os.chdir('/')
@@ -49,6 +64,8 @@ class VirtualBoard:
         self.port, self._far_end = pty.openpty()
         tty.setraw(self._far_end)
         os.set_blocking(self.port, False)
+        self._wishes, self._wishing = os.pipe()
+        os.set_blocking(self._wishes, False)
         self._boot()
         self.link.unlink(missing_ok=True)
         self.link.symlink_to(os.ttyname(self._far_end))
@@ -57,6 +74,19 @@ class VirtualBoard:
         # Like a UART, neither direction waits for a reader that has fallen behind.
         with contextlib.suppress(OSError):
             os.write(self.console, os.read(self.port, 4096))
+
+    def reset_if_due(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            for period_ms in os.read(self._wishes, 4096).split():
+                self._reset_at = time.monotonic() + float(period_ms) / 1000
+        if time.monotonic() >= self._reset_at and self._process.poll() is None:
+            self._process.kill()
+            self._process.wait()
+            with contextlib.suppress(OSError):
+                self._follow(os.read(self.console, 65536))
+            os.close(self.console)
+            self._in_raw_repl = False
+            self._boot()
 
     def pass_output(self) -> bool:
         """Return False once the board has been killed."""
@@ -82,14 +112,17 @@ class VirtualBoard:
         self._process.wait()
         self.link.unlink(missing_ok=True)
         self.pid_file.unlink(missing_ok=True)
-        for descriptor in (self.console, self.port, self._far_end):
+        for descriptor in (self.console, self.port, self._far_end, self._wishes, self._wishing):
             os.close(descriptor)
 
     def _boot(self) -> None:
         # A board that is reset in the raw REPL skips main.py and stays in the raw REPL.
         self._resuming_raw_repl = self._in_raw_repl
         scripts = ["boot.py"] if self._in_raw_repl else ["boot.py", "main.py"]
-        startup = STARTUP.format(folder=str(self._folder), scripts=scripts)
+        startup = STARTUP.format(folder=str(self._folder), scripts=scripts, pipe=self._wishing)
+        with contextlib.suppress(BlockingIOError):
+            os.read(self._wishes, 4096)  # a reset stops timers
+        self._reset_at = math.inf
         self._recent = b""
         self.console, terminal = pty.openpty()
         os.set_blocking(self.console, False)
@@ -99,6 +132,7 @@ class VirtualBoard:
             stdin=terminal,
             stdout=terminal,
             stderr=terminal,
+            pass_fds=[self._wishing],
             cwd=self._folder,
             env={},  # with no HOME, the user's REPL history is neither read nor written
             start_new_session=True,

@@ -15,7 +15,7 @@ import pytest
 import serial
 
 from motewise_host.boards import bundle
-from motewise_host.flash import agent, job, sync, target
+from motewise_host.flash import agent, job, payload, sync, target
 from motewise_host.serial import discover, port
 from motewise_host.serial.conversation import Conversation
 from support import ROOT
@@ -115,11 +115,11 @@ def test_a_released_checkpoint_is_converted_by_the_boards_old_config(run, rack, 
 def test_an_earlier_bundle_is_removed_with_its_folders(run, rack):
     folder = rack(1).files(0)
     paths = ["lib/motewise/mote.mpy", "lib/motewise/gossip/call.mpy", "lib/motewise_0badcafe/e.mpy"]
-    ledger = {"version": 1, "files": dict.fromkeys(paths, [sync.digest(b"old")])}
+    ledger = {"version": 1, "files": dict.fromkeys(paths, [payload.digest(b"old")])}
     bundle.write(dict.fromkeys(paths, b"old") | {sync.LEDGER: json.dumps(ledger).encode()}, folder)
     assert run("flash", "-y").status == 0
     found = {path.relative_to(folder).as_posix() for path in folder.rglob("*.mpy")}
-    assert found == bundle.build("x64").keys() - {"main.py"}
+    assert found == (bundle.build("x64") | bundle.guard("x64")).keys() - {"main.py"}
     assert not (folder / "lib/motewise_0badcafe").exists()
 
 
@@ -344,7 +344,7 @@ def test_rekey_keeps_summaries_and_names_the_boards_that_are_left(run, rack, imp
     assert run("rekey", "--port", "gone").status == 1
     assert Path("fleet.key").read_text() == old
 
-    result = run("rekey", "--port", boards.ports[0], "--json")
+    result = run("rekey", "--by-cable", "--port", boards.ports[0], "--json")
     new = tomllib.loads(Path("fleet.key").read_text())["key"]
     assert result.status == 0 and result.json["remaining"] == ["mote-2"]
     assert result.json["boards"][0]["copied"] == ["motewise.key"]

@@ -1,0 +1,111 @@
+"""Decides whether a mote joins a push, and gathers what it has to tell the host."""
+
+from __future__ import annotations
+
+import os
+import sys
+from binascii import crc32
+from collections.abc import Iterator
+from struct import pack
+
+from motewise import BUNDLE
+from motewise.base.kernel import const
+from motewise.base.overlay import seldom
+from motewise.device.node import Node
+from motewise.device.update.guard import TRIAL, exists
+from motewise.device.update.messages import (
+    ENDED,
+    FACTS_FORMAT,
+    MAX_FILE_MARKS,
+    PUSH_BYTES,
+    air_mark,
+    features_mark,
+    file_mark,
+    from_cable,
+)
+from motewise.device.update.spool import HEAD, LIVE, SPOOL, chunks_held, wipe, write_file
+from motewise.device.update.staging import (
+    INVENTORY,
+    SECRETS,
+    content_of,
+    faults_of,
+    load,
+    why_it_went_back,
+)
+from motewise.device.update.updater import follow
+from motewise.site import NO_EPOCH
+from motewise.wire.frames import WIRE_VERSION
+from motewise.wire.kinds import PUSH
+
+_VISIT_MS = const(5000)
+
+
+@seldom
+def knock(node: Node, sender: bytes, message: bytes) -> bool:
+    """An advert counts only if its label shows that it is no recording."""
+    message = message if sender else from_cable(message)
+    if len(message) < PUSH_BYTES or message[0] != PUSH or not node.readings:
+        return False
+    head, label = message[1:11], message[14:PUSH_BYTES]
+    member = node.mote.member
+    if member:
+        fresh = label == member.epochs.current != NO_EPOCH
+    else:  # the challenge of its own hello
+        age = node.mote.station.clock.uptime_ms - int.from_bytes(label[:4], "big")
+        fresh = age & 0xFFFFFFFF < _VISIT_MS and label[4:] == node.mote.station.id
+    last = content_of(HEAD)
+    is_known = last[:8] == head[:8]
+    if (sender and not fresh) or (is_known and head <= last) or head[8] << 8 | head[9] == ENDED:
+        return False
+    try:
+        if not is_known:
+            for _ in wipe(SPOOL):
+                node.watchdog.feed()
+        if not exists(SPOOL):
+            os.mkdir(SPOOL)
+        write_file(HEAD, head)
+        write_file(LIVE, b"")
+    except OSError:  # the host will name it as not heard
+        return False
+    _begin(node, head)
+    return True
+
+
+@seldom
+def resume(node: Node) -> Iterator[int]:
+    """The task that takes a push up again after a reset."""
+    while not node.readings:
+        yield 100
+    if not node.mote.station.update:
+        _begin(node, (content_of(HEAD) + bytes(10))[:10])
+
+
+def _begin(node: Node, head: bytes) -> None:
+    plan, faults = load(TRIAL + "/tried"), faults_of(node)
+    if plan and len(faults) > plan["faults"]:
+        raise RuntimeError("sensor " + "; ".join(faults))
+    secrets = load(SECRETS)
+    config = node.mote.config
+    links = load("motewise.json").get("device", {}).get("links", ())
+    files = sorted(load(INVENTORY).get("files", {}).items())[:MAX_FILE_MARKS]
+    facts = pack(
+        FACTS_FORMAT,
+        secrets.get("counter", 0),
+        crc32(content_of("motewise.json")),
+        crc32(content_of(INVENTORY)),
+        crc32(secrets.get("key", "").encode()),
+        crc32(secrets.get("wifi_password", "").encode()),
+        air_mark(config.fingerprint, links),
+        features_mark(config),
+        bytes.fromhex(BUNDLE),
+        exists("lib/motewise_" + BUNDLE),
+        sys.implementation._mpy & 0xFFFF,
+        WIRE_VERSION,
+        config.round_ms,
+        len(files),
+    )
+    facts += b"".join([file_mark(*each) for each in files])
+    # With no secret of its own it still passes the stream on, and no order can be for it.
+    secret = bytes.fromhex(secrets.get("secret", "")) or os.urandom(16)
+    why = why_it_went_back()
+    follow(node, head, chunks_held(), secret, facts, why, plan.get("trial_ms", 0))

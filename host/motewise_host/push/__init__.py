@@ -1,0 +1,1 @@
+"""`motewise push`: changes a fleet through one cable. docs/internals/updates.md has the design."""

@@ -1,0 +1,102 @@
+"""The owner's side of what is sealed under one board's secret: orders to it, and its reports."""
+
+import hashlib
+import struct
+from dataclasses import dataclass
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESCCM
+
+from motewise.device.update import messages
+from motewise.wire.ccm import TAG_BYTES
+from motewise_host.push.stream import Stream
+
+REPORT_HEAD = 12
+_FIELDS = struct.Struct(messages.STATE_FORMAT + messages.FACTS_FORMAT[1:])
+
+
+@dataclass(frozen=True)
+class Report:
+    boot: bytes
+    uptime_ms: int
+    state: int
+    order_at: int
+    counter: int
+    settings: int  # this and the next five are marks
+    files: int
+    key: int
+    password: int
+    air: int
+    features: int
+    bundle: bytes
+    in_lib: int
+    mpy: int
+    wire_version: int
+    round_ms: int
+    file_marks: frozenset[bytes]
+    why: str
+
+
+@dataclass(frozen=True)
+class Update:
+    """Records: those that other motes may need too, and then this mote's own, which are secret."""
+
+    shared: list[bytes]
+    own: bytes
+
+
+def record(path: str, content: bytes | None) -> bytes:
+    """With no content, the path is removed; with no path, this is more of the last file."""
+    size = messages.REMOVE if content is None else len(content)
+    return bytes([len(path.encode())]) + size.to_bytes(3, "big") + path.encode() + (content or b"")
+
+
+class Channel:
+    """Between the owner and one mote, within one stream."""
+
+    def __init__(self, stream: Stream, mote: bytes, secret: bytes) -> None:
+        self._stream, self._mote = stream, mote
+        self._cipher = AESCCM(secret, TAG_BYTES)
+
+    def open(self, sealed: bytes) -> Report | None:
+        head, name = sealed[:REPORT_HEAD], self._stream.name
+        try:
+            body = self._cipher.decrypt(
+                messages.report_nonce(name, head), sealed[REPORT_HEAD:], name
+            )
+            *fields, files = _FIELDS.unpack_from(body)
+        except (InvalidTag, ValueError, struct.error):
+            return None
+        end = _FIELDS.size + 4 * files
+        marks = frozenset(body[at : at + 4] for at in range(_FIELDS.size, end, 4))
+        why = body[end:].decode(errors="replace")
+        return Report(*(head[4:8], int.from_bytes(head[8:], "big"), *fields, marks, why))
+
+    def call(self) -> None:
+        self._stream.add(self._mote, b"")
+
+    def stage(self, boot: bytes, counter: int, update: Update) -> int:
+        """Returns the order's offset, by which reports and `switch` name it."""
+        spans: list[tuple[int, int]] = []
+        for piece in update.shared:
+            spans.append((self._stream.share(piece), len(piece)))
+        digest = hashlib.sha256(b"".join(update.shared)).digest()[:16]
+        order = struct.pack(">BI16sB", messages.STAGE, counter, digest, len(spans))
+        order += b"".join(number.to_bytes(3, "big") for span in spans for number in span)
+        return self._give(boot, order + update.own)
+
+    def switch(self, boot: bytes, staged_at: int, rounds: int, trial_s: float) -> None:
+        fields = messages.SWITCH, staged_at, rounds, round(1000 * trial_s)
+        self._give(boot, struct.pack(messages.SWITCH_FORMAT, *fields))
+
+    def keep(self, boot: bytes) -> None:
+        self._give(boot, bytes([messages.KEEP]))
+
+    def rest(self, boot: bytes) -> None:
+        self._give(boot, bytes([messages.REST]))
+
+    def _give(self, boot: bytes, order: bytes) -> int:
+        at = self._stream.end
+        nonce = messages.order_nonce(self._stream.name, at)
+        self._stream.add(self._mote, self._cipher.encrypt(nonce, order, boot))
+        return at
