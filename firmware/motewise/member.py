@@ -90,8 +90,9 @@ class Member:
         if self.relay:
             self.relay.tell(why)
 
-    def _leave_word(self, target: bytes, word: bytes) -> bool:
-        return bool(self.lodging and self.lodging.leave_word(target, word))
+    def _leave_word(self, target: bytes, word: bytes) -> None:
+        if self.lodging:
+            self.lodging.leave_word(target, word)
 
     def _has_way(self) -> bool:
         return bool(self.relay and self.relay.route.is_known())

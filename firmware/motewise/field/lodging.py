@@ -59,10 +59,9 @@ class Lodging:
         lodger = self._lodgers[leaf]
         lodger.order = order | (lodger.order & 0xFF if order >> 8 else lodger.order)
 
-    def leave_word(self, leaf: bytes, word: bytes) -> bool:
+    def leave_word(self, leaf: bytes, word: bytes) -> None:
         if leaf in self._lodgers:
             self._lodgers[leaf].word = word
-        return leaf in self._lodgers
 
     def _has_room_for(self, leaf: bytes) -> bool:
         now = self._station.clock.now

@@ -43,7 +43,7 @@ _COPIES = const(3)  # of a word, at each hop
 
 
 class Relay:
-    """`leave_word(id, word)` says whether it has kept the word for a mote that sleeps."""
+    """`leave_word(id, word)` keeps a word for a mote that sleeps, if it has lodged here."""
 
     @seldom
     def __init__(
@@ -52,7 +52,7 @@ class Relay:
         epochs: Epochs,
         judge: Callable[[], Judge],
         journal: Journal,
-        leave_word: Callable[[bytes, bytes], bool],
+        leave_word: Callable[[bytes, bytes], None],
     ) -> None:
         self.route = Route(station, epochs, self._on_way)
         self._station = station
@@ -195,9 +195,10 @@ class Relay:
         if target == self._station.id:
             self._journal.confirm(word)
             self.tell(CHANGE)
-        elif not self._leave_word(target, word):
-            for at in range(0, len(self._trail), 8):
-                if self._trail[at : at + 4] == target:
-                    for _ in range(_COPIES):
-                        self._station.send(self._trail[at + 4 : at + 8], message)
-                    break
+            return
+        self._leave_word(target, word)  # a leaf may have moved on, so the word goes on too
+        for at in range(0, len(self._trail), 8):
+            if self._trail[at : at + 4] == target:
+                for _ in range(_COPIES):
+                    self._station.send(self._trail[at + 4 : at + 8], message)
+                break

@@ -184,3 +184,16 @@ def test_a_deep_sleep_keeps_a_changes_age_and_a_restart_says_that_it_has_lost_it
     mote.leaf.resume(state, 600_000)
     told = mote.change(1)
     assert not told["approximate"] and told["ago_ms"] == pytest.approx(630_000, abs=5)
+
+
+def test_a_word_gets_past_a_neighbour_that_a_leaf_has_left(db):
+    fleet = Fleet(3, leaves=[2], **LIMITS_ONLY)
+    cable = Cable(fleet, db)
+    cable.start()
+    for neighbour in 0, 1:
+        while fleet.motes[2].leaf._host != fleet.motes[neighbour].station.address:
+            fleet.power_up(2)
+            fleet.wait(45)
+    set_frost(fleet, 2, True)
+    fleet.wait(100)
+    assert logged() and not fleet.motes[2].journal.entries
