@@ -82,19 +82,24 @@ class FormatOptions(Format):
         str | None, text_option("NAME", "The column that says whose reading a row is.")
     ] = None
     time_column: Annotated[
-        str | None, text_option("NAME", "The column of times, or a pair like date,time.")
+        str | None, text_option("NAME", "The column of times, or several like date,time.")
     ] = None
     time_format: Annotated[
         str | None,
-        text_option("FORMAT", "day-first, month-first, s, ms, serial, or like '%d.%m.%y %H:%M'."),
+        text_option(
+            "FORMAT", "day-, month- or year-first, s, ms, serial, or like '%d.%m.%y %H:%M'."
+        ),
     ] = None
     separator: Annotated[
         str | None, text_option("CHAR", "What separates the columns: a character, tab or space.")
     ] = None
     decimal: Annotated[Literal["point", "comma"] | None, Option(help="The decimal mark.")] = None
     encoding: Annotated[
-        str, Option(metavar="NAME", help="If not UTF-8: utf-16, cp1252, ...", show_default=False)
-    ] = Format.encoding
+        str | None, text_option("NAME", "If not UTF-8 or UTF-16: cp1252, shift_jis, ...")
+    ] = None
+    sheet: Annotated[
+        list[str] | None, text_option("NAME", "A workbook's sheet to read, as a file (repeatable).")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -104,7 +109,7 @@ class TableOptions(FormatOptions, Source):
     data: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="DATA...", help="Delimited text files, plain or gzipped.", show_default=False
+            metavar="DATA...", help="CSV and its like, workbooks or JSON lines.", show_default=False
         ),
     ] = None
 

@@ -119,7 +119,7 @@ class SimOptions:
         if self.motes is not None and data.mote_column:
             raise InputError("give --mote-column or --motes, not both")
         configured = [feature["name"] for feature in self.settings.get("features", ())]
-        source = FleetSource(**vars(data), configured=configured, labels=labels)
+        source = FleetSource(**vars(data), configured=configured, labels=labels, dealt=self.motes)
         table = read_table(
             source, motes=self.motes is None, times=times, max_features=MAX_FLEET_FEATURES
         )

@@ -1,5 +1,7 @@
 """Users' tables, for every command: `table.read_table` for all at once, or a `TableStream`.
 
-A `source` is decoded in `blocks`, its `layout` is read off the first one, `columns` gives each
-column its role, and `scan` has DuckDB parse block after block. Bad input raises InputError.
+A `source` becomes `blocks` of delimited text, from a `workbook` or from `records` if need be. Its
+`layout` is read off the first block, `roles` says which column is which, and `scan` has DuckDB
+parse block after block. `times` and `chronology` give each row its moment. Bad input raises
+InputError.
 """

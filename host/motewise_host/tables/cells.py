@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import Any
 
+from motewise_host.tables import dates
+
 MISSING, NUMBER, TIME, TEXT = "missing", "number", "time", "text"
 
 # A column has few shapes, such as 11.01, however many values it has.
@@ -27,15 +29,11 @@ def _number_pattern(mark: str, thousands: str) -> re.Pattern[str]:
 _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 # (1.5) and 1.5- mark a column as one of numbers, and are then refused rather than guessed at.
 _ODDLY_SIGNED = re.compile(r"\(\d[\d.,]*\)|\d[\d.,]*-")
-_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?((?:[%°]|[^\W\d_])(?:[%°/²³]|[^\W\d_]){0,5}3?)")
-_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?"
-_DATE = (
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
-    r"|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9} \d\d?,? \d{4}"
-)
-_TIME = re.compile(
-    rf"(?:{_DATE})|(?:(?:{_DATE}),?[t ]+)?{_CLOCK}(?: ?[ap]m)?(?: ?[-+][\d:]+|z| [a-z]{{3,4}})?",
-    re.IGNORECASE,
+# A byte that is not UTF-8, such as Windows' degree sign, arrives as \xb0.
+_LETTER = r"(?:[^\W\d_]|[%*‰°˚℃℉/·^⁻\u3380-\u33df]|\\x\w\w)"
+_WITH_UNIT = re.compile(
+    rf"[-+−]?\d[\d.,]*\s?((?!/|[eE]$){_LETTER}{{1,8}}(?:(?<=[m^O])[23])?|[%°] ?{_LETTER}{{1,12}}"
+    r"|deg(?:rees)? [CF])"
 )
 
 
@@ -43,6 +41,7 @@ def _tidy(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell).replace("−", "-").strip()
 
 
+@lru_cache(maxsize=2**14)
 def kind(cell: str) -> str:
     """MISSING, NUMBER, TIME or TEXT; for a number with a unit, NUMBER, a space and the unit."""
     found = _kind_of_shape(cell.translate(_SHAPE))
@@ -57,7 +56,11 @@ def _kind_of_shape(shape: str) -> str:
         return NUMBER
     if _NO_VALUE.fullmatch(text):
         return MISSING
-    return TIME if _TIME.fullmatch(text) else TEXT
+    return TIME if dates.fields(text) else TEXT
+
+
+def is_value(cell: str) -> bool:
+    return kind(cell) not in (TEXT, MISSING)
 
 
 def number(cell: str, mark: str = ".") -> float | None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from motewise_host.tables import cells
-from motewise_host.tables.blocks import MAX_LINE
+from motewise_host.tables.blocks import MAX_LINE, Block
 from motewise_host.tables.cells import MISSING, NUMBER, TEXT, TIME
 from motewise_host.tables.source import Format
 from motewise_sim.errors import InputError
@@ -21,6 +21,7 @@ SPACES = " "
 SEPARATORS = ("\t", ";", ",", "|", SPACES)
 MAX_COLUMNS = 2048
 HEAD_LINES = 200
+MAX_HEAD_LINE = 2**16
 SAMPLE_CELLS = 3000
 # Not #N/A and its like, which a spreadsheet writes for a value.
 COMMENT = r"^\s*(```|#($|[^A-Z]|[A-Z][^A-Z/]|[A-Z]+ ))"
@@ -51,6 +52,11 @@ class Layout:
     def column(self, index: int) -> list[str]:
         return [row[index] for row in self.sample]
 
+    def numbers(self, index: int) -> list[float]:
+        texts = (cell.removesuffix(self.unit(index)) for cell in self.column(index))
+        values = (cells.number(text, "," if "," in text else ".") for text in texts)
+        return [value for value in values if value is not None and value == value]
+
     def is_number(self, index: int) -> bool:
         return self.kinds[index].startswith(NUMBER)
 
@@ -78,26 +84,35 @@ def records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]
         line = reader.line_num
 
 
-def find_layout(path: Path, text: str, options: Format, allow_empty: bool = False) -> Layout:
-    """The layout of the file whose first block is `text`."""
-    head = text.split("\n", HEAD_LINES)[:HEAD_LINES]
-    if not text.strip():
+def find_layout(
+    path: Path,
+    first: Block,
+    options: Format,
+    header: list[str] | None = None,
+    allow_empty: bool = False,
+) -> Layout:
+    """The layout of a file, from its first block. `header` is given if that has rows alone."""
+    text = first.text
+    head = text[: HEAD_LINES * MAX_HEAD_LINE].split("\n", HEAD_LINES)[:HEAD_LINES]
+    if not text or text.isspace():
         raise InputError(f"{path} is empty")
-    if text.lstrip()[0] in "{<":
-        raise InputError(f"{path} looks like JSON, XML or HTML, not a table: export it as CSV")
-    if max(map(len, head)) >= MAX_LINE // 16:
-        raise InputError(f"{path} has a line of more than {MAX_LINE // 16:,} characters")
-    if options.separator:
-        separators = [_separator(options.separator)]
+    if re.match(r"\s*[{<]", text) and not first.separator:
+        raise InputError(f"{path} looks like XML, HTML or broken JSON, not a table")
+    if max(map(len, head)) >= MAX_HEAD_LINE:
+        raise InputError(f"{path} has a line of more than {MAX_HEAD_LINE:,} characters")
+    given = first.separator or (options.separator and _separator(options.separator))
+    separators = [given] if given else [s for s in SEPARATORS if s in " ".join(head) + " "]
+    if header:
+        layout = Layout(path, ",", len(header), [], [], header, has_comments=False)
+        layout.sample = _data_rows(layout, [row for _, row in records(head, ",")])
     else:
-        separators = [s for s in SEPARATORS if s == SPACES or any(s in line for line in head)]
-    layout = max((_fit(path, head, separator) for separator in separators), key=_merit)
+        layout = max((_fit(path, head, separator) for separator in separators), key=_merit)
     if not layout.sample:
         if allow_empty:
             return layout
         raise InputError(f"{path} has no data rows")
     pairs = layout.width == 1 and all(re.fullmatch(r"-?\d+,\d+", c) for c in layout.column(0))
-    if pairs and not options.separator and options.decimal != "comma":
+    if pairs and not given and options.decimal != "comma":
         raise InputError(
             f"{path}: {layout.sample[0][0]!r} could be one number or two;"
             " give --decimal comma or --separator ,"
@@ -119,7 +134,7 @@ def _separator(option: str) -> str:
 def _merit(layout: Layout) -> tuple[bool, float, bool]:
     """A header over several columns counts most, then the share of cells that hold values."""
     kinds = [cells.kind(cell) for row in layout.sample[:20] for cell in row if cell]
-    values = sum(kind in (NUMBER, TIME, MISSING) for kind in kinds) / max(len(kinds), 1)
+    values = sum(kind != TEXT for kind in kinds) / max(len(kinds), 1)
     has_values = any(kind not in (TEXT, MISSING) for kind in layout.kinds)
     worded = any(map(str.isalpha, "".join(layout.header)))
     fits = len(layout.header) == layout.width and has_values and worded
@@ -138,7 +153,7 @@ def _fit(path: Path, head: list[str], separator: str) -> Layout:
     body = body[len(body) // 2 :] if len(body) > 20 else body[len(body) > 1 :]
     if not body:
         return Layout(path, separator, 1, [MISSING], [])
-    valued = [row for row in body if any(cells.kind(c) in (NUMBER, TIME) for c in row)] or body
+    valued = [row for row in body if any(map(cells.is_value, row))] or body
     widths = Counter(len(row) for row in valued)
     width = max(widths, key=lambda width: (widths[width], width))
     sample = _padded([row for row in valued if len(row) == width], width)
@@ -302,7 +317,12 @@ def _name_columns(layout: Layout, columns: str | None) -> None:
         )
     layout.named = bool(names)
     names += [""] * (layout.width - len(names))
-    layout.names = [name or f"column{i + 1}" for i, name in enumerate(names[: layout.width])]
+    seen: Counter[str] = Counter()
+    for i, name in enumerate(names[: layout.width]):
+        seen[key := name.casefold()] += 1
+        layout.names.append(
+            f"{name}_{seen[key]}" if name and seen[key] > 1 else name or f"column{i + 1}"
+        )
 
 
 def _same_names(names: list[str], header: list[str]) -> bool:

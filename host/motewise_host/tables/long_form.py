@@ -4,8 +4,48 @@ Such sensors report at their own moments, or only on a change. So each row becom
 that its mote had at that moment: the latest value of every chosen sensor.
 """
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
+
+_KIND = re.compile(
+    r"(?<![^\W_])(?:(?:soil|water|device|cpu|chip|battery|target|absolute)_)?"
+    r"(?:temperatur[ea]?|temp|humidity|hum|rh|luftfeuchtigkeit|moisture|pressure|illuminance|lux"
+    r"|co2|carbon_dioxide|t?voc|pm_?(?:1|10|2_?5)|dew_?point|conductivity|power|energy|voltage"
+    r"|current|battery(?:_level)?|signal_strength|rssi|linkquality|wind_speed)(?![^\W_])",
+    re.IGNORECASE,
+)
+
+
+def known_kinds(names: list[str]) -> list[str]:
+    return sorted({kind.lower() for name in names for kind in _KIND.findall(name)[-1:]})
+
+
+def rooms_and_kinds(names: list[str]) -> list[tuple[str, str]] | None:
+    """For names like `sensor.shed_humidity` or `home/shed/humidity`. None if they are not so."""
+    names = [re.sub(r"^[a-z_]*sensor\.", "", name) for name in names]
+    known = 2 * sum(bool(_KIND.search(name)) for name in names) > len(names)
+    splits = []
+    # In `power_shed_humidity`, only the other names show which word is the kind.
+    for pick in slice(-1, None), slice(1), slice(0):
+        split = [_split(name, pick) for name in names]
+        rooms, kinds = ({pair[n] for pair in split} for n in range(2))
+        is_grid = 1 < len(rooms) < len(names) and 1 < len(kinds) < len(names)
+        if (
+            len(set(split)) == len(names) > 1
+            and any(rooms)
+            and (is_grid or known and pick.stop != 0)
+        ):
+            splits.append((len(rooms) * len(kinds), [(room or "-", kind) for room, kind in split]))
+    return min(splits, key=lambda each: each[0])[1] if splits else None
+
+
+def _split(name: str, pick: slice) -> tuple[str, str]:
+    """At one of the known kinds in it, or else at its last word."""
+    [kind] = list(_KIND.finditer(name))[pick] or list(re.finditer(r"[^_/ .]*$", name))[:1]
+    room = name[: kind.start()].rstrip("_/ .") + name[kind.end() :]
+    return room.strip("_/ ."), kind[0]
 
 
 def spread(
@@ -14,14 +54,14 @@ def spread(
     chosen: list[int],
     motes: NDArray[np.int32],
     seconds: NDArray[np.float64],
-) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    """The readings, and which rows repeat an earlier row's, being of the same mote and moment.
-
-    Rows of other sensors, and those from before each sensor's first value, have NaN in them.
+) -> tuple[NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_]]:
+    """The readings; which repeat an earlier row's, being of the same mote and moment; and which
+    are no readings, being of other sensors or from before each of their mote's has reported.
     """
     readings = np.full((len(values), len(chosen)), np.nan)
     repeats = np.zeros(len(values), bool)
-    rows = np.flatnonzero(np.isin(sensors, chosen) & ~np.isnan(seconds))
+    partial = ~np.isin(sensors, chosen)
+    rows = np.flatnonzero(~partial & ~np.isnan(seconds))
     rows = rows[np.lexsort((seconds[rows], motes[rows]))]
     mote, sensor = motes[rows], sensors[rows]
     opens = np.ones(len(rows), bool)
@@ -32,6 +72,7 @@ def spread(
         latest = np.where(own >= 0, own, np.maximum.accumulate(own)[closes])
         known = (latest >= 0) & (mote[latest] == mote)
         readings[rows[known], column] = values[rows[latest[known]]]
-    same = (readings[rows[1:]] == readings[rows[:-1]]).all(axis=1)
+        partial[rows[~known & np.isin(mote, mote[known])]] = True
+    same = np.isclose(readings[rows[1:]], readings[rows[:-1]], 0, 0, equal_nan=True).all(axis=1)
     repeats[rows[1:]] = ~opens[1:] & same & (len(chosen) > 1)
-    return readings, repeats
+    return readings, repeats, partial

@@ -1,20 +1,18 @@
 """The tables that describe a network: --links and --positions."""
 
-import itertools
 import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from motewise_host.tables import cells
-from motewise_host.tables.blocks import BLOCK_CHARACTERS, read_blocks
+from motewise_host.tables.blocks import Block, all_within, read_blocks
 from motewise_host.tables.columns import words
 from motewise_host.tables.layout import COMMENT, find_layout, records
 from motewise_host.tables.source import Format
 from motewise_sim.errors import InputError
 
 MAX_LINES = 5_000_000
-_MAX_BLOCKS = 2**28 // BLOCK_CHARACTERS
 _LINK = (
     r"(sender|from|source|src|tx)( id)?",
     r"(receiver|to|target|destination|dst|rx)( id)?",
@@ -60,23 +58,14 @@ def _number(place: str, text: str) -> float:
 
 def _rows(path: Path, roles: tuple[str, ...]) -> Iterator[tuple[str, list[str]]]:
     """Each row and where it stands, in the order of `roles` if the header names them all."""
-    options = Format()
-    blocks = read_blocks(path, options.encoding)
-    head = list(itertools.islice(blocks, 1))
-    layout = find_layout(path, head[0].text if head else "", options, allow_empty=True)
+    head = all_within(read_blocks(path, None, []), path, MAX_LINES, 256) or [Block("", 1, 1)]
+    layout = find_layout(path, head[0], Format(), allow_empty=True)
     names = [words(name) for name in layout.header]
     found = [next((i for i, n in enumerate(names) if re.fullmatch(r, n)), -1) for r in roles]
     order = found if min(found) >= 0 else None
     # In a table of names alone, only its words tell a header from the first link.
     only_names = not any(map(layout.is_number, range(layout.width)))
     above = 0 if only_names and max(found) < 0 else layout.lines_above
-    # All of it first: text is small beside the rows, so a file past the limit is refused at once.
-    for block in blocks:
-        head.append(block)
-        if block.first_line > MAX_LINES or len(head) > _MAX_BLOCKS:
-            break
-    if len(head) > _MAX_BLOCKS or sum(block.text.count("\n") for block in head) > MAX_LINES:
-        raise InputError(f"{path} has more than {MAX_LINES:,} lines or 256 MB, the limit")
     for block in head:
         for index, row in records(block.text.split("\n"), layout.separator):
             line = block.first_line + index

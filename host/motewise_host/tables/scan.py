@@ -19,15 +19,17 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
-from motewise_host.tables import cells, columns
+from motewise_host.tables import cells, columns, records
 from motewise_host.tables.blocks import MAX_LINE, Block, read_blocks
 from motewise_host.tables.layout import COMMENT, SPACES, TOTALS, find_layout, single_spaced
+from motewise_host.tables.roles import choose_roles
 from motewise_host.tables.source import Format
 from motewise_host.tables.times import TimeReader, literal
 from motewise_host.text.wording import counted
 from motewise_sim.errors import InputError, JobError
 
 _DATA, _NOT_DATA, _EMPTY, _TOTALS, _TOO_LONG = range(5)
+_YEAR_1000 = -3e10
 _SPARE_COLUMNS = 3  # read past the width, to notice rows that have too many cells
 
 Fetch = Callable[[list[str]], list[NDArray[Any]]]
@@ -47,7 +49,6 @@ class Rows:
     values: NDArray[np.float64]
     motes: list[str]
     sensors: list[str]
-    times: list[NDArray[np.float64]]  # one for each of the TimeReader's expressions
     share_read: float
 
 
@@ -61,12 +62,21 @@ class Scan:
         features: list[str] | None,
         motes: bool = False,
         times: bool = False,
+        guess: list[str] | None = None,
     ) -> None:
         self.path = path
-        self._blocks = read_blocks(path, options.encoding)
-        self._first = next(self._blocks, Block("", 1, 1))
-        self.layout = layout = find_layout(path, self._first.text, options)
-        self.roles = roles = columns.choose_roles(layout, options, features)
+        notes: list[str] = []
+        self._blocks = read_blocks(path, options.encoding, notes)
+        self._first, header = next(self._blocks, Block("", 1, 1)), None
+        if parse := not (options.separator or options.columns) and records.parser_for(
+            self._first.text
+        ):
+            blocks = itertools.chain([self._first], self._blocks)
+            header, (self._first, *rest) = records.as_table(path, blocks, parse, notes)
+            self._blocks = iter(rest)
+        self.layout = layout = find_layout(path, self._first, options, header)
+        layout.notes += notes
+        self.roles = roles = choose_roles(layout, options, features, guess)
         self.names = [layout.names[i] for i in roles.features]
         self.notes = layout.notes
         long_form = roles.sensor is not None
@@ -128,9 +138,7 @@ class Scan:
         fetch = self._open(block, scratch)
         numbers = [self._number(n) for n in range(len(self.names))]
         labels = [f"coalesce(c{i}, '')" for i in (self.mote, self.roles.sensor) if i is not None]
-        times = (
-            [f"coalesce({e}, 'nan'::DOUBLE)" for e in self.time.expressions] if self.time else []
-        )
+        times = self._time_expressions()
         status, *fetched = fetch([self._status(), *numbers, *labels, *times])
         self._check_rows(block, status)
         data = status == _DATA
@@ -143,16 +151,18 @@ class Scan:
         for n, (codes, _) in enumerate(self._codes):
             if codes:
                 values[np.isin(values[:, n], codes), n] = np.nan
-        readings = fetched[len(numbers) + len(labels) :]
-        if self.time:
-            unread = data & np.logical_and.reduce([~np.isfinite(r) for r in readings])
-            self._check_times(block, fetch, self.time, np.flatnonzero(unread))
         keep = slice(None) if data.all() else data
+        if self.time:
+            readings = dict(zip(times, fetched[-len(times) :], strict=True))
+            while self._learn_times(block, fetch, self.time, data, [*readings.values()]):
+                times = self._time_expressions()
+                readings = dict(zip(times, fetch(times), strict=True))
+            kept = {e: np.where(r > _YEAR_1000, r, np.nan)[keep] for e, r in readings.items()}
+            self.time.readings.append({o: kept[e] for o, e in self.time.expressions().items()})
         return Rows(
             values[keep],
             texts[0][keep].tolist() if self.mote is not None else [],
             sensors[keep].tolist() if sensors is not None else [],
-            [np.where(np.isfinite(r), r, np.nan)[keep] for r in readings],
             block.share_read,
         )
 
@@ -230,12 +240,15 @@ class Scan:
         features = np.flatnonzero(odd.any(axis=0)).tolist()
         if not features:
             return
-        wanted = [f"CASE WHEN isinf({self._number(n)}) THEN {self._cell(n)} END" for n in features]
+        wanted = [
+            f"CASE WHEN isinf({self._number(n)}) THEN c{self.roles.features[n]} END"
+            for n in features
+        ]
         for n, column in zip(features, fetch(wanted), strict=True):
             rows = np.flatnonzero(odd[:, n])
             texts = column[rows].tolist()
-            distinct = set(texts)
-            mark = self._marks[n] or cells.decimal_mark(distinct)
+            distinct, unit = set(texts), self.layout.unit(self.roles.features[n])
+            mark = self._marks[n] or cells.decimal_mark(t.removesuffix(unit) for t in distinct)
             meaning = {text: self._meaning(n, text, mark) for text in distinct}
             values[rows, n] = [meaning[text] for text in texts]  # None becomes NaN
             for row, text in zip(rows.tolist(), texts, strict=True):
@@ -249,6 +262,7 @@ class Scan:
                 self.words[sensors[row]] = fault
 
     def _meaning(self, n: int, text: str, mark: str | None) -> float | None:
+        text = text.strip().removesuffix(self.layout.unit(self.roles.features[n]))
         if text.strip().casefold() in self._codes[n][1]:
             return math.nan
         return None if mark is None and "," in text else cells.number(text, mark or ".")
@@ -261,15 +275,27 @@ class Scan:
             return f"{cell} could hold a decimal comma or thousands; give --decimal comma or point"
         return f"{cell} does not have the decimal mark {mark!r} of the other numbers"
 
-    def _check_times(
-        self, block: Block, fetch: Fetch, time: TimeReader, unread: NDArray[np.intp]
-    ) -> None:
-        if not len(unread):
-            return
-        for row, text in zip(unread.tolist(), fetch([time.text])[0][unread], strict=True):
-            if cells.kind(text) != cells.MISSING:
+    def _time_expressions(self) -> list[str]:
+        return list(dict.fromkeys(self.time.expressions().values())) if self.time else []
+
+    def _learn_times(
+        self,
+        block: Block,
+        fetch: Fetch,
+        time: TimeReader,
+        data: NDArray[np.bool_],
+        readings: list[NDArray[np.float64]],
+    ) -> bool:
+        """Whether a row that no order reads has shown a new spelling."""
+        unread = np.flatnonzero(data & ~np.logical_or.reduce([r > _YEAR_1000 for r in readings]))
+        texts = fetch([f"coalesce({time.text}, '')"])[0][unread] if len(unread) else []
+        for row, text in zip(unread.tolist(), texts, strict=True):
+            if not time.is_no_time(text):
+                if time.learn(text):
+                    return True
                 fault = f"cannot read {text[:40]!r} in {time.name} as a time; see --time-format"
                 self._refuse(block, row, fault)
+        return False
 
     def _refuse(self, block: Block, row: int, cause: str) -> NoReturn:
         raise InputError(f"{self._place(block, row)}: {cause}")

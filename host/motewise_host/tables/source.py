@@ -19,7 +19,8 @@ class Format:
     time_format: str | None = None
     separator: str | None = None
     decimal: str | None = None
-    encoding: str = "utf-8-sig"
+    encoding: str | None = None
+    sheet: list[str] | None = None
 
     def picking(self, features: Collection[str]) -> Self:
         """With those features, unless others are named."""
@@ -39,3 +40,4 @@ class FleetSource(Source):
 
     configured: Sequence[str] = ()  # the default features, as far as the log has them
     labels: str | None = None  # a column that is no feature, for `Table.labels`
+    dealt: int | None = None  # how many motes share the rows, in place of a mote column

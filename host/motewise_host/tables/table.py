@@ -1,5 +1,6 @@
 """Several files as one table, whole or in batches."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,10 +9,11 @@ from tempfile import SpooledTemporaryFile
 import numpy as np
 from numpy.typing import NDArray
 
-from motewise_host.tables import cells, long_form
+from motewise_host.tables import cells, chronology, long_form
 from motewise_host.tables.columns import find_name, split_names, those_present, words
 from motewise_host.tables.scan import Scan
 from motewise_host.tables.source import FleetSource, Source
+from motewise_host.tables.times import TimeReader, seconds_of
 from motewise_host.text import terminal, wording
 from motewise_host.text.wording import listing
 from motewise_sim.errors import InputError
@@ -19,7 +21,6 @@ from motewise_sim.features import features_read
 
 MAX_CELLS = 50_000_000
 _SPOOL_IN_MEMORY = 64 << 20
-_LOGGER_CODES = (9999, -9999, -999, -999.9, -99.99, 999.9, 99999, -127, 65535, -32768)
 
 
 @dataclass
@@ -79,7 +80,7 @@ class Table:
         if self.motes is not None:
             return self.mote_names, self.motes
         if count is None:
-            stems = [path.name.removesuffix(".gz").rsplit(".", 1)[0] for path in self.paths]
+            stems = [re.sub(r"\.[^\W\d]\w*(\.gz)?$", "", path.name) for path in self.paths]
             if len(set(stems)) < len(stems):
                 stems = [str(n + 1) for n in range(len(stems))]
             return stems, self.files
@@ -123,7 +124,7 @@ def read_table(
     mote_codes, sensor_codes = _Codes(cells.mote_name), _Codes(str.strip)
     count = 0
     sizes: list[int] = []
-    seconds, notes, faults = [], [], {}
+    readers, notes, faults = [], [], {}
     # Values wait on disk, so that a table past the limit is refused before it fills the memory.
     with (
         SpooledTemporaryFile(_SPOOL_IN_MEMORY) as spool,
@@ -135,38 +136,42 @@ def read_table(
                 _check_count(
                     scan.names[: -1 if labelled else None], max_features, options, scan.path
                 )
-            readings = []
             for rows in scan:
                 spool.write(rows.values.tobytes())
                 count += len(rows.values)
                 mote_codes.add(rows.motes)
                 sensor_codes.add(rows.sensors)
-                readings.append(rows.times)
                 if count * len(first.names) > MAX_CELLS:
                     raise InputError(f"the table has more than {MAX_CELLS:,} values, the limit")
                 update(number + rows.share_read)
             sizes.append(count - sum(sizes))
-            if scan.time:
-                seconds.append(
-                    scan.time.seconds([*map(np.concatenate, zip(*readings, strict=True))])
-                )
-            notes += scan.notes
+            readers += [scan.time] if scan.time else []
+            notes.append(scan.notes)
             faults.update({name.strip(): fault for name, fault in scan.words.items()})
         values = np.empty((count, len(first.names)))
         spool.seek(0)
         spool.readinto(values.reshape(-1).data)
 
     files = np.repeat(np.arange(len(paths), dtype=np.int32), sizes)
-    table = Table(first.names, values, files, paths, notes=notes)
+    table = Table(first.names, values, files, paths)
     table.is_fleet = isinstance(options, FleetSource)
     if labelled:
         table.features, table.values, table.labels = first.names[:-1], values[:, :-1], values[:, -1]
     if first.mote is not None:
         table.mote_names, table.motes = mote_codes.finish()
-    if seconds:
-        table.seconds = np.concatenate(seconds)
+        if words(first.layout.names[first.mote]) == "entity id" and len(first.names) == 1:
+            _check_alike(table.mote_names, first.path)
+    sensor_names, sensors = sensor_codes.finish()
+    if readers:
+        table.seconds = seconds_of(readers)
+        dealt = options.dealt if isinstance(options, FleetSource) else None
+        series = table.owners(dealt)[1].astype(np.int64)
+        _run_forward(
+            table, readers, series * len(sensor_names) + sensors if sensor_names else series
+        )
+    table.notes[:0] = dict.fromkeys(note for own in notes for note in own)
     if first.roles.sensor is not None:
-        _widen(table, first, options, sensor_codes, faults)
+        _widen(table, first, options, sensor_names, sensors, faults)
         _check_count(table.features, max_features, options, first.path)
     if not motes:
         table.mote_names, table.motes = [], None
@@ -174,10 +179,12 @@ def read_table(
     chosen = [] if options.features else [f"Features: {listing(table.features)}."]
     if motes and first.mote is not None and not options.mote_column:
         chosen.append(f"Motes: {first.layout.names[first.mote]}.")
+    elif first.mote is None and table.motes is not None:
+        chosen.append(f"Motes: {listing(table.mote_names, 6)}.")
     if times and first.time and not options.time_column:
         chosen.append(f"Times: {first.time.name}.")
     table.notes += [" ".join(chosen)] if chosen else []
-    table.notes += _suspect_codes(table.features, table.values)
+    table.notes += _left_out(first)
     gaps = table.gaps.sum(axis=0)
     table.notes += _skips(paths, table.features, gaps, table.skipped, table.rows)
     return table
@@ -216,14 +223,13 @@ class TableStream:
         gaps = np.zeros(len(self.features), int)
         notes = [] if self._options.features else [f"Features: {listing(self.features)}."]
         for number, scan in enumerate(_scans(self._options)):
+            notes += [] if number else _left_out(scan)
             for batch in scan:
                 missing = np.isnan(batch.values)
                 rows += len(missing)
                 if missing.any():
                     skipped += int(missing.any(axis=1).sum())
                     gaps += missing.sum(axis=0)
-                if not self.rows and rows == len(missing):
-                    self._suspects = _suspect_codes(self.features, batch.values)
                 self.share_read = (number + batch.share_read) / len(self._paths)
                 if len(missing):
                     yield batch.values
@@ -231,9 +237,7 @@ class TableStream:
         if self.rows and rows != self.rows:
             raise InputError(f"{_named(self._paths)} changed while it was being read")
         self.rows, self.skipped = rows, skipped
-        self.notes = (
-            notes + self._suspects + _skips(self._paths, self.features, gaps, skipped, rows)
-        )
+        self.notes = notes + _skips(self._paths, self.features, gaps, skipped, rows)
 
     def report(self) -> None:
         """As `Table.report`; call it after a pass."""
@@ -244,7 +248,7 @@ class TableStream:
 def _paths(options: Source) -> list[Path]:
     if not options.data:
         raise InputError("no DATA: name one or more table files")
-    return [Path(path) for path in options.data]
+    return [Path(path, sheet) for path in options.data for sheet in options.sheet or [""]]
 
 
 def _named(paths: list[Path]) -> str:
@@ -260,8 +264,9 @@ def _scans(options: Source, motes: bool = False, times: bool = False) -> Iterato
         if owner and words(owner) not in map(words, first.layout.names):
             raise InputError(f"--missing: {head} has no column {owner!r}")
     yield first
+    guess = [] if first.roles.mote is None else [first.layout.names[first.roles.mote]]
     for path in others:
-        scan = Scan(path, options, features or first.names, motes, times)
+        scan = Scan(path, options, features or first.names, motes, times, guess)
         if not (first.layout.named or features) and scan.layout.width != first.layout.width:
             raise InputError(
                 f"{path} has {scan.layout.width} columns, but {head} has {first.layout.width}"
@@ -299,27 +304,62 @@ class _Codes:
         return [spelling[key] for key in rank], codes[np.concatenate(self._batches)]
 
 
-def _widen(
-    table: Table, scan: Scan, options: Source, codes: _Codes, faults: dict[str, str]
-) -> None:
-    """Give a long-form log a column for each chosen sensor."""
-    assert scan.roles.sensor is not None
-    column = scan.layout.names[scan.roles.sensor]
-    names, sensors = codes.finish()
-    values = table.values[:, 0]
-    wanted = split_names(options.features, "--features") if options.features else []
-    if not wanted and isinstance(options, FleetSource):
-        wanted = those_present(options.configured, names, scan.path)
-    if wanted:
-        chosen = [find_name(name, names, scan.path, "sensor") for name in wanted]
-    else:
-        chosen = [n for n in np.unique(sensors[~np.isnan(values)]).tolist() if n >= 0]
-        if len(chosen) > 1 and table.motes is None and not options.sensor_column:
-            raise InputError(
-                f"{scan.path} has a row per sensor ({listing([names[n] for n in chosen], 6)}):"
-                f" pick those that make one reading with --features, or make each a mote with"
-                f" --mote-column {column}"
+def _run_forward(table: Table, readers: list[TimeReader], series: NDArray[np.int64]) -> None:
+    assert table.seconds is not None
+    name, is_clock = readers[0].name, not readers[0].is_number
+    if lacking := int(np.isnan(table.seconds).sum()):
+        table.notes.append(f"{lacking:,} of {table.rows:,} rows have no time.")
+    if any(reader.is_dated for reader in readers):
+        if (unset := chronology.unset(table.seconds)).any():
+            date = np.datetime64(int(np.clip(table.seconds[unset][0], -1e12, 1e12)), "s")
+            table.notes.append(
+                f"The clock was not set in {wording.counted(int(unset.sum()), 'row')}, first in row"
+                f" {unset.argmax() + 1:,} ({date.astype('datetime64[D]')}). Those have no time."
             )
+            table.seconds[unset] = np.nan
+    elif (restarts := chronology.run_on(table.seconds, series, is_clock)) and not is_clock:
+        table.notes.append(
+            f"{name} starts again {wording.counted(restarts, 'time')}; the rows keep their order."
+        )
+
+
+def _widen(
+    table: Table,
+    scan: Scan,
+    options: Source,
+    names: list[str],
+    sensors: NDArray[np.int32],
+    faults: dict[str, str],
+) -> None:
+    """Give a long-form log a column for each chosen sensor, or for each kind in its rooms."""
+    assert scan.roles.sensor is not None
+    values = table.values[:, 0]
+    numeric = [n for n in np.unique(sensors[~np.isnan(values)]).tolist() if n >= 0]
+    wanted = split_names(options.features, "--features") if options.features else []
+    configured = options.configured if isinstance(options, FleetSource) and not wanted else ()
+    if not wanted and (wordy := [name for n, name in enumerate(names) if n not in numeric]):
+        table.notes.append(f"Left out, having no numbers: {listing(wordy)}.")
+    split = None
+    if table.motes is None and not {*map(words, [*wanted, *configured])} & {*map(words, names)}:
+        split = long_form.rooms_and_kinds([names[n] for n in numeric])
+    if split and not (options.sensor_column and len({room for room, _ in split}) == 1):
+        rooms, kinds = _Codes(cells.mote_name), list(dict.fromkeys(kind for _, kind in split))
+        rooms.add([room for room, _ in split])
+        table.mote_names, codes = rooms.finish()
+        places = np.full((2, len(names) + 1), -1, np.int32)
+        places[:, numeric] = codes, [kinds.index(kind) for _, kind in split]
+        table.motes, sensors = places[:, sensors]
+        own = zip(numeric, split, strict=True)
+        faults = {kind: faults[names[n]] for n, (_, kind) in own if names[n] in faults}
+        names, numeric = kinds, list(range(len(kinds)))
+    wanted = wanted or those_present(configured, names, scan.path)
+    chosen = [find_name(name, names, scan.path, "sensor") for name in wanted] or numeric
+    if len(chosen) > 1 and table.motes is None and not (wanted or options.sensor_column):
+        raise InputError(
+            f"{scan.path} has a row per sensor ({listing([names[n] for n in chosen], 6)}):"
+            f" pick those that make one reading with --features, or, if they all measure the same,"
+            f" make each a mote with --mote-column {scan.layout.names[scan.roles.sensor]}"
+        )
     for name in [names[n] for n in chosen] or names:
         if name in faults:
             raise InputError(faults[name])
@@ -328,7 +368,17 @@ def _widen(
     motes = np.zeros(table.rows, np.int32) if table.motes is None else table.motes
     seconds = np.arange(table.rows, dtype=float) if table.seconds is None else table.seconds
     table.features = [names[n] for n in chosen]
-    table.values, table.repeats = long_form.spread(values, sensors, chosen, motes, seconds)
+    table.values, table.repeats, partial = long_form.spread(values, sensors, chosen, motes, seconds)
+    seconds[partial] = np.nan
+
+
+def _check_alike(sensors: list[str], path: Path) -> None:
+    known = [name for name in sensors if long_form.known_kinds([name])]
+    if len(kinds := long_form.known_kinds(known)) > 1 and long_form.rooms_and_kinds(known):
+        raise InputError(
+            f"the sensors of {path} measure unlike things ({listing(kinds)}): without"
+            " --mote-column, each room is a mote with those features"
+        )
 
 
 def _check_count(features: list[str], most: int | None, options: Source, path: Path) -> None:
@@ -343,18 +393,12 @@ def _check_count(features: list[str], most: int | None, options: Source, path: P
     )
 
 
-def _suspect_codes(features: list[str], values: NDArray[np.float64]) -> list[str]:
-    """A warning for each feature whose extreme is a value that loggers write for `no value`."""
-    notes = []
-    for name, column in zip(features, values.T, strict=True):
-        for extreme in {np.fmin.reduce(column, initial=0), np.fmax.reduce(column, initial=0)}:
-            if extreme in _LOGGER_CODES:
-                count = wording.counted(int((column == extreme).sum()), "row")
-                notes.append(
-                    f"Warning: {name} is {extreme:g} in {count}. If the logger writes that for"
-                    f" no value, add --missing={extreme:g}."
-                )
-    return notes
+def _left_out(scan: Scan) -> list[str]:
+    reasons: dict[str, list[str]] = {}
+    for column, why in sorted(scan.roles.left_out.items()):
+        reasons.setdefault(why, []).append(scan.layout.names[column])
+    parts = [f"{listing(names, 40)} ({why})" for why, names in reasons.items()]
+    return [f"Not used: {'; '.join(parts)}."] if parts else []
 
 
 def _skips(

@@ -28,18 +28,6 @@ MOMENTS = [datetime.fromisoformat(line[:19]).replace(tzinfo=UTC) for line in BOD
 SECONDS = [moment.timestamp() for moment in MOMENTS]
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(*contents, times=True, motes=True, max_features=None, **options):
-        paths = [tmp_path / f"log{n + 1}.csv" for n in range(len(contents))]
-        for path, content in zip(paths, contents, strict=True):
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        given = Source(paths, **options)
-        return read_table(given, motes=motes, times=times, max_features=max_features)
-
-    return read
-
-
 def dated(spell):
     rows = (spell(m) + line[19:] for m, line in zip(MOMENTS, BODY.splitlines(), strict=True))
     return "\n".join([HEADER, *rows])
@@ -143,7 +131,6 @@ def test_numbers_come_back_exactly(tmp_path_factory, rows, separator, header):
         ("x;y\n1.5;1\n2.5;2\n3,5;3\n", {}, "line 4: '3,5' in x does not have the decimal mark"),
         ("x,y\n(1.5),1\n(2.5),2\n", {}, r"line 2: '\(1.5\)' in x is not a number"),
         ("a,b\nwarm,wet\n1,2\n3,4\n", {}, "line 2: 'warm' in a is not a number"),
-        ("a,A\n1,2\n", {}, "2 columns 'a'"),
         ("Title\n1,2\n3,4\n", {}, "--decimal comma or --separator ,"),
         ("x,y\n1,\n,2\n", {}, "no row of .*log1.csv has every feature"),
         ("id,label\n1,2\n", {}, "no column of readings"),
@@ -153,9 +140,9 @@ def test_numbers_come_back_exactly(tmp_path_factory, rows, separator, header):
         ("time,x\n13/02/2024,1\n02/13/2024,2\n", {}, "mixes day-first and month-first"),
         ("time,x\n45352.5,1\n45352.6,2\n", {}, "--time-format serial"),
         (PLAIN + "noon,a,1,2\n", {}, "line 5: cannot read 'noon' in time"),
-        (PLAIN.encode("utf-16"), {}, "--encoding utf-16"),
+        (b"\x7fELF\2\1\1\0\0\0", {}, "neither text nor a workbook"),
         (gzip.compress(PLAIN.encode(), mtime=0)[:-12], {}, "damaged gzip file"),
-        ('{"x": 1}\n', {}, "looks like JSON"),
+        ("<table>\n", {}, "looks like XML"),
         (",".join(["1.5"] * 2049), {}, "the limit is 2,048"),
     ],
     ids=lambda value: str(value)[:24],
@@ -239,14 +226,12 @@ def test_times(read, content, options, seconds):
     assert_array_equal(read(content, **options).seconds, seconds)
 
 
-def test_choices_gaps_and_suspect_codes_are_reported(read, capsys):
+def test_choices_and_gaps_are_reported(read, capsys):
     table = read("node,x,y\n1,1,2\n1,,2\n,3,4\n2,-9999,4\n")
     table.report()
     assert (table.rows, table.skipped) == (4, 2)
     assert capsys.readouterr().err.splitlines() == [
         "Features: x, y. Motes: node.",
-        "Warning: x is -9999 in 1 row. If the logger writes that for no value,"
-        " add --missing=-9999.",
         "2 of 4 rows lack a value: x in 1.",
     ]
 

@@ -1,0 +1,132 @@
+"""What follows from a log running forward evenly: date order, restarts and unset clocks."""
+
+import time
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motewise_host.tables.dates import DAY
+
+Seconds = NDArray[np.float64]
+
+_FAR = 400 * DAY  # more than lies between the seasons of one study
+_CLOCK_STARTS = np.array(["1900", "1904", "1980", "2000", "2001"], "datetime64[s]").astype(float)
+
+
+def likeliest(readings: dict[str, Seconds]) -> list[str]:
+    """Of the date orders, those that read the most rows and then run about the most evenly."""
+    unread = {order: np.isnan(seconds).sum() for order, seconds in readings.items()}
+    orders = [order for order in readings if unread[order] == min(unread.values())]
+    if len({id(readings[order]) for order in orders}) == 1:
+        return orders
+    costs = {order: _unevenness(readings[order]) for order in orders}
+    # A month in place of one midnight costs 3.3.
+    return [order for order in orders if costs[order] < min(costs.values()) + 2]
+
+
+def _unevenness(seconds: Seconds) -> float:
+    seconds = seconds[~np.isnan(seconds)]
+    dates = seconds // DAY
+    steps = np.diff(dates)
+    days = np.unique(dates[np.flatnonzero(np.diff(dates, prepend=np.inf))])
+    if len(days) < 2:
+        return 0
+    gaps = np.diff(days)
+    usual = 1 if np.ptp(seconds % DAY) else np.median(gaps)
+    turns = 3.0 * min((steps < 0).sum(), (steps > 0).sum())
+    if not (abs(gaps / usual - 1) < 0.1).any():
+        return turns + 6 * len(gaps)  # visits now and then, of which any order may be true
+    # Of dates alone, the first of each month is as likely as each day of January.
+    as_days = days.astype("datetime64[D]")
+    firsts = usual < 32 and (as_days == as_days.astype("datetime64[M]")).all()
+    sparse = usual > 27 and len(days) > 2 and not firsts
+    return turns + 3 * sparse + float(abs(np.log(gaps / usual)).sum())
+
+
+def unset(seconds: Seconds) -> NDArray[np.bool_]:
+    """The rows that lie years from the rest, where a clock starts or in the future."""
+    known = ~np.isnan(seconds)
+    moments, wrong = seconds[known], np.zeros(len(seconds), bool)
+    if np.ptp(moments) < _FAR:
+        return wrong
+    ordered = np.sort(moments)
+    starts = ordered[np.diff(ordered, prepend=-np.inf) > _FAR]
+    era = np.searchsorted(starts, moments, "right") - 1
+    rare = np.bincount(era) < len(era) / 10
+    future = (starts > time.time() + _FAR) & (np.bincount(era) < len(era) / 2)
+    main = max(np.flatnonzero(~future), default=0)
+    fell_back = np.bincount(era, np.maximum.accumulate(era == main)) > 0
+    new_year = (starts / DAY + 2) % 365.2425 < 4
+    known_start = (abs(starts[:, None] - _CLOCK_STARTS) < 7 * DAY).any(axis=1)
+    known_start |= ((starts > -DAY) & (starts < _FAR)) | (starts < _CLOCK_STARTS[0])
+    doubted = known_start | future | (new_year & (rare | fell_back))
+    wrong[known] = doubted[era] & (era != main)
+    return wrong
+
+
+def lacks_am_pm(seconds: Seconds) -> bool:
+    """Whether the hours are 1 to 12 only, and fall from 12 to 1 within a day."""
+    if np.nanmin(seconds[:1000] % DAY, initial=3600) < 3600 or not (np.diff(seconds) < 0).any():
+        return False
+    hours = seconds[~np.isnan(seconds)] // 3600
+    falls = (np.diff(hours) == -11) & (hours[1:] % 24 == 1)
+    return bool(falls.any() and np.isin(hours % 24, range(1, 13)).all())
+
+
+def run_on(seconds: Seconds, series: NDArray[np.int64], is_clock: bool) -> int:
+    """Carry a counter over its restarts, or a time of day over midnight, and count those.
+
+    `series` tells apart the rows of each mote and sensor, which are in order among themselves.
+    """
+    rows = np.flatnonzero(~np.isnan(seconds))
+    series = np.unique(series[rows], return_inverse=True)[1]
+    changes = np.count_nonzero(np.diff(series))
+    interleaved = changes > max(len(rows) / 10, 2 * series.max())
+    if is_clock and interleaved:  # those that are logged together share their midnights
+        ends = np.zeros(series.max() + 1, int)
+        ends[series] = np.arange(len(rows))
+        series = np.cumsum(np.roll(np.maximum.accumulate(ends[series]) == np.arange(len(rows)), 1))
+    order = np.argsort(series, kind="stable")
+    steps = np.diff(seconds[rows[order]])[np.diff(series[order]) == 0]
+    steps = (steps + DAY / 2) % DAY - DAY / 2 if is_clock else steps
+    if (steps < 0).sum() > (steps > 0).sum() and not (is_clock and steps.min() == -DAY / 2):
+        rows, series, steps = rows[::-1], series[::-1], -steps  # the newest row is first
+        order = np.argsort(series, kind="stable")
+    if not is_clock and not 0 < (steps < 0).sum() <= max(1, 0.3 * np.count_nonzero(steps)):
+        return 0  # in order, or shuffled
+    counts = seconds[rows]
+    step = float(np.median(steps[steps > 0])) if (steps > 0).any() else 1
+    owned = np.split(order, np.flatnonzero(np.diff(series[order])) + 1)
+    falls = [(o[n], o[n - 1]) for o in owned for n in _falls(counts[o], step, is_clock)]
+    # Motes that started together tell how long one of them was off.
+    together = interleaved and np.ptp([counts[own[0]] for own in owned]) <= 2 * step
+    offsets, jumps = np.zeros(series.max() + 1), np.zeros(len(rows))
+    for row, before in sorted(falls):
+        jump = counts[before] + step - counts[row]
+        behind = counts[row - 1] + offsets[series[row - 1]] - counts[row] - offsets[series[row]]
+        if is_clock and counts[before] < DAY:
+            jump = DAY
+        elif together and behind > jump + step:
+            jump = behind
+        offsets[series[row]] += jump
+        jumps[row] = jump
+    for own in owned:
+        seconds[rows[own]] += np.cumsum(jumps[own])
+    return len(falls)
+
+
+def _falls(counts: Seconds, step: float, is_clock: bool) -> NDArray[np.intp]:
+    """Where one series starts afresh. One stray row does not, nor do parts that fit together."""
+    padded = np.concatenate([[np.inf], counts, [-np.inf]])
+    earlier, before, now, after = (padded[n : len(counts) - 1 + n] for n in range(4))
+    if is_clock:
+        fall = before - now
+        return np.flatnonzero((fall > DAY / 2) | ((fall > 5400) & (after <= before))) + 1
+    steps, ordered = np.diff(counts), np.diff(np.sort(counts))
+    overlap = (ordered <= step / 2).sum() > (abs(steps) <= step / 2).sum()
+    if not overlap and ordered.max(initial=0) <= steps.max(initial=0) + step:
+        return np.zeros(0, int)
+    far = (now <= before / 2) | (now <= counts.min() + step / 2)
+    return (
+        np.flatnonzero((now < before) & far & (now <= earlier) & (after <= before + step / 2)) + 1
+    )

@@ -1,0 +1,95 @@
+"""How a date or a time of day is spelled, as patterns for strptime."""
+
+import re
+
+ORDERS = {"day-first": "dmy", "month-first": "mdy", "year-first": "ymd"}
+DAY = 86400.0
+
+_MONTH = r"[^\W\d_]{3,9}"
+_DATES = (
+    r"(?P<a>\d{4}|\d\d?)(?P<mark>[-/.] ?)(?P<b>\d\d?)(?P=mark)(?P<c>\d{4}|\d\d?)\.?",
+    r"(?P<a>\d{4})年(?P<b>\d\d?)月(?P<c>\d\d?)日",
+    rf"(?P<a>\d{{4}}|\d\d?)\.?[-/ ]?(?P<b>{_MONTH})\.?,?[-/ ]?(?P<c>\d{{4}}|\d\d?)",
+    rf"(?P<a>{_MONTH})\.?[-/ ] ?(?P<b>\d\d?),?[-/ ](?P<c>\d{{4}}|\d\d)",
+    r"(?P<a>\d{4})(?P<b>\d\d)(?P<c>\d\d)",
+)
+_END = (
+    r"(?:[.,:](?P<n>\d+))?)?(?:\s?(?P<p>[ap]m))?(?: ?(?:gmt|utc)?(?P<z>[-+]\d\d(?::?\d\d)?)"
+    r"| ?(?:gmt|utc)(?P<hours>[-+]\d)| ?z| (?P<Z>[a-z]{3,4}|[a-z]+/\w+))?"
+)
+_CLOCK = rf"(?P<H>\d{{1,5}}):(?P<M>\d\d?)(?::(?P<S>\d\d?){_END}"
+# Only after a date can 00.30.00, 00-30-00, 00h30 and 003000 be told from other things.
+_LOOSE_CLOCK = rf"(?P<H>\d\d)(?:h|[-._](?=\d\d[-._]))?(?P<M>\d\d)(?:[-._]?(?P<S>\d\d){_END}"
+_WEEKDAY = r"(?:(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}),? )?"
+_SPELLINGS = [
+    *(rf"{_WEEKDAY}{date}(?:(?:,?\s+|[t_:-]| - | at ){_CLOCK})?" for date in _DATES),
+    *(rf"{_CLOCK},?\s+{date}" for date in _DATES[:4]),
+    *(rf"{date}[t _-]?{_LOOSE_CLOCK}" for date in _DATES[::4]),
+    rf"{_WEEKDAY}(?P<a>{_MONTH}) +(?P<b>\d\d?) {_CLOCK} (?P<c>\d{{4}})",
+    _CLOCK,
+]
+# Hours ahead of UTC. The time zone database lacks these names, or has them for other places.
+_ZONES = {"UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2}
+_ZONES |= {"EEST": 3, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "EST": -5, "EDT": -4}
+_ZONES |= {"CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+
+
+def fields(text: str) -> re.Match[str] | None:
+    """The date's fields are the groups a, b and c, and the others have strptime's letters."""
+    if len(text) > 64 or not re.search(r"\d\D{0,12}\d", text):
+        return None
+    return next(filter(None, (re.fullmatch(s, text, re.IGNORECASE) for s in _SPELLINGS)), None)
+
+
+def has_date(text: str) -> bool:
+    return bool((found := fields(text)) and "a" in found.groupdict())
+
+
+def has_clock(text: str) -> bool:
+    """Other than the midnight that a spreadsheet adds to a date."""
+    seen = found.groupdict() if (found := fields(text)) else {}
+    return any(int(seen.get(part) or 0) for part in "HMS")
+
+
+def patterns(text: str) -> dict[str, tuple[str, float]]:
+    """For each order that `text` allows: a pattern, and the seconds to add to what that reads."""
+    if not (found := fields(text)):
+        return {}
+    seen = {name: value for name, value in found.groupdict().items() if value}
+    codes = {name: f"%{name}" for name in "HMSnpzZ" if name in seen}
+    if 0 < len(seen.get("n", "")) <= 6:
+        codes["n"] = "%f"
+    shift = -3600.0 * int(seen.get("hours", 0))
+    if seen.get("Z", "").upper() in _ZONES:
+        shift = -3600.0 * _ZONES[seen["Z"].upper()]
+        del codes["Z"]
+    if "weekday" in seen:
+        codes["weekday"] = "%a" if len(seen["weekday"]) == 3 else "%A"
+    if "a" not in seen:
+        return dict.fromkeys(ORDERS, (_replaced(found, codes), shift + 25567 * DAY))  # from 1900
+    if seen.get("H") == "24":
+        shift += DAY
+        del codes["H"]
+    fitting = {}
+    for name, order in ORDERS.items():
+        date = {group: _code(seen[group], part) for group, part in zip("abc", order, strict=True)}
+        if all(date.values()):
+            fitting[name] = (_replaced(found, codes | date), shift)
+    # A year in full before the rest, or beside a month's name, leaves no doubt.
+    certain = len(fitting) == 1 and (len(seen["a"]) == 4 or not (seen["a"] + seen["b"]).isdigit())
+    return dict.fromkeys(ORDERS, *fitting.values()) if certain else fitting
+
+
+def _code(field: str, part: str) -> str:
+    if not field.isdigit():
+        return "" if part != "m" else "%b" if len(field) == 3 else "%B"
+    if part == "y":
+        return {2: "%y", 4: "%Y"}.get(len(field), "")
+    return f"%{part}" if len(field) <= 2 else ""
+
+
+def _replaced(found: re.Match[str], codes: dict[str, str]) -> str:
+    text = found.string
+    for group in sorted(codes, key=found.start, reverse=True):
+        text = text[: found.start(group)] + codes[group] + text[found.end(group) :]
+    return text
