@@ -33,7 +33,7 @@ def read_blocks(path: Path, encoding: str | None, notes: list[str]) -> Iterator[
     try:
         with ExitStack() as stack:
             raw: Any = stack.enter_context(open(path.parent if sheet else path, "rb"))
-            source = gzip.open(raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw  # noqa: SIM115
+            source: Any = gzip.open(raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw  # noqa: SIM115
             if is_book := sheet or source.peek(4)[:4] in workbook.SIGNATURES:
                 source = raw = stack.enter_context(workbook.as_text(source, raw.name, sheet, notes))
                 encoding = "utf-8"

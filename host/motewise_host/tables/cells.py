@@ -63,6 +63,7 @@ def is_value(cell: str) -> bool:
     return kind(cell) not in (TEXT, MISSING)
 
 
+@lru_cache(maxsize=2**14)
 def number(cell: str, mark: str = ".") -> float | None:
     """The value under a decimal mark: NaN if it is missing, None if it is not a number."""
     text = _tidy(cell)

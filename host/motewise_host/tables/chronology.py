@@ -14,14 +14,12 @@ _CLOCK_STARTS = np.array(["1900", "1904", "1980", "2000", "2001"], "datetime64[s
 
 
 def likeliest(readings: dict[str, Seconds]) -> list[str]:
-    """Of the date orders, those that read the most rows and then run about the most evenly."""
-    unread = {order: np.isnan(seconds).sum() for order, seconds in readings.items()}
-    orders = [order for order in readings if unread[order] == min(unread.values())]
-    if len({id(readings[order]) for order in orders}) == 1:
-        return orders
-    costs = {order: _unevenness(readings[order]) for order in orders}
+    """The date orders in which the log runs about the most evenly."""
+    if len({id(seconds) for seconds in readings.values()}) <= 1:
+        return list(readings)
+    costs = {order: _unevenness(seconds) for order, seconds in readings.items()}
     # A month in place of one midnight costs 3.3.
-    return [order for order in orders if costs[order] < min(costs.values()) + 2]
+    return [order for order in costs if costs[order] < min(costs.values()) + 2]
 
 
 def _unevenness(seconds: Seconds) -> float:

@@ -53,7 +53,8 @@ class Layout:
         return [row[index] for row in self.sample]
 
     def numbers(self, index: int) -> list[float]:
-        texts = (cell.removesuffix(self.unit(index)) for cell in self.column(index))
+        unit = self.unit(index)
+        texts = (cell.removesuffix(unit) for cell in self.column(index))
         values = (cells.number(text, "," if "," in text else ".") for text in texts)
         return [value for value in values if value is not None and value == value]
 
@@ -67,6 +68,8 @@ class Layout:
 
 def single_spaced(line: str, width: int = 0) -> str:
     """Aligned columns with one space between; two in a row stay if they mark an empty cell."""
+    if "  " not in line and "\t" not in line and line[:1] != " " != line[-1:]:
+        return line
     words = line.split()
     if len(words) < width and line.count(" ") == width - 1 and line[:1] != " ":
         return line

@@ -9,7 +9,7 @@ import itertools
 import math
 import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -24,15 +24,12 @@ from motewise_host.tables.blocks import MAX_LINE, Block, read_blocks
 from motewise_host.tables.layout import COMMENT, SPACES, TOTALS, find_layout, single_spaced
 from motewise_host.tables.roles import choose_roles
 from motewise_host.tables.source import Format
-from motewise_host.tables.times import TimeReader, literal
+from motewise_host.tables.times import Fetch, TimeReader, literal
 from motewise_host.text.wording import counted
 from motewise_sim.errors import InputError, JobError
 
 _DATA, _NOT_DATA, _EMPTY, _TOTALS, _TOO_LONG = range(5)
-_YEAR_1000 = -3e10
 _SPARE_COLUMNS = 3  # read past the width, to notice rows that have too many cells
-
-Fetch = Callable[[list[str]], list[NDArray[Any]]]
 
 
 @cache
@@ -138,7 +135,7 @@ class Scan:
         fetch = self._open(block, scratch)
         numbers = [self._number(n) for n in range(len(self.names))]
         labels = [f"coalesce(c{i}, '')" for i in (self.mote, self.roles.sensor) if i is not None]
-        times = self._time_expressions()
+        times = self.time.expressions() if self.time else []
         status, *fetched = fetch([self._status(), *numbers, *labels, *times])
         self._check_rows(block, status)
         data = status == _DATA
@@ -152,13 +149,8 @@ class Scan:
             if codes:
                 values[np.isin(values[:, n], codes), n] = np.nan
         keep = slice(None) if data.all() else data
-        if self.time:
-            readings = dict(zip(times, fetched[-len(times) :], strict=True))
-            while self._learn_times(block, fetch, self.time, data, [*readings.values()]):
-                times = self._time_expressions()
-                readings = dict(zip(times, fetch(times), strict=True))
-            kept = {e: np.where(r > _YEAR_1000, r, np.nan)[keep] for e, r in readings.items()}
-            self.time.readings.append({o: kept[e] for o, e in self.time.expressions().items()})
+        if self.time and (fault := self.time.take(fetched[-len(times) :], data, fetch)):
+            self._refuse(block, *fault)
         return Rows(
             values[keep],
             texts[0][keep].tolist() if self.mote is not None else [],
@@ -237,9 +229,9 @@ class Scan:
         self, block: Block, fetch: Fetch, values: NDArray[np.float64], sensors: NDArray[Any] | None
     ) -> None:
         odd = np.isinf(values)
-        features = np.flatnonzero(odd.any(axis=0)).tolist()
-        if not features:
+        if not odd.any():
             return
+        features = np.flatnonzero(odd.any(axis=0)).tolist()
         wanted = [
             f"CASE WHEN isinf({self._number(n)}) THEN c{self.roles.features[n]} END"
             for n in features
@@ -274,28 +266,6 @@ class Scan:
         if mark is None:
             return f"{cell} could hold a decimal comma or thousands; give --decimal comma or point"
         return f"{cell} does not have the decimal mark {mark!r} of the other numbers"
-
-    def _time_expressions(self) -> list[str]:
-        return list(dict.fromkeys(self.time.expressions().values())) if self.time else []
-
-    def _learn_times(
-        self,
-        block: Block,
-        fetch: Fetch,
-        time: TimeReader,
-        data: NDArray[np.bool_],
-        readings: list[NDArray[np.float64]],
-    ) -> bool:
-        """Whether a row that no order reads has shown a new spelling."""
-        unread = np.flatnonzero(data & ~np.logical_or.reduce([r > _YEAR_1000 for r in readings]))
-        texts = fetch([f"coalesce({time.text}, '')"])[0][unread] if len(unread) else []
-        for row, text in zip(unread.tolist(), texts, strict=True):
-            if not time.is_no_time(text):
-                if time.learn(text):
-                    return True
-                fault = f"cannot read {text[:40]!r} in {time.name} as a time; see --time-format"
-                self._refuse(block, row, fault)
-        return False
 
     def _refuse(self, block: Block, row: int, cause: str) -> NoReturn:
         raise InputError(f"{self._place(block, row)}: {cause}")

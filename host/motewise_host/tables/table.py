@@ -1,6 +1,8 @@
 """Several files as one table, whole or in batches."""
 
+import itertools
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -60,7 +62,8 @@ class Table:
     @property
     def complete(self) -> NDArray[np.bool_]:
         """Which rows have no gap, and a mote if there is a mote column."""
-        complete = np.asarray(~self.gaps.any(axis=1))
+        complete = np.ones(self.rows, bool)
+        complete[np.flatnonzero(self.gaps) // len(self.features)] = False
         return complete if self.motes is None else complete & (self.motes >= 0)
 
     @property
@@ -185,7 +188,7 @@ def read_table(
         chosen.append(f"Times: {first.time.name}.")
     table.notes += [" ".join(chosen)] if chosen else []
     table.notes += _left_out(first)
-    gaps = table.gaps.sum(axis=0)
+    gaps = np.array([*map(np.count_nonzero, table.gaps.T)])
     table.notes += _skips(paths, table.features, gaps, table.skipped, table.rows)
     return table
 
@@ -286,12 +289,10 @@ class _Codes:
 
     def __init__(self, tidy: Callable[[str], str]) -> None:
         self._tidy = tidy
-        self._seen: dict[str, int] = {}
+        self._seen: dict[str, int] = defaultdict(itertools.count().__next__)
         self._batches: list[NDArray[np.int32]] = []
 
     def add(self, texts: list[str]) -> None:
-        for text in dict.fromkeys(texts):
-            self._seen.setdefault(text, len(self._seen))
         self._batches.append(np.fromiter(map(self._seen.__getitem__, texts), "i4", len(texts)))
 
     def finish(self) -> tuple[list[str], NDArray[np.int32]]:

@@ -2,14 +2,19 @@
 
 import re
 import time
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from motewise_host.tables import cells, chronology, dates
+from motewise_host.tables import cells, chronology, dates, time_parts
 from motewise_host.tables.chronology import Seconds
 from motewise_host.tables.dates import DAY, ORDERS
 from motewise_host.tables.layout import Layout
 from motewise_sim.errors import InputError
+
+Fetch = Callable[[list[str]], list[NDArray[Any]]]  # SQL expressions to columns of one block
 
 _UNITS = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60, "h": 3600, "d": DAY, "serial": DAY}
 _UNIT_WORDS = {
@@ -21,12 +26,13 @@ _UNIT_WORDS = {
     "h": "h|hours?",
     "d": "d|days?",
 }
-_PART_SECONDS = {"minute": 60, "second": 1, "millisecond": 0.001}
-_SERIAL_1970, _SERIAL_2100 = 25569, 73051  # a spreadsheet counts days from the end of 1899
+# A spreadsheet counts days from the end of 1899.
+_SERIAL_1970, _SERIAL_1990, _SERIAL_2100 = 25569, 32874, 73051
 _COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?"
-_NO_DATE = r"\b(0000\D00\D00|00?[-/.]00?[-/.]\d|\d+[-/.]00?[-/.]00?\b|165:165)"  # of a dead RTC
+_DEAD_CLOCK = r"^\s*(0000\D00\D00|00?[-/.]00?[-/.]\d|\d+[-/.]00?[-/.]00?\b)|165:165"
 _MOST_SPELLINGS = 40
 _UNREAD = "'-inf'::DOUBLE"
+_YEAR_1000 = -3e10  # %Y also reads 25, as the year 25
 
 
 def literal(text: str) -> str:
@@ -34,20 +40,11 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def _number(column: int) -> str:
-    return f"try_cast(replace(c{column}, ',', '.') AS DOUBLE)"
-
-
-def _is_long_year(spelling: tuple[str, float]) -> bool:
-    """Such a pattern comes last, since it also reads 25, as the year 25."""
-    return "%Y" in spelling[0]
-
-
 class TimeReader:
-    """Reads one file's times: `expressions` go into its scan, which appends to `readings`.
+    """Reads one file's times: `expressions` go into its scan, and `take` gets their results.
 
-    There is an expression for each order of day, month and year, since the date that settles the
-    order may be the last. Spellings are learned from the cells that no known one reads.
+    There is an expression for each order of day, month and year that has read every row so far.
+    Spellings are learned from the cells that no known one reads.
     """
 
     def __init__(self, layout: Layout, parts: dict[str, int], time_format: str | None) -> None:
@@ -60,148 +57,133 @@ class TimeReader:
         self.path, self.notes = layout.path, layout.notes
         self.name = ",".join(layout.names[i] for i in parts.values())
         self.example = ""
-        self.readings: list[dict[str, Seconds]] = []
-        self.is_dated = False  # else a counter, or a time of day
-        self._patterns: dict[str, dict[tuple[str, float], None]] = {order: {} for order in ORDERS}
-        self._added = ""  # SQL for the parts that are numbers
-        first = next(iter(parts.values()))
-        texts = [text for text in layout.column(first) if text]
-        compact = not time_format and all(re.fullmatch(_COMPACT, text) for text in texts)
-        self.is_number = len(parts) == 1 and layout.is_number(first) and not compact
-        self.is_number &= "%" not in self.format
-        self.text = f"c{first}"
-        self._cells = " || ' ' || ".join(f"trim(c{i})" for i in parts.values())
-        if "%" in self.format:
-            self.text = self._cells
-            self._patterns = dict.fromkeys(ORDERS, {(self.format, 0.0): None})
-            self.is_dated = True
-        elif len(parts) > 1:
-            self._join(layout, parts, is_serial=layout.is_number(first) and not compact)
-        elif self.is_number and layout.unit(first):
-            self.text = f"replace(c{first}, {literal(layout.unit(first))}, '')"
+        self.is_dated = "%" in self.format  # or else a counter, or a time of day
+        self.readings: list[dict[str, Seconds]] = []  # of each block, by order
+        given = [(self.format, 0.0)] * self.is_dated
+        self._patterns = {o: [*given] for o in ORDERS if self.format not in {*ORDERS} - {o}}
+
+        first, *others = parts.values()
+        texts = filter(None, layout.column(first))
+        compact = self.format not in _UNITS and all(re.fullmatch(_COMPACT, text) for text in texts)
+        counts = layout.is_number(first) and not (compact or given)
+        self.is_number = counts and not others
+        self._unit = layout.unit(first)
+        self._columns = [f"c{i}" for i in parts.values()]
+        self._text, self._added = " || ' ' || ".join(self._columns), list[str]()
+        if others and not given:
+            self._text, self._added = time_parts.joined(layout, parts, is_serial=counts)
         for row in layout.sample[:: len(layout.sample) // 20 + 1] if not self._added else ():
-            self.learn(" ".join(row[i] for i in parts.values()))
-        self._unit_text = f"{self.name} {layout.unit(first)}".lower()
+            self._learn(" ".join(row[i] for i in parts.values()))
 
-    def _join(self, layout: Layout, parts: dict[str, int], is_serial: bool) -> None:
-        whole = {part: f"try_cast({_number(i)} AS INTEGER)" for part, i in parts.items()}
-        texts, added = [], []
-        if "year" in parts:
-            year = f"({whole['year']} + CASE WHEN {whole['year']} < 69 THEN 2000"
-            year += f" WHEN {whole['year']} < 100 THEN 1900 ELSE 0 END)"
-            if "day of year" in parts:
-                texts, added = (
-                    [f"{year} || '-1-1'"],
-                    [f"({_number(parts['day of year'])} - 1) * {DAY}"],
-                )
-            else:
-                month = f"coalesce({whole['month']}::VARCHAR, trim(c{parts['month']}))"
-                texts = [f"{year} || '-' || {month} || '-' || {whole['day']}"]
-        elif "date" in parts and is_serial:
-            texts, added = ["'1899-12-30'"], [f"{whole['date']} * {DAY}::DOUBLE"]
-        elif "date" in parts:
-            texts = [f"c{parts['date']}"]
-            if any(":" in cell for cell in layout.column(parts["date"])):
-                texts = [f"regexp_replace({texts[0]}, '[ T]0?0:00.*', '')"]
-        for part, i in parts.items():
-            if part in ("clock", "am pm") and not layout.is_number(i):
-                texts.append(f"c{i}")
-            elif part in ("clock", "hour"):
-                added.append(self._clock_number(layout, i, part))
-            elif part in _PART_SECONDS:
-                added.append(f"{_number(i)} * {_PART_SECONDS[part]}")
-        self.text = " || ' ' || ".join(texts) or "'0:00'"
-        self._added = "".join(f" + {each}" for each in added)
-        filled = " AND ".join(f"c{i} IS NOT NULL" for i in parts.values())
-        self.text = (
-            f"CASE WHEN {filled} THEN coalesce({self.text}, {self._cells}) END"
-            if added
-            else self.text
-        )
+    def expressions(self) -> list[str]:
+        return list(dict.fromkeys(map(self._expression, self._patterns)))
 
-    def _clock_number(self, layout: Layout, column: int, part: str) -> str:
-        """Seconds for a time of day that is one number: 13 hours, 0.5625 days, 1330 or 133000."""
-        values, n = np.array(layout.numbers(column)), _number(column)
-        whole = not (values % 1).any()
-        if values.max() < 1 and part == "clock":
-            return f"round({n} * {DAY}, 1)"
-        if values.max() <= 24 and (whole or part == "hour"):
-            return f"{n} * 3600"
-        if whole and (values % 100 < 60).all():
-            if values.max() <= 2400 and max(map(len, layout.column(column))) != 6:
-                return f"floor({n} / 100) * 3600 + {n} % 100 * 60"
-            if values.max() <= 240000 and (values % 10000 < 6000).all():
-                return f"floor({n} / 10000) * 3600 + floor({n} / 100) % 100 * 60 + {n} % 100"
-        raise InputError(
-            f"{self.path}: cannot tell what time of day {values.max():g} in {layout.names[column]}"
-            " is; give --time-column with one column, or --time-format with a pattern"
-        )
-
-    def expressions(self) -> dict[str, str]:
-        """SQL for each order, with minus infinity for a cell that it does not read."""
+    def _expression(self, order: str) -> str:
         if self.is_number:
-            number = f"try_cast(replace({self.text}, ',', '.') AS DOUBLE)"
-            return dict.fromkeys(
-                ORDERS, f"CASE WHEN isfinite({number}) THEN {number} ELSE {_UNREAD} END"
-            )
+            text = f"rtrim({self._text}, {literal(self._unit)})" if self._unit else self._text
+            return f"coalesce({time_parts.number(text)}, {_UNREAD})"
         # One by one, because a zone in one pattern of a list changes the type of them all.
-        tries = {
-            order: [
-                self._parsed(pattern, shift) for pattern, shift in sorted(known, key=_is_long_year)
-            ]
-            for order, known in self._patterns.items()
-        }
-        added = f" + coalesce(0{self._added}, {_UNREAD})" if self._added else ""
-        return {o: f"coalesce({', '.join([*tries[o], _UNREAD])}){added}" for o in tries}
+        tries = [
+            f"epoch(try_cast(replace({self._text}, ',', '.') AS INTERVAL))"  # may be 25:00
+            if shift and re.fullmatch("%H:%M(:%S(.%[fn])?)?", pattern)
+            else f"epoch(try_strptime({self._text}, {literal(pattern)})) + {shift}"
+            for pattern, shift in sorted(self._patterns[order], key=lambda each: "%Y" in each[0])
+        ]
+        terms = [[*tries, _UNREAD], *([term, _UNREAD] for term in self._added)]
+        return " + ".join(f"coalesce({', '.join(term)})" for term in terms)
 
-    def _parsed(self, pattern: str, shift: float) -> str:
-        if shift and re.fullmatch("%H:%M(:%S(.%[fn])?)?", pattern):  # may be 25:00, from a start
-            return f"epoch(try_cast(replace({self.text}, ',', '.') AS INTERVAL))"
-        return f"epoch(try_strptime({self.text}, {literal(pattern)})) + {shift}"
-
-    def learn(self, text: str) -> bool:
+    def _learn(self, text: str) -> bool:
         """Whether `text` is spelled in a new way, which `expressions` reads from now on."""
-        found = {} if self.is_number or "%" in self.format else dates.patterns(text.strip())
-        if self.format in ORDERS:
-            found = dict.fromkeys(ORDERS, found[self.format]) if self.format in found else {}
-        new = {o: spelling for o, spelling in found.items() if spelling not in self._patterns[o]}
-        if not new or max(map(len, self._patterns.values())) >= _MOST_SPELLINGS:
+        found = {} if self.is_number or "%" in self.format else dates.patterns(text := text.strip())
+        new = [o for o, known in self._patterns.items() if o in found and found[o] not in known]
+        if not new or len(self._patterns[new[0]]) >= _MOST_SPELLINGS:
             return False
-        self.example = self.example or text.strip()
-        self.is_dated |= dates.has_date(text.strip())
-        for order, spelling in new.items():
-            self._patterns[order][spelling] = None
+        self.example = self.example or text
+        self.is_dated |= dates.has_date(text)
+        for order in new:
+            self._patterns[order].append(found[order])
         return True
 
-    def is_no_time(self, text: str) -> bool:
-        return cells.kind(text) == cells.MISSING or bool(re.search(_NO_DATE, text))
+    def take(
+        self, results: list[Seconds], data: NDArray[np.bool_], fetch: Fetch
+    ) -> tuple[int, str] | None:
+        """Keep a block's times, or return a row that cannot be read, and why."""
+        read = [np.isfinite(result) & (result > _YEAR_1000) for result in results]
+        by_some = np.logical_or.reduce(read)
+        if len(unread := np.flatnonzero(data & ~by_some)):
+            texts = fetch([f"coalesce({text}, '')" for text in (self._text, *self._columns)])
+            for row, text, *parts in zip(unread, *(each[unread] for each in texts), strict=True):
+                if cells.MISSING in map(cells.kind, parts) or re.search(_DEAD_CLOCK, text):
+                    continue
+                if self._learn(text):
+                    return self.take(fetch(self.expressions()), data, fetch)
+                shown = " ".join(parts)[:40]
+                return row, f"cannot read {shown!r} in {self.name} as a time; see --time-format"
+        fitting = {
+            expression: np.where(own, result, np.nan)[data]
+            for expression, result, own in zip(self.expressions(), results, read, strict=True)
+            if (own == by_some)[data].all()
+        }
+        if not fitting:
+            row = max(int(np.argmax(data & by_some & ~own)) for own in read)
+            return row, f"{self.name} mixes day-first and month-first dates"
+        self._patterns = {o: p for o, p in self._patterns.items() if self._expression(o) in fitting}
+        self.readings.append({order: fitting[self._expression(order)] for order in self._patterns})
+        return None
+
+    def seconds(self, readings: dict[str, Seconds], shared: list[str]) -> Seconds:
+        """`shared` are the likeliest orders of all files together."""
+        seconds, *others = readings.values()
+        if np.isnan(seconds).all():
+            raise InputError(f"{self.path} has no times in {self.name}")
+        if self.is_number:
+            return self._from_numbers(seconds)
+        if any(other is not seconds for other in others):
+            seconds = readings[self._order(readings, shared)]
+        if chronology.lacks_am_pm(seconds):
+            raise InputError(f"{self.path}: {self.name} has a 12-hour clock without AM and PM")
+        return seconds
+
+    def _order(self, readings: dict[str, Seconds], shared: list[str]) -> str:
+        orders = chronology.likeliest(readings)
+        orders = [order for order in orders if order in shared] or orders
+        if "day-first" in orders and re.search(r"\d\. ?\d+\.", self.example):
+            orders = [order for order in orders if order != "month-first"]  # rare with dots
+        if len(orders) > 1 and "year-first" in orders:
+            # The rarest order stays in question only if it makes the log more recent.
+            usual, rare = (np.nanmax(readings[order]) for order in (orders[0], "year-first"))
+            orders = orders if usual < rare < time.time() + DAY else orders[:-1]
+        if not all(np.array_equal(readings[o], readings[orders[0]], True) for o in orders):
+            raise InputError(
+                f"{self.path}: {self.example!r} in {self.name} could be {' or '.join(orders)};"
+                " give " + " or ".join(f"--time-format {order}" for order in orders)
+            )
+        self.notes.append(f"Dates in {self.name} are read {orders[0]}.")
+        return orders[0]
 
     def _from_numbers(self, values: Seconds) -> Seconds:
-        unit = self.format if self.format in _UNITS else self._unit(values[~np.isnan(values)])
+        unit = self.format if self.format in _UNITS else self._unit_of(values[~np.isnan(values)])
         if unit == "serial":
             self.is_dated = True
             return np.round((values - _SERIAL_1970) * DAY, 3)
         seconds = values * _UNITS[unit] if _UNITS[unit] >= 1 else values / round(1 / _UNITS[unit])
         # A counter passes through the 1970s; a clock that is set leaps over them.
-        self.is_dated = (seconds > 6e8).any() and not ((seconds > 1e8) & (seconds < 3e8)).any()
-        self.is_dated &= np.nanmedian(seconds) < 4e9
+        leaps = (seconds > 6e8).any() and not ((seconds > 1e8) & (seconds < 3e8)).any()
+        self.is_dated = bool(leaps and np.nanmedian(seconds) < 4e9)
         return seconds
 
-    def _unit(self, values: Seconds) -> str:
-        named = (
-            u
-            for u, w in _UNIT_WORDS.items()
-            if re.search(rf"(?<![a-z])({w})(?![a-z])", self._unit_text)
-        )
+    def _unit_of(self, values: Seconds) -> str:
+        name = f"{self.name} {self._unit}".lower()
+        named = (u for u, w in _UNIT_WORDS.items() if re.search(rf"(?<![a-z])({w})(?![a-z])", name))
         unit = next(named, None)
         if unit in (None, "d") and _SERIAL_1970 <= values.min() <= values.max() < _SERIAL_2100:
-            if unit or "date" in self._unit_text:
+            if unit or "date" in name:
                 return "serial"
             step = np.median(np.diff(np.unique(values))) if np.ptp(values) else 1
-            recent = 32874 < np.median(values) < _SERIAL_1970 + time.time() / DAY + 3660  # 1990 on
+            recent = _SERIAL_1990 < np.median(values) < _SERIAL_1970 + time.time() / DAY + 3660
             tenths = (values.round(3) == values).all() and (values * 24 % 1).any()
             if recent and step <= 1 and not tenths:
-                self.notes.append(f"{self.name} is read as a spreadsheet's dates.")
+                self.notes.append(f"The numbers in {self.name} are read as a spreadsheet's dates.")
                 return "serial"
             if (recent and step <= 31) or (values % 1).any():
                 raise InputError(
@@ -209,53 +191,21 @@ class TimeReader:
                     " date; give --time-format s or --time-format serial"
                 )
         # Unix time passed 1e8 seconds in 1973 and reaches 1e11 in the year 5138.
-        late = values[values > 1e8]
-        size = np.median(late) if len(late) > 1 or len(values) < 3 and len(late) else 0
+        size = np.median(values[values > 1e8]) if values.max() > 1e8 else 0
         return unit or ("s", "ms", "us", "ns")[np.searchsorted([1e11, 1e14, 1e17], size)]
-
-    def _in_likeliest_order(self, own: dict[str, Seconds], shared: list[str]) -> Seconds:
-        orders = chronology.likeliest(own)
-        seconds = own[orders[0]]
-        if all(reading is seconds for reading in own.values()):
-            return seconds
-        if np.isnan(seconds).sum() > np.isnan(np.fmax.reduce([*own.values()])).sum():
-            raise InputError(f"{self.path}: {self.name} mixes day-first and month-first dates")
-        orders = [order for order in orders if order in shared] or orders
-        if "day-first" in orders and re.search(r"\d\. ?\d+\.", self.example):
-            orders = [order for order in orders if order != "month-first"]  # never with dots
-        if len(orders) > 1 and "year-first" in orders:
-            # The rarest order stays in question only if it makes the log more recent.
-            last = {order: np.nanmax(own[order]) for order in orders}
-            if not last[orders[0]] < last["year-first"] < time.time() + DAY:
-                orders.remove("year-first")
-        seconds = own[orders[0]]
-        if not all(np.array_equal(own[order], seconds, equal_nan=True) for order in orders):
-            raise InputError(
-                f"{self.path}: {self.example!r} in {self.name} could be {' or '.join(orders)};"
-                " give " + " or ".join(f"--time-format {order}" for order in orders)
-            )
-        if sum(np.isnan(r).sum() == np.isnan(seconds).sum() for r in own.values()) > 1:
-            self.notes.append(f"Dates in {self.name} are read {orders[0]}.")
-        return seconds
 
 
 def seconds_of(readers: list[TimeReader]) -> Seconds:
     """The times of all files. One that leaves its date order open takes that of the others."""
     files = [_concatenated(reader.readings) for reader in readers]
     shared = chronology.likeliest(_concatenated(files)) if len(files) > 1 else []
-    found = []
-    for reader, readings in zip(readers, files, strict=True):
-        if all(np.isnan(reading).all() for reading in readings.values()):
-            raise InputError(f"{reader.path} has no times in {reader.name}")
-        seconds = reader._in_likeliest_order(readings, shared)
-        if not reader.is_number and chronology.lacks_am_pm(seconds):
-            raise InputError(f"{reader.path}: {reader.name} has a 12-hour clock without AM and PM")
-        found.append(reader._from_numbers(seconds) if reader.is_number else seconds)
-    return np.concatenate(found)
+    pairs = zip(readers, files, strict=True)
+    return np.concatenate([reader.seconds(readings, shared) for reader, readings in pairs])
 
 
 def _concatenated(parts: list[dict[str, Seconds]]) -> dict[str, Seconds]:
-    """Orders that share their arrays go on sharing them."""
-    made = {tuple(id(part[order]) for part in parts): order for order in ORDERS}
-    joined = {key: np.concatenate([part[order] for part in parts]) for key, order in made.items()}
-    return {order: joined[tuple(id(part[order]) for part in parts)] for order in ORDERS}
+    """For the orders that all parts have. Those that share their arrays go on sharing them."""
+    keys = {o: tuple(id(p[o]) for p in parts) for o in ORDERS if all(o in p for p in parts)}
+    one_each = {key: order for order, key in keys.items()}
+    joined = {key: np.concatenate([part[o] for part in parts]) for key, o in one_each.items()}
+    return {order: joined[key] for order, key in keys.items()}
