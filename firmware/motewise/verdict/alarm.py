@@ -21,24 +21,26 @@ _DAWN = const(4000)  # the score that the first one may have
 
 
 @routine
-def _deviation(w: array[int], at: int) -> int:
-    if w[at + STEP_SCORE] >= SCORE_EDGE:
+def _deviation(w: array[int], at: int, is_step: bool) -> int:
+    if is_step:
         return w[at + NOW] - w[at + ANCHOR]
     return w[at + NOW] - (w[at + USUAL] if w[at + RUNAWAY_SCORE] else w[at + MEAN] >> 8)
 
 
 @routine
-def _is_on_its_own(w: array[int], at: int) -> bool:
-    """Whether a change goes beyond what the site's sharing it can excuse."""
-    return (
-        is_unheard_of(w, at) or abs(w[at + NOW] - w[at + EXPECTED]) > 3 * w[at + EXPECTED_WIDTH] > 0
-    )
+def _is_far_from_neighbours(w: array[int], at: int) -> bool:
+    return abs(w[at + NOW] - w[at + EXPECTED]) > 3 * w[at + EXPECTED_WIDTH] > 0
 
 
 @routine
-def _is_harmless(w: array[int], at: int) -> bool:
+def _is_excused(w: array[int], at: int) -> bool:
+    """Whether the site shares a change, and that is enough to explain it."""
+    return w[at + EXCUSED] > 0 and not (is_unheard_of(w, at) or _is_far_from_neighbours(w, at))
+
+
+@routine
+def _is_harmless(w: array[int], at: int, is_step: bool) -> bool:
     """Of an unusual reading, that would raise an alarm."""
-    is_step = w[at + STEP_SCORE] >= SCORE_EDGE
     if w[at + LEARNED] < w[ENOUGH]:
         # While learning, what comes and stays is how things are here, unless it is stuck.
         if w[at + RUN] and is_absurd(w, at, w[at + ANCHOR]):
@@ -47,11 +49,11 @@ def _is_harmless(w: array[int], at: int) -> bool:
         return True
     if is_shared(w, at, JUMPING if is_step else LEANING) and not is_unheard_of(w, at):
         w[at + EXCUSED] = 2
-        return is_step or not _is_on_its_own(w, at)
+        return is_step or not _is_far_from_neighbours(w, at)
     # A step to where both the time of day and the neighbours would have it
     is_usual = abs(w[at + NOW] - w[at + USUAL]) << 4 < _VOUCHED * w[at + USUAL_WIDTH]
     if is_step and is_usual and w[at + EXPECTED_WIDTH] and is_in_band(w, at, _VOUCHED):
-        w[at + JUMP_TICKS] = _JUMP_MEMORY if _deviation(w, at) > 0 else -_JUMP_MEMORY
+        w[at + JUMP_TICKS] = _JUMP_MEMORY if _deviation(w, at, is_step) > 0 else -_JUMP_MEMORY
         return True
     return False
 
@@ -70,18 +72,18 @@ def suspect(w: array[int], at: int, score: int) -> bool:
         how_far = JUMPING if is_step else LEANING
         if w[at + STANCE] < how_far:
             w[DUE] |= DUE_NEWS
-        lean(w, at, how_far, _deviation(w, at))
+        lean(w, at, how_far, _deviation(w, at, is_step))
     if score < SCORE_LIMIT:
         press(w, at + PRESSURE, False)
         return True
     if not w[at + PRESSURE]:
         w[at + SHARP] = score >= SCORE_FAR
     is_dawn = w[at + AGE_S] < DAY_S and not w[at + SHARP] and score < _DAWN
-    if is_step or not (is_dawn or (w[at + EXCUSED] and not _is_on_its_own(w, at))):
+    if is_step or not (is_dawn or _is_excused(w, at)):
         if press(w, at + PRESSURE, True) < w[FULL]:
             return False
-        if not _is_harmless(w, at):
-            w[at + PEAK] = _deviation(w, at)
+        if not _is_harmless(w, at, is_step):
+            w[at + PEAK] = _deviation(w, at, is_step)
             switch(w, at, 0, FOR_STEP if is_step else FOR_HISTORY)
             return False
     w[at + PRESSURE] = 0

@@ -7,7 +7,7 @@ from array import array
 from motewise.base.arithmetic import BIAS, log2
 from motewise.base.kernel import const, micropython, ptr32
 from motewise.mixture.model import Model
-from motewise.verdict.gaussians import LABEL, LEAST_FLOOR, UNIT, fit, nearest, new_table
+from motewise.verdict.gaussians import LABEL, LEAST_SPREAD, UNIT, fit, nearest, row_words
 from motewise.verdict.layout import *
 
 _SMALL_SHARE = const(25)  # a tenth
@@ -55,13 +55,12 @@ def site_table(model: Model, dims: int) -> array[int]:
     # Among many classes of a like size, none is small.
     small = min(_SMALL_SHARE, max([each[1] for each in classes]) * 128 // model.weight)
     for class_id, weight, mean, covariance in classes:
-        row = new_table(dims)[:-1]
-        moments = array("i", mean + [value + BIAS for value in covariance])
-        row[2 * dims : 2 * dims + len(moments)] = moments
-        fit(row, dims)
+        row = array("i", bytes(4 * row_words(dims)))
+        row[dims : 2 * dims] = array("i", mean)
+        fit(row, array("i", covariance), dims)
         bits = BIAS - log2(weight)
         for axis in range(dims):
-            bits += log2(row[axis] * (row[2 * dims + len(moments) + axis * (axis + 3) // 2] - UNIT))
+            bits += log2(row[axis] * (row[2 * dims + axis * (axis + 3) // 2] - UNIT))
         row[-3] = bits // 185  # 2 ln(volume / weight) * 256, the rest of the log-likelihood
         row[-2] = weight * 256 // model.weight
         row[-1] = 2 * (class_id + 1) + (row[-2] < small)
@@ -75,14 +74,14 @@ def usual(table: array[int], dims: int, axis: int, reading: int) -> int:
 
     Classes that do not vary on that axis are left out: a stuck sensor may have made them.
     """
-    stride = dims * (dims + 4) + 3
+    stride = row_words(dims)
     varied = 0
     found = BIAS
     row = 0
     while table[row]:
-        if table[row + axis] > LEAST_FLOOR + 2:
+        if table[row + axis] > LEAST_SPREAD + 2:
             varied += table[row + stride - 2]
-            mean = table[row + 2 * dims + axis] >> 8
+            mean = table[row + dims + axis] >> 8
             if abs(mean - reading) < 6 * table[row + axis]:
                 return reading
             if abs(mean - reading) < abs(found - reading):

@@ -2,13 +2,12 @@
 
 A table has a row per Gaussian, and then a word of 0:
 
-    scale, floor, mean * 256          a word per axis each
-    covariance + 2**29                the lower triangle, by rows
-    (Cholesky factor + 1) * 2**14     the same
+    scale, mean * 256                 a word per axis each
+    (Cholesky factor + 1) * 2**14     the lower triangle, by rows
     penalty, share in 256ths, label   of a class; the label is (id + 1) * 2 + is small
 
-The factor is that of the covariance with each variance widened by 1/32 and by the square of its
-floor. Each axis is first divided by its scale, about one deviation, so that axes of very
+The factor is that of the covariance with each variance widened by 1/32 and by the square of
+LEAST_SPREAD. Each axis is first divided by its scale, about one deviation, so that axes of very
 different spread keep their precision, and the widening bounds what the factor can magnify.
 """
 
@@ -19,28 +18,27 @@ from array import array
 from motewise.base.arithmetic import BIAS, root
 from motewise.base.config import MAX_FEATURES
 from motewise.base.kernel import const, micropython, ptr32, routine
+from motewise.verdict.layout import FARTHEST
 
 UNIT = const(0x4000)
-_FARTHEST = const(0xFFFFF)  # 4,096 deviations, times 256
-LEAST_FLOOR = const(16)  # a thousandth of the range
+LEAST_SPREAD = const(16)  # a thousandth of the range
 LABEL = const(MAX_FEATURES)  # in the work space, after a word for each axis
 
 
 @routine
-def fit(row: array[int], dims: int) -> None:
-    """Work out the scales and the factor. Floors are 16 .. 2**13, and variances at most 2**28."""
-    cells = dims * (dims + 1) >> 1
-    factor = cell = dims * 3 + cells
+def fit(row: array[int], covariance: array[int], dims: int) -> None:
+    """Work out the scales and the factor from a lower triangle, with variances of 2**28 at most."""
+    factor = cell = 2 * dims
     i = 0
     while i < dims:
         first = cell
-        variance = row[cell + i - cells] - BIAS
-        variance += (variance >> 5) + row[dims + i] * row[dims + i]
+        variance = covariance[cell + i - factor]
+        variance += (variance >> 5) + LEAST_SPREAD * LEAST_SPREAD
         row[i] = scale = (int(root(variance >> 2)) >> 13) + 2
         above = factor  # walks the lines of the factor so far, and then this one
         j = 0
         while j <= i:
-            value = row[cell - cells] - BIAS if j < i else variance
+            value = covariance[cell - factor] if j < i else variance
             # The correlation times 2**28, divided in two steps so that it fits.
             value = ((value // scale << 14) + (value % scale << 14) // scale) // row[j] << 14
             left = first
@@ -71,13 +69,13 @@ def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, limit: int) -> i
     error near and far. The factor magnifies them by less than sqrt(33 * 8), so the sum of their
     squares stays below 2**29.
     """
-    least = _FARTHEST if table[0] else -1
+    least = FARTHEST if table[0] else -1
     best = BIAS
     label = large = cell = 0
     while table[cell]:
         i = j = 0
         while i < dims:
-            gap = (((point[i] << 8) - table[cell + dims + dims]) << 6) // table[cell]
+            gap = (((point[i] << 8) - table[cell + dims]) << 6) // table[cell]
             work[i] = gap + BIAS
             j |= gap ^ (gap >> 30)
             cell += 1
@@ -85,7 +83,7 @@ def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, limit: int) -> i
         shift = 0
         while j >> shift > 1023:
             shift += 1
-        cell += dims * (dims + 5) >> 1
+        cell += dims
         total = i = 0
         while i < dims:
             gap = ((work[i] - BIAS + (1 << shift >> 1)) >> shift) << 14
@@ -121,7 +119,5 @@ def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, limit: int) -> i
     return least
 
 
-def new_table(dims: int) -> array[int]:
-    """Of one Gaussian."""
-    cells = dims * (dims + 1) // 2
-    return array("i", [LEAST_FLOOR] * 3 * dims + [BIAS] * 2 * cells + [0] * 4)
+def row_words(dims: int) -> int:
+    return dims * (dims + 5) // 2 + 3

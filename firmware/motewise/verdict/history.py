@@ -17,7 +17,6 @@ from motewise.verdict.layout import *
 from motewise.verdict.means import clip, towards
 
 _LEAST_TO_LEARN = const(24)  # readings, however long they took
-_FARTHEST = const(0xFFFFF)
 _CLOSEST_TIE = const(248)  # a correlation, times 256
 
 
@@ -57,8 +56,8 @@ def score_history(w: ptr32) -> int:
                     distance = gap
             pair += PAIR_WORDS
             other += CHANNEL_WORDS
-        if distance > _FARTHEST:
-            distance = _FARTHEST
+        if distance > FARTHEST:
+            distance = FARTHEST
         w[at + HISTORY_SCORE] = distance * SCORE_LIMIT // w[REACH]
         at += CHANNEL_WORDS
     return 0

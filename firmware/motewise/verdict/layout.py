@@ -15,6 +15,7 @@ SCORE_LIMIT = const(1000)  # from here up, a reading is unusual
 SCORE_FAR = const(1500)
 SCORE_GROSS = const(3000)  # said even while learning
 SCORE_TOP = const(999999)
+FARTHEST = const(0xFFFFF)  # the greatest distance that is scored: 4,096 deviations, times 256
 
 # Verdicts
 IS_LEARNING = const(0)

@@ -8,7 +8,7 @@ from motewise.base.kernel import const, routine
 from motewise.verdict.layout import *
 
 MEMORY = const(28 * DAY)  # a week's memory would follow most slow drifts
-_LONGEST_SPAN = const(3)  # a slow sensor's ticks are fewer, and each says no more than so many
+_MOST_WEIGHT = const(3)  # a slow sensor's ticks are fewer, and each says no more than so many
 
 
 @routine
@@ -47,7 +47,7 @@ def unexplained(w: array[int], at: int, deviation: int) -> int:
 @routine
 def gather(w: array[int], d: array[int], word: int, evidence: int, slack: int, limit: int) -> int:
     """A two-sided cumulative sum, which shrinks by `slack` each tick. Returns its score."""
-    span = min(w[SPAN], _LONGEST_SPAN)
-    total = d[word] + evidence * span
-    d[word] = clip(total - clip(total, slack * span), limit)
+    weight = min(w[SPAN], _MOST_WEIGHT)
+    total = d[word] + evidence * weight
+    d[word] = clip(total - clip(total, slack * weight), limit)
     return abs(d[word]) * SCORE_LIMIT // limit

@@ -33,7 +33,7 @@ from motewise.verdict.voices import age_voices, is_shared, is_unheard_of, lean
 _LONGEST_SPAN = const(DAY // PARTS)
 
 # Each sum's clip, slack and limit; and its slack and limit while its alarm is on. The figures were
-# fitted to the benchmark's logs (tests/bench/bench_detection.py), and none is critical.
+# fitted to the benchmark's logs (tests/bench/bench_detection.py).
 _QUICK_CLIP = const(144)  # a step of 9 spreads alarms in 40 minutes,
 _QUICK_SLACK = const(56)
 _QUICK_LIMIT = const(336)
@@ -104,24 +104,17 @@ def _evidence(w: array[int], deviation: int, scale: int) -> int:
 
 
 @routine
-def _judge_own_day(w: array[int], at: int, d: array[int], value: int, floor: int) -> None:
-    """Is the feature running away from its usual day? Does the site go with it?"""
-    usual = usual_at(d, w[CLOCK_S])
-    if w[UNSURE]:
-        low, high = extremes(d)
-        usual = max(low, min(value, high))
-    away = unexplained(w, at, value - usual)
-    d[AWAY] += ((away << 6) - d[AWAY]) * min(w[SPAN], 6) // 6
-    scale = spread(d[AWAY_SPREADS + d[PART]]) + floor + (w[at + HABIT] >> 2)
-    width = scale + spread(d[ROUGH_SPREADS + d[PART]]) // 2
-    w[at + USUAL] = usual
-    w[at + USUAL_WIDTH] = (width * 5 >> 5) + 1 if d[TICKS] > 2 * DAY else 0
-    if w[at + LENT]:  # what was allowed for being brief: a cooler that defrosts can still fail
-        is_in_use = abs(_evidence(w, value - usual, width)) > _FAR
-        is_in_use |= 2 * abs(d[PREVIOUS] - w[at + EXPECTED]) > w[at + EXPECTED_WIDTH] > 0
-        w[at + LENT] = max(w[at + LENT] + (w[SPAN] if is_in_use else -2 * w[SPAN]), 1)
-        if w[at + LENT] > _LONGEST_LOAN:
-            w[at + LENT] = w[at + ALLOWED_UP] = w[at + ALLOWED_DOWN] = 0
+def _review_loan(w: array[int], at: int, d: array[int], evidence: int) -> None:
+    """Take back what was allowed for being brief, if it lasts: a cooler that defrosts can fail."""
+    is_in_use = abs(evidence) > _FAR
+    is_in_use |= 2 * abs(d[PREVIOUS] - w[at + EXPECTED]) > w[at + EXPECTED_WIDTH] > 0
+    w[at + LENT] = max(w[at + LENT] + (w[SPAN] if is_in_use else -2 * w[SPAN]), 1)
+    if w[at + LENT] > _LONGEST_LOAN:
+        w[at + LENT] = w[at + ALLOWED_UP] = w[at + ALLOWED_DOWN] = 0
+
+
+@routine
+def _take_stance(w: array[int], at: int, d: array[int], value: int, away: int, width: int) -> None:
     size = abs(_evidence(w, away, width)) if w[at + USUAL_WIDTH] else 0
     d[FAR_TICKS] = max(min(d[FAR_TICKS] + (w[SPAN] if size > _FAR else -w[SPAN]), 8), 0)
     if size > _LEANING:
@@ -130,16 +123,21 @@ def _judge_own_day(w: array[int], at: int, d: array[int], value: int, floor: int
         w[at + ORDINARY_LOW] = min(w[at + ORDINARY_LOW], value)
         w[at + ORDINARY_HIGH] = max(w[at + ORDINARY_HIGH], value)
 
-    shared = is_shared(w, at, LEANING)
-    w[at + EXCUSED] = 2 if shared else max(w[at + EXCUSED] - 1, 0)
-    if d[TICKS] < GROWN:
-        return
+
+@routine
+def _follow_site(w: array[int], at: int, d: array[int], shared: bool) -> None:
+    """A site event begins when most of the site is far from its usual, and lasts while it leans."""
     if shared and (d[SITE_TICKS] or is_shared(w, at, FAR)):
         d[SITE_TICKS] = _SITE_TICKS
     else:
         d[SITE_TICKS] = max(d[SITE_TICKS] - w[SPAN], 0)
     switch(w, at, FOR_SITE, FOR_SITE * (d[SITE_TICKS] > 0))
 
+
+@routine
+def _judge_runaway(
+    w: array[int], at: int, d: array[int], away: int, scale: int, shared: bool
+) -> None:
     evidence = _evidence(w, d[AWAY] >> 6, scale)
     if abs(evidence) > _FAR:  # no cycle of a compressor, so the hour's lag can be spared
         evidence = clip(_evidence(w, away, scale), _RUNAWAY_CLIP)
@@ -153,6 +151,29 @@ def _judge_own_day(w: array[int], at: int, d: array[int], value: int, floor: int
         elif d[SITE_TICKS] and d[FAR_TICKS] >= 4:
             evidence = clip(evidence, 1) * (_RUNAWAY_LIMIT + _RUNAWAY_SLACK)
     w[at + RUNAWAY_SCORE] = gather(w, d, RUNAWAY_SUM, evidence, _RUNAWAY_SLACK, _RUNAWAY_LIMIT)
+
+
+@routine
+def _judge_own_day(w: array[int], at: int, d: array[int], value: int, floor: int) -> None:
+    """Find how far the feature is from its usual day, and draw the consequences."""
+    usual = usual_at(d, w[CLOCK_S])
+    if w[UNSURE]:
+        low, high = extremes(d)
+        usual = max(low, min(value, high))
+    away = unexplained(w, at, value - usual)
+    d[AWAY] += ((away << 6) - d[AWAY]) * min(w[SPAN], 6) // 6
+    scale = spread(d[AWAY_SPREADS + d[PART]]) + floor + (w[at + HABIT] >> 2)
+    width = scale + spread(d[ROUGH_SPREADS + d[PART]]) // 2
+    w[at + USUAL] = usual
+    w[at + USUAL_WIDTH] = (width * 5 >> 5) + 1 if d[TICKS] > 2 * DAY else 0
+    if w[at + LENT]:
+        _review_loan(w, at, d, _evidence(w, value - usual, width))
+    _take_stance(w, at, d, value, away, width)
+    shared = is_shared(w, at, LEANING)
+    w[at + EXCUSED] = 2 if shared else max(w[at + EXCUSED] - 1, 0)
+    if d[TICKS] >= GROWN:
+        _follow_site(w, at, d, shared)
+        _judge_runaway(w, at, d, away, scale, shared)
 
 
 @routine
