@@ -42,7 +42,7 @@ class Ledger:
         self._station = station
         self._accounts: dict[int, int] = {}  # merged parts << 24 | transfer
         self._job: Iterator[object] | None = None
-        self._seeding: Iterator[object] | None = None  # senders try again once it is done
+        self._is_seeding = False  # whether that is the job; senders try again once it is done
 
     def begin(self, seeding: Iterator[object]) -> None:
         if self.busy():
@@ -50,15 +50,18 @@ class Ledger:
         self._accounts.clear()
         self.pool.clear()
         self.work(seeding)
-        self._seeding = seeding
+        self._is_seeding = True
 
     def work(self, job: Iterator[object]) -> None:
         """Run a job that a new epoch cancels. A read-out has its own copy, so merging goes on."""
         self._job = job
+        self._is_seeding = False
         self._station.jobs.append(job)
 
     def busy(self) -> bool:
-        return self._job in self._station.jobs
+        if self._job not in self._station.jobs:
+            self._job = None  # even a finished generator keeps its code in the heap
+        return self._job is not None
 
     def has_room(self) -> bool:
         return len(self._accounts) < _MAX_ACCOUNTS
@@ -78,7 +81,7 @@ class Ledger:
         """Take a data message of this epoch. `merged_one` learns if the transfer is now whole."""
         station = self._station
         account = account_of(sender)
-        if account not in self._accounts or self._seeding in station.jobs:
+        if account not in self._accounts or (self._is_seeding and self.busy()):
             return
         transfer = int.from_bytes(message[9:12], "big")
         part = message[12]

@@ -470,6 +470,12 @@ def test_a_method_goes_where_it_is_called_unless_its_class_may_be_absent():
     assert "for few" in late and "extra" in late
 
 
+def assert_linking_frees_9000_bytes(folder):
+    weigh = "import gc; kept = run(); str(kept); gc.collect(); print(gc.mem_alloc())"
+    plain, small = (int(output({}, folder / each, weigh)) for each in ("plain", "linked"))
+    assert small < 9000 < plain
+
+
 def test_a_deleted_attribute_gives_its_value_back(both, tmp_path):
     main = """
         class Holder:
@@ -480,6 +486,26 @@ def test_a_deleted_attribute_gives_its_value_back(both, tmp_path):
             return holder, hasattr(holder, "load_")
         """
     both("False", call="print(run()[1])", main=main)
-    weigh = "import gc; kept = run(); str(kept); gc.collect(); print(gc.mem_alloc())"
-    plain, small = (int(output({}, tmp_path / each, weigh)) for each in ("plain", "linked"))
-    assert small < 9000 < plain
+    assert_linking_frees_9000_bytes(tmp_path)
+
+
+def test_an_instance_that_an_overlay_leaves_behind_does_not_hold_it(both, tmp_path):
+    modules = with_overlays(
+        main=f"""
+            from motewise.base.overlay import give_back, seldom
+            class Part:
+                def __init__(self, size): self._size = size
+                def __len__(self): return self._size
+            class Whole:
+                @seldom
+                def __init__(self):
+                    part = Part(len({"x" * 9000!r}))
+                    self.value = [part]
+            def run():
+                whole = Whole()
+                give_back()
+                return whole
+            """
+    )
+    both("9000", call="print(len(run().value[0]))", **modules)
+    assert_linking_frees_9000_bytes(tmp_path)
