@@ -7,13 +7,15 @@ import json
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
 from brokers import Mosquitto
 from motewise.device.identity import mote_id
 from motewise_sim.unix_port import from_conda_forge
-from virtual_fleet import Wire, reading_line, running, status_line, wait_for
+from virtual_fleet import Wire, line, reading_line, running, status_line, wait_for
 
 VERSION = "2026.12.4"
 IMPORTED_BY_MQTT = ("mqtt", "hassio", "camera", "stream", "infrared")
@@ -88,8 +90,13 @@ def write_fleet(*names):
     Path("fleet.toml").write_text(FLEET + motes.replace("pond]", 'pond]\ngroup = "beds"'))
 
 
+def stay_heard(port):
+    while True:
+        port.send(line("memory", SHED, free=1))
+        time.sleep(2)
+
+
 def discover(hass, port):
-    port.greet(SHED, "shed")
     port.send(reading_line(SHED, 1, values=AIR))
     port.send(status_line(SHED, POND, 1, values=BED, battery_mv=3700))
     port.send(status_line(SHED, "cccccccc", 1, values={"') }} é/#": 7}))
@@ -143,6 +150,8 @@ def main(python):
         Mosquitto(Path.cwd()) as broker,
         running("monitor", "--port", "tty", "--mqtt", broker.url) as monitor,
     ):
+        port.greet(SHED, "shed")
+        threading.Thread(target=stay_heard, args=(port,), daemon=True).start()
         with home_assistant(python, broker) as hass:
             hass.shows({"binary_sensor.farm_monitor": "on"})
             discover(hass, port)

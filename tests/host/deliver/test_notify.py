@@ -101,6 +101,13 @@ def test_a_monitor_that_fails_at_every_start_rings_once(monitor, event, phone):
     assert ["not being" in message["title"] for message in phone.got] == [True, False, True]
 
 
+def test_a_name_stays_text_where_a_service_takes_html(monitor, event, phone):
+    phone.url += "?format=html"
+    with monitor(phone.notifier()) as tell:
+        tell(event(mote="<b>shed"))
+    assert "&lt;b&gt;shed" in phone.got[0]["message"]
+
+
 def test_a_server_that_is_gone_is_said_to_be(monitor, event, phone):
     phone.shutdown()
     phone.server_close()

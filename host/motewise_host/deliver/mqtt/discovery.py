@@ -75,7 +75,7 @@ def _entities(topics: Topics, level: str, mote: dict[str, Any]) -> Iterator[Enti
 def _feature(name: str, units: dict[str, str]) -> dict[str, Any]:
     # Each character is escaped, so that no name can become part of the template's code.
     quoted = "".join(c if c.isalnum() or c == "_" else f"\\U{ord(c):08x}" for c in name)
-    title = (name[:1].upper() + name[1:]).replace("_", " ")
+    title = "CO2" if name == "co2" else (name[:1].upper() + name[1:]).replace("_", " ")
     settings: dict[str, Any] = {"name": title or "Value"} | _MEASURED
     settings["value_template"] = f"{{{{ (value_json['values'] or dict()).get('{quoted}') }}}}"
     if unit := units.get(name):
