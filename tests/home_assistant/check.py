@@ -1,6 +1,6 @@
 """`make test-home-assistant`: the real one discovers a fleet, with no warning.
 
-It is installed from PyPI into a Python from conda-forge, which takes some minutes and 1 GB.
+It is installed from PyPI into a Python from conda-forge, which takes some minutes and 1.2 GB.
 """
 
 import json
@@ -12,13 +12,14 @@ import time
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
-from brokers import Mosquitto
+from brokers import Mosquitto, Subscriber
 from motewise.device.identity import mote_id
 from motewise_sim.unix_port import from_conda_forge
 from virtual_fleet import Wire, line, reading_line, running, status_line, wait_for
 
 VERSION = "2026.12.4"
 IMPORTED_BY_MQTT = ("mqtt", "hassio", "camera", "stream", "infrared")
+OF_THE_OUTAGE = "Error returned from MQTT server: The connection was lost."
 INSIDE = Path(__file__).resolve().with_name("inside.py")
 CHIPS = {"shed": "01" * 8, "pond": "02" * 8, "unheard": "03" * 8}
 SHED, POND, _ = (mote_id(bytes.fromhex(chip)).hex() for chip in CHIPS.values())
@@ -161,7 +162,8 @@ def main(python):
             assert hass.ask()["complaints"] == [], hass.ask()["complaints"]
         print("Discovered, alarmed, commanded, and lost a mote")
 
-        with home_assistant(python, broker) as hass:
+        with Subscriber(broker) as heard, home_assistant(python, broker) as hass:
+            wait_for(lambda: heard.held.get("homeassistant/status") == "online")
             hass.shows({"binary_sensor.shed_problem": "on", "sensor.pond_link": "90"})
             assert hass.ask()["complaints"] == [], hass.ask()["complaints"]
             print("Outlasted a restart of Home Assistant")
@@ -171,12 +173,11 @@ def main(python):
             port.send(status_line(SHED, POND, 2, values=BED, link=55))
             broker.start()
             hass.shows({"binary_sensor.shed_problem": "on", "sensor.pond_link": "55"})
-            of_the_outage = hass.ask()["complaints"]
-            print(f"Outlasted a restart of the broker, of which it said: {of_the_outage}")
+            print("Outlasted a restart of the broker")
 
             monitor.kill()
             hass.shows({"binary_sensor.farm_monitor": "off", "sensor.pond_link": "unavailable"})
-            assert hass.ask()["complaints"] == of_the_outage
+            assert hass.ask()["complaints"] == [OF_THE_OUTAGE], hass.ask()["complaints"]
     print(f"Home Assistant {VERSION} had no warning about the fleet.")
 
 
