@@ -42,7 +42,7 @@ def service(watch: Watch, as_json: options.Json = False) -> None:
         _port_groups(),
         Path.cwd(),
         {name: os.path.abspath(value) for name in _CACHE_VARIABLES if (value := os.getenv(name))},
-        [_program(), "monitor", *_arguments(watch, fleet and fleet.path), "--json"],
+        [_program(), "monitor", *_arguments(watch, fleet.path if fleet else None), "--json"],
     )
     if as_json:
         terminal.print_json({"unit": text})
