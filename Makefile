@@ -4,16 +4,24 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
 export MOTEWISE_CACHE ?= $(CURDIR)/.tools
 
-.PHONY: demo test kernels lint bench soak
+.PHONY: demo test kernels browser lint bench soak test-home-assistant
 
 demo: .venv/.product
 	$(BIN)/motewise sim --report demo.html
 
-test: kernels
+test: kernels browser
 	$(PYTEST)
 
 kernels: .venv/.dev
 	$(BIN)/python tests/compile_kernels.py
+
+# The page's tests drive the Chromium on PATH.
+browser:
+	@command -v chromium >/dev/null || boards/rig/packages chromium
+
+# The real Home Assistant discovers a fleet. It takes 1.2 GB in .tools.
+test-home-assistant: .venv/.dev
+	PYTHONPATH=tests $(BIN)/python tests/home_assistant/check.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -22,7 +30,7 @@ lint: .venv/.dev
 
 # `make bench ONLY=birch` runs tests/bench/bench_birch.py alone.
 ONLY ?= *
-bench: .venv/.dev
+bench: .venv/.dev browser
 	@set -e; for script in tests/bench/bench_$(ONLY).py; do PYTHONPATH=tests $(BIN)/python $$script; done
 
 # Random fault mixes for MINUTES, and then every test at its full size, which takes an hour or more.

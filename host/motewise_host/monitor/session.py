@@ -113,8 +113,9 @@ class Session:
                     self._log.order(time.time(), *outlet.orders.popleft())
             self._pass_on_incidents(time.time())
             self.recorder.save_motes()
-            for command, mote in self._log.take_orders(time.time()):
-                self._send(command, mote)
+            if self.recorder.speakers:  # or else they are for another monitor of this log
+                for command, mote in self._log.take_orders(time.time()):
+                    self._send(command, mote)
         for outlet in self._outlets:
             outlet.committed()
         for port, reply in self.recorder.confirmer.replies():

@@ -57,7 +57,7 @@ def test_a_monitor_that_stops_on_an_error_says_so_once(run, wire, monkeypatch):
     def fail(*_):
         raise RuntimeError("out of order")
 
-    monkeypatch.setattr(LogWriter, "take_orders", fail)
+    monkeypatch.setattr(LogWriter, "lines_after", fail)
     for _ in range(2):
         with pytest.raises(RuntimeError):
             run("monitor", "--port", wire(f"tty{_}").path, "--on-event", "cat >> events")
