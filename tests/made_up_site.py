@@ -6,13 +6,14 @@ import random
 import re
 import shutil
 import sqlite3
+import threading
 import time
 import urllib.request
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 from motewise.device.identity import mote_id
 from motewise_host.log import database
-from virtual_fleet import Wire, query, running, status_line, wait_for
+from virtual_fleet import Wire, line, query, running, status_line, wait_for
 
 FEATURES = ["temperature", "humidity"]
 FLEET_TOML = """name = "greenhouse"
@@ -41,6 +42,7 @@ class Site:
         self.offsets = {name: random.Random(name).uniform(-1.5, 1.5) for name in names}
         self.sink = names[0]
         self._seq = 0
+        self._sending = threading.Lock()
         motes = [
             f'[motes.{name}]\nchip = "{chips[name]}"\n'
             f"position = {{ x = {6 * (n % columns)}, y = {-4 * (n // columns)} }}\n"
@@ -72,27 +74,29 @@ class Site:
         db.executemany("INSERT INTO ticks VALUES (?,?,?,?,?)", ticks)
         fleet = [(n, self.ids[name], name, self.offsets[name]) for n, name in enumerate(self.ids)]
         db.executemany("INSERT INTO fleet VALUES (?,?,?,?)", fleet)
-        line, at = f"1 + tick * {len(fleet)} + number", f"at + number * {step_s / len(fleet)}"
+        number, at = f"1 + tick * {len(fleet)} + number", f"at + number * {step_s / len(fleet)}"
         every = "FROM ticks CROSS JOIN fleet"
-        has_bands = any(row[1] == "bands" for row in db.execute("PRAGMA table_info(readings)"))
+        is_current = db.execute("PRAGMA user_version").fetchone()[0] == database.LOG_VERSION
         bands = """, printf('{"temperature": [%.1f, %.1f], "humidity": [%.0f, %.0f]}',
             t + warmer - 1.2, t + warmer + 1.2, h - 2 * warmer - 4, h - 2 * warmer + 4)"""
         db.executescript(f"""
             INSERT INTO motes (id, name) SELECT mote, name FROM fleet;
-            INSERT INTO lines SELECT {line}, {at}, 'tty', mote, 'status', 'made up' {every};
+            INSERT INTO lines SELECT {number}, {at}, 'tty', mote, 'status', 'made up' {every};
             INSERT INTO statuses (mote, boot, seq, time)
                 SELECT mote, 'b0', tick, {at} FROM fleet CROSS JOIN ticks;
             INSERT INTO readings (line, time, mote, class, verdict, score, alarm, feature_set,
-                v0, v1 {", bands" * has_bands})
-            SELECT {line}, {at}, mote, 1, 'normal', 7, 0, 1, t + warmer + noise,
-                h - 2 * warmer - 4 * noise {bands * has_bands} {every};
-            INSERT INTO incidents (time, mote, kind, detail, event_id, reason, feature, start)
+                v0, v1 {", bands" * is_current})
+            SELECT {number}, {at}, mote, 1, 'normal', 7, 0, 1, t + warmer + noise,
+                h - 2 * warmer - 4 * noise {bands * is_current} {every};
+            INSERT INTO incidents (time, mote, kind, detail)
             SELECT at + 1800 * is_end, mote, iif(is_end, 'clear', 'alarm'),
-                iif(is_end, 'humidity 68% is back to normal', 'humidity 52%, usually 64 to 72'),
-                hex(randomblob(16)), 'history', 'humidity', at
+                iif(is_end, 'humidity 68% is back to normal', 'humidity 52%, usually 64 to 72')
             {every} CROSS JOIN (SELECT 0 AS is_end UNION SELECT 1)
             WHERE (tick + 131 * number) % {3 * 86400 // step_s} = 7 AND at < {time.time() - 1800};
         """)
+        if is_current:
+            db.execute("""UPDATE incidents SET event_id = hex(randomblob(16)), reason = 'history',
+                feature = 'humidity', start = time - 1800 * (kind = 'clear')""")
 
     @contextmanager
     def monitored(self, where="0", *more, **options):
@@ -100,13 +104,35 @@ class Site:
         earlier = len(self._remarks())
         self.wire = Wire(self.folder / "tty")
         arguments = "monitor", "--port", self.wire.path, "--web", where, *more
-        with closing(self.wire), running(*arguments, cwd=self.folder, **options) as monitor:
+        with ExitStack() as stack:
+            stack.callback(self.unplug)
+            monitor = stack.enter_context(running(*arguments, cwd=self.folder, **options))
             wait_for(lambda: len(self._remarks()) > earlier or monitor.poll() is not None)
             assert monitor.poll() is None, monitor.stderr.read()
             self.port = int(re.search(r":(\d+)/", self._remarks()[-1][0])[1])
             self.url = f"http://127.0.0.1:{self.port}/"
             self.wire.greet(self.ids[self.sink], self.sink, features=FEATURES)
+            threading.Thread(target=self._keep_speaking, args=[self.wire], daemon=True).start()
             yield monitor
+
+    def _keep_speaking(self, wire):
+        """As a real board does, or the monitor would be blind."""
+        while True:
+            time.sleep(2)
+            with self._sending:
+                if wire is not self.wire:
+                    return
+                wire.send(line("neighbours", self.ids[self.sink], count=4))
+
+    def unplug(self):
+        with self._sending:
+            if self.wire:
+                self.wire.close()
+            self.wire = None
+
+    def send(self, text):
+        with self._sending:
+            self.wire.send(text)
 
     def _remarks(self):
         return query(self.log, "SELECT detail FROM incidents WHERE detail LIKE 'the page is at%'")
@@ -128,16 +154,15 @@ class Site:
             "temperature": [round(t + warmer + side, 1) for side in (-1.2, 1.2)],
             "humidity": [round(h - 2 * warmer + side) for side in (-4, 4)],
         }
-        self.wire.send(
-            status_line(self.ids[self.sink], self.ids[name], self._seq, **usual | fields)
-        )
+        self.send(status_line(self.ids[self.sink], self.ids[name], self._seq, **usual | fields))
 
-    def alarm(self, name, reason="history", value=31.5, change="alarm", **fields):
+    def alarm(self, name, reason="history", value=31.5, change="alarm", ago_s=0, expected=19):
         cause = {"reason": reason, "feature": "temperature", "value": value, "change": change}
-        cause |= {"expected": 2 if reason == "below_limit" else 19, "low": 17.5, "high": 20.5}
-        cause["id"] = f"{self._seq:016x}"
+        cause |= {"expected": 2 if reason == "below_limit" else expected}
+        cause |= {"low": expected - 1.5, "high": expected + 1.5}
+        cause |= {"id": f"{self._seq:016x}", "ago_ms": 1000 * ago_s}
         usual = {"values": {"temperature": value, "humidity": 71.0}, "why": "alarm"}
-        self.report(name, **usual | {"alarm": int(change == "alarm"), "cause": cause} | fields)
+        self.report(name, **usual | {"alarm": int(change == "alarm"), "cause": cause})
 
 
 @contextmanager

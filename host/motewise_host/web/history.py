@@ -11,7 +11,7 @@ from motewise_host.monitor.events import KINDS
 from motewise_host.text.dates import iso
 from motewise_host.web.hours import HOUR_S, Hours, summing
 
-# The length of each span and of its steps, in seconds: 168 to 730 steps
+# The length of each span and of its steps, in seconds
 SPANS = {
     "hour": (3600, 10),
     "day": (86400, 180),
@@ -19,6 +19,7 @@ SPANS = {
     "month": (30 * 86400, 2 * HOUR_S),
     "year": (365 * 86400, 24 * HOUR_S),
 }
+SHORTEST_S = 300
 MOST_ALARMS = 2000
 SHOWN_EVENTS = 30
 SEARCHED_INCIDENTS = 5000
@@ -33,20 +34,20 @@ def of_mote(
     db: sqlite3.Connection, hours: Hours, name: str, span: str, now: float
 ) -> dict[str, Any]:
     """A board that replaces another under its name carries its history on."""
-    length, step = SPANS[span]
+    readings = Readings(db, sum(SPANS[span]), [])
+    length, step = _fitted(span, now - readings.start)
     since = (now - length) // step * step
-    readings = Readings(db, length + step, [])
     ids = [mote for mote, known in readings.names.items() if known == name]
     features = {}
     for feature in readings.features:
-        if is_hourly(span):
+        if step >= HOUR_S:
             rows = hours.rows(ids, feature, since, step)
         else:
             rows = _summed(readings, ids, feature, since, step)
         if rows:
             features[feature] = _series(rows, step, now)
     where = "mote IN (SELECT value FROM json_each(?)) OR mote IS NULL"
-    alarms = spells.newest(db, where, [json.dumps(ids)], MOST_ALARMS + 1, since)
+    alarms = spells.newest(db, where, [json.dumps(ids)], MOST_ALARMS + 1, now - SPANS[span][0])
     return {
         "start": now - length,
         "end": now,
@@ -68,6 +69,12 @@ def latest_events(db: sqlite3.Connection) -> list[dict[str, Any]]:
         | {"approximate": bool(is_approximate)}
         for time, kind, mote, name, detail, is_approximate in db.execute(query, [json.dumps(KINDS)])
     ]
+
+
+def _fitted(span: str, age_s: float) -> tuple[float, int]:
+    """The length and step. A log that is younger than the span still fills the chart."""
+    length = min(max(age_s, SHORTEST_S), SPANS[span][0])
+    return length, next(step for most, step in SPANS.values() if most >= length)
 
 
 def _summed(

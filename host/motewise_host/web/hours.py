@@ -71,6 +71,8 @@ class Hours:
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
         patience_s = database.BUSY_PATIENCE_S
+        if not self.path.exists():
+            self.path.touch(self.log.stat().st_mode)  # no less private than the log
         try:
             with closing(sqlite3.connect(self.path, patience_s, isolation_level=None)) as db:
                 if db.execute("PRAGMA user_version").fetchone()[0] != VERSION:

@@ -87,6 +87,13 @@ def test_each_span_has_the_mean_extremes_and_band_of_each_step(log):
         log.check(span)
 
 
+def test_a_young_log_fills_the_chart_in_finer_steps(log):
+    log.add(NOW - 7200, NOW, 100)
+    year = log.history("year")
+    assert (year["start"], year["step"]) == (pytest.approx(log.rows[0][0], abs=1e-3), 180)
+    assert year["features"] == log.history("day")["features"] != {}
+
+
 def test_an_old_log_is_summed_up_from_its_end_while_it_grows(log):
     log.add(NOW - 300 * 86400, NOW - 3600, 3000)
     assert log.hours.grow() == pytest.approx(333 / 3000)
@@ -109,17 +116,17 @@ def test_what_is_deleted_from_the_log_leaves_the_history(log):
 
 
 def test_the_sums_of_another_log_are_not_used(log):
-    log.add(NOW - 86400, NOW, 500)
+    log.add(NOW - 5 * 86400, NOW, 500)
     log.sum_up()
     log.db.executescript("DELETE FROM lines; DELETE FROM readings")
     log.rows.clear()
-    log.add(NOW - 86400, NOW, 600, seed=1)
+    log.add(NOW - 5 * 86400, NOW, 600, seed=1)
     log.sum_up()
     log.check("week")
 
 
 def test_damaged_sums_are_made_again(log):
-    log.add(NOW - 86400, NOW, 100)
+    log.add(NOW - 5 * 86400, NOW, 100)
     log.hours.path.write_bytes(b"rubbish" * 1000)
     with pytest.raises(OSError, match="fleet.db-hours"):
         log.hours.grow()

@@ -1,6 +1,8 @@
 """The page in headless Chromium, against a real monitor on whose port the tests play the boards."""
 
 import re
+import signal
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -64,7 +66,7 @@ def test_a_grower_sees_an_alarm_looks_into_it_and_answers_it(site, visit, size):
         expect(page.locator("h1")).to_have_text("No alarms so far")
         for name in NAMES:
             site.report(name)
-        site.wire.send(model_line(site.ids["door"]))
+        site.send(model_line(site.ids["door"]))
         expect(page.locator("h1")).to_have_text("All is well")
         expect(page.locator(".tile h3")).to_have_text(sorted(NAMES))
         expect(page.locator(".classes li").first).to_contain_text(
@@ -140,9 +142,9 @@ def test_what_goes_unheard_is_said_and_the_page_finds_a_new_monitor(site, visit)
         expect(page.locator(".problem.site")).to_contain_text(
             "temperature has changed across the site, on 1 mote (bench)"
         )
-        site.wire.send(boot_line(site.ids["door"], "door", "info", epoch_ms=100))
+        site.send(boot_line(site.ids["door"], "door", "info", epoch_ms=100))
         expect(page.locator(".problem.silent", has_text="boiler")).to_contain_text("not heard")
-        site.wire.close()
+        site.unplug()
         expect(page.locator("h1")).to_have_text("The monitor cannot hear the fleet")
         page.locator(".tile", has_text="vents").click()
         page.get_by_role("button", name="Identify").click()
@@ -154,14 +156,27 @@ def test_what_goes_unheard_is_said_and_the_page_finds_a_new_monitor(site, visit)
         expect(page.locator("h1")).to_contain_text("1 alarm")
 
 
+def test_a_monitor_that_hangs_is_not_taken_for_all_being_well(site, visit):
+    with site.monitored() as monitor:
+        page = visit()
+        expect(page.locator(".pulse")).to_have_text("Live")
+        monitor.send_signal(signal.SIGSTOP)
+        try:
+            page.clock.set_system_time(time.time() + 60)  # as on waking
+            expect(page.locator("h1")).to_have_text("No contact with the monitor")
+        finally:
+            monitor.send_signal(signal.SIGCONT)
+        expect(page.locator(".pulse")).to_have_text("Live")
+
+
 def test_names_stay_text_and_fleet_toml_is_followed(site, visit):
     stranger = "abcdef01"
     with site.monitored():
         page = visit("phone")
-        site.wire.send(boot_line(stranger, MARKUP + "w" * 150, "info", features=[MARKUP]))
-        site.wire.send(model_line(stranger))
+        site.send(boot_line(stranger, MARKUP + "w" * 150, "info", features=[MARKUP]))
+        site.send(model_line(stranger))
         causes = [{"reason": "history", "feature": MARKUP}]
-        site.wire.send(reading_line(stranger, 20, values={MARKUP: 1}, alarm=1, causes=causes))
+        site.send(reading_line(stranger, 20, values={MARKUP: 1}, alarm=1, causes=causes))
         expect(page.locator(".problem .why")).to_contain_text(MARKUP)
         expect(page.locator(".classes dt").first).to_have_text(MARKUP)
         page.locator(".problem a").click()

@@ -21,7 +21,10 @@ export function actionsView(mote, mayAnswer) {
   let buttons = [button("Identify", give("identify"))];
   if (asked === "accept") {
     question = `Let what ${mote.name} reads now count as normal from here on? Its limits still hold.`;
-    buttons = [button("Cancel", ask(null)), button("Yes, this is normal", give("accept"), "primary")];
+    buttons = [
+      button("Cancel", ask(null)),
+      button("Yes, this is normal", give("accept"), "primary"),
+    ];
   } else if (asked === "snooze") {
     question = "Send no notifications for how long? Limits and sensor faults still tell.";
     buttons = Object.entries(SNOOZES).map(([label, span]) => button(label, give("snooze", span)));
@@ -48,20 +51,27 @@ function feedback({ id, name, order: given, sleeps }) {
     const done = {
       identify: "is blinking",
       accept: "now takes this for normal",
-      snooze: seconds === END_SNOOZE_S ? "is no longer snoozed" : `is snoozed for ${lasting(seconds)}`,
+      snooze:
+        seconds === END_SNOOZE_S ? "is no longer snoozed" : `is snoozed for ${lasting(seconds)}`,
     };
     return ["ok", `Confirmed: ${name} ${done[command]}.`];
   }
-  if (sleeps) return ["waiting", `Sent. ${name} sleeps, and will get it when it next uses its radio.`];
+  if (sleeps)
+    return ["waiting", `Sent. ${name} sleeps, and will get it when it next uses its radio.`];
   if (now() - time < PATIENCE_S) return ["waiting", `Sent. Waiting for ${name} to confirm…`];
-  return ["silent", `${name} has not confirmed the ${command} of ${moment(time)}. It may be off or out of range.`];
+  return [
+    "silent",
+    `${name} has not confirmed the ${command} of ${moment(time)}. It may be off or out of range.`,
+  ];
 }
 
 // An accepted alarm ends, and its card goes with it; the answer must still be seen.
 export function toastsView() {
   const { motes, problems } = state.site;
   const hasCard = (id) => problems.some((problem) => problem.kind === "alarm" && problem.id === id);
-  const answered = Object.values(motes).filter((mote) => mote.order?.confirmed && !hasCard(mote.id));
+  const answered = Object.values(motes).filter(
+    (mote) => mote.order?.confirmed && !hasCard(mote.id),
+  );
   return html`<div class="toasts" role="status">
     ${answered.slice(0, state.openId || state.lostAt ? 0 : 3).map((mote) => html`<p class="card feedback ok">${feedback(mote)[1]}</p>`)}
   </div>`;

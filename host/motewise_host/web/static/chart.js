@@ -5,6 +5,11 @@ import { CLOCK, DAY, date, precise, withUnit } from "./words.js";
 const HEIGHT_PX = 190;
 const GAP_STEPS = 3.5; // of a mote's usual time between points, after which the line breaks
 const COLUMNS = ["time", "high", "low", "most", "least", "mean"]; // the last is drawn on top
+const TICKS_S = [
+  ...[1, 2, 5, 10, 15, 30].map((minutes) => 60 * minutes),
+  ...[1, 2, 3, 6, 12].map((hours) => 3600 * hours),
+  ...[1, 2, 7, 14, 30, 60, 90, 180].map((days) => 86400 * days),
+];
 
 const drawn = new Map(); // by element
 
@@ -49,10 +54,21 @@ function plotIn(element, style) {
     cursor: { y: false, drag: { x: false }, points: { show: false }, sync: { key: "mote" } },
     scales: { x: { range: [history.start, history.end] }, y: { range: [bottom, top] } },
     axes: [
-      { ...axis, size: 28, space: 70, values: timeLabels },
+      { ...axis, size: 28, space: 70, incrs: TICKS_S, values: timeLabels },
       { ...axis, space: 32, size: widthOfLabels, values: valueLabels },
     ],
-    series: [{}, edge, edge, edge, edge, { stroke: colour("line"), width: means.length > element.clientWidth / 2 ? 1.1 : 1.75, points }],
+    series: [
+      {},
+      edge,
+      edge,
+      edge,
+      edge,
+      {
+        stroke: colour("line"),
+        width: means.length > element.clientWidth / 2 ? 1.1 : 1.75,
+        points,
+      },
+    ],
     bands: [
       { series: [1, 2], fill: colour("band") },
       { series: [3, 4], fill: colour("spread") },
@@ -85,7 +101,10 @@ function withGaps(series) {
 
 // A faulty sensor's wild value, or a limit far away, would flatten everything else.
 function extent(data, limits, [least, most] = [-Infinity, Infinity]) {
-  const all = data.slice(1).flat().filter((value) => value != null);
+  const all = data
+    .slice(1)
+    .flat()
+    .filter((value) => value != null);
   const sound = all.filter((value) => least <= value && value <= most);
   const values = sound.length ? sound : all;
   const [low, high] = [Math.min(...values), Math.max(...values)];
@@ -96,7 +115,8 @@ function extent(data, limits, [least, most] = [-Infinity, Infinity]) {
 
 function timeLabels(_plot, times, _axis, _space, step) {
   const isMidnight = (time) => new Date(time * 1000).toTimeString().startsWith("00:00");
-  return times.map((time) => date(time, step >= 28 * 86400 ? { month: "short" } : isMidnight(time) ? DAY : CLOCK));
+  if (step >= 28 * 86400) return times.map((time) => date(time, { month: "short" }));
+  return times.map((time) => date(time, isMidnight(time) ? DAY : CLOCK));
 }
 
 function valueLabels(_plot, values, _axis, _space, step) {
@@ -109,7 +129,8 @@ function widthOfLabels(_plot, labels) {
 
 function shadeAlarms(plot, { alarms }, colour) {
   const { ctx, bbox } = plot;
-  const x = (time) => Math.min(Math.max(plot.valToPos(time, "x", true), bbox.left), bbox.left + bbox.width);
+  const x = (time) =>
+    Math.min(Math.max(plot.valToPos(time, "x", true), bbox.left), bbox.left + bbox.width);
   const thinnest = 2 * devicePixelRatio;
   ctx.save();
   for (const { mote, start, end, isOn } of alarms) {
@@ -131,7 +152,9 @@ function ruleLimits(plot, limits, colour) {
   Object.assign(ctx, { strokeStyle: colour("alarm"), lineWidth: devicePixelRatio });
   ctx.setLineDash([5 * devicePixelRatio, 4 * devicePixelRatio]);
   ctx.beginPath();
-  for (const limit of limits.filter((each) => plot.scales.y.min < each && each < plot.scales.y.max)) {
+  for (const limit of limits.filter(
+    (each) => plot.scales.y.min < each && each < plot.scales.y.max,
+  )) {
     ctx.moveTo(bbox.left, plot.valToPos(limit, "y", true));
     ctx.lineTo(bbox.left + bbox.width, plot.valToPos(limit, "y", true));
   }

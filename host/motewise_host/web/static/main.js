@@ -17,6 +17,7 @@ let cameFromList = false;
 
 function view({ tone, title, detail }) {
   const { site, lostAt } = state;
+  const ifKnown = (...views) => (site ? views.map((each) => each()) : nothing);
   return html`
     <header class="top">
       <img src="static/icon.svg" alt="motewise" width="28" height="28" />
@@ -33,15 +34,14 @@ function view({ tone, title, detail }) {
           <p>${detail}</p>
         </div>
       </section>
-      ${site
-        ? html`<div class=${lostAt ? "outdated" : ""}>
-            ${problemsView()} ${toastsView()}
-            <div class="columns ${site.ids.length > MANY_MOTES ? "many" : ""}">
-              <div>${planView()} ${motesView()}</div>
-              <div>${eventsView()} ${classesView()}</div>
-            </div>
-          </div>`
-        : nothing}
+      <div class=${lostAt ? "outdated" : ""}>
+        ${ifKnown(problemsView, toastsView)}
+        <div class="columns ${site?.ids.length > MANY_MOTES ? "many" : ""}">
+          <div><div id="ruler"></div>${ifKnown(planView)}</div>
+          <div class="fleet">${ifKnown(motesView)}</div>
+          <div class="side">${ifKnown(eventsView, classesView)}</div>
+        </div>
+      </div>
     </main>
     <dialog aria-labelledby="mote-name" @close=${leaveMote} @click=${closeOnBackdrop}>
       ${sheetView()}
@@ -63,7 +63,11 @@ function draw() {
 // The open mote is in the address, so that Back closes it and a link can lead to it.
 function followAddress(event) {
   cameFromList = Boolean(event) && !state.openId;
-  update({ openId: location.hash.match(/^#mote-(\w+)$/)?.[1] ?? null, asking: null, refusal: null });
+  update({
+    openId: location.hash.match(/^#mote-(\w+)$/)?.[1] ?? null,
+    asking: null,
+    refusal: null,
+  });
 }
 
 function leaveMote() {
@@ -80,7 +84,10 @@ function closeOnBackdrop({ target, currentTarget }) {
 watch(draw);
 watch(keepHistoryFresh);
 addEventListener("hashchange", followAddress);
-addEventListener("resize", () => update());
+addEventListener("resize", drawCharts);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => update());
-followAddress();
 connect();
+followAddress();
+new ResizeObserver(([{ contentRect }]) => update({ columnWidth: contentRect.width })).observe(
+  document.getElementById("ruler"),
+);

@@ -12,7 +12,15 @@ export function link(mote) {
 }
 
 export function tone(mote) {
-  return mote.alarm ? "alarm" : mote.silent ? "silent" : mote.twin ? "twin" : mote.values ? "ok" : "waiting";
+  return mote.alarm
+    ? "alarm"
+    : mote.silent
+      ? "silent"
+      : mote.twin
+        ? "twin"
+        : mote.values
+          ? "ok"
+          : "waiting";
 }
 
 export function badges(mote) {
@@ -24,6 +32,17 @@ export function badges(mote) {
     ["waiting", mote.verdict === "learning" && "learning"],
     ...(mote.stale ?? []).map((what) => ["waiting", `old ${what}`]),
   ].map(([look, label]) => (label ? html`<span class="badge ${look}">${label}</span>` : nothing));
+}
+
+// As in fleet.toml, and without the coordinates. A record by radio has an order of its own.
+export function inOrder(features) {
+  const order = [
+    ...Object.keys(state.site.ranges),
+    ...state.site.features,
+    ...[...features].sort(),
+  ];
+  const shown = features.filter((name) => !state.site.axes.includes(name));
+  return shown.sort((a, b) => order.indexOf(a) - order.indexOf(b));
 }
 
 export function volts(mote) {
@@ -41,14 +60,18 @@ export function valueText(mote, feature) {
 export function motesView() {
   const { ids, motes } = state.site;
   const sought = state.search.trim().toLowerCase();
-  const shown = ids.map((id) => motes[id]).filter((mote) => mote.name.toLowerCase().includes(sought));
+  const shown = ids
+    .map((id) => motes[id])
+    .filter((mote) => mote.name.toLowerCase().includes(sought));
   return html`<section aria-labelledby="motes">
     <div class="heading">
       <h2 id="motes">Motes</h2>
-      ${ids.length >= SEARCHABLE_FROM || sought
-        ? html`<input type="search" placeholder="Find a mote" aria-label="Find a mote"
+      ${
+        ids.length >= SEARCHABLE_FROM || sought
+          ? html`<input type="search" placeholder="Find a mote" aria-label="Find a mote"
             @input=${({ target }) => update({ search: target.value })} />`
-        : nothing}
+          : nothing
+      }
     </div>
     <ul class="tiles">${repeat(shown, (mote) => mote.id, tileView)}</ul>
     ${shown.length ? nothing : html`<p class="soft">${sought ? "No mote has such a name." : "None yet."}</p>`}
@@ -59,7 +82,7 @@ function tileView(mote) {
   return html`<li>
     <a class="card tile ${tone(mote)}" href=${link(mote)}>
       <h3><span>${mote.name}</span> ${badges(mote)}</h3>
-      ${Object.keys(mote.values ?? {}).map((feature) => valueView(mote, feature))}
+      ${inOrder(Object.keys(mote.values ?? {})).map((feature) => valueView(mote, feature))}
       <small><span>${mote.last_heard ? ago(mote.last_heard) : "not heard yet"}</span> <span>${volts(mote)}</span></small>
     </a>
   </li>`;

@@ -8,7 +8,12 @@ import { now, state, update } from "./state.js";
 import { counted, lasting, moment, seconds } from "./words.js";
 
 const FIRST_PROBLEMS = 6;
-const NOUNS = { alarm: "alarm", site: "site-wide change", silent: "silent mote", twin: "doubled id" };
+const NOUNS = {
+  alarm: "alarm",
+  site: "site-wide change",
+  silent: "silent mote",
+  twin: "doubled id",
+};
 
 export function headline() {
   const { site, lostAt } = state;
@@ -32,9 +37,14 @@ export function headline() {
     `${heard} of ${counted(motes.length, "mote")} reporting`,
     awaited && `${awaited} not heard yet`,
     learning && `${learning} still learning`,
-  ].filter(Boolean).map((part) => part.replaceAll(" ", "\u00a0")).join(" · ");
+  ]
+    .filter(Boolean)
+    .map((part) => part.replaceAll(" ", "\u00a0"))
+    .join(" · ");
   const counts = Object.entries(NOUNS).flatMap(([kind, noun]) => {
-    const count = site.problems.filter((each) => each.kind === kind).flatMap((each) => each.lines).length;
+    const count = site.problems
+      .filter((each) => each.kind === kind)
+      .flatMap((each) => each.lines).length;
     return count ? [counted(count, noun)] : [];
   });
   if (counts.length) return { tone: site.problems[0].kind, title: counts.join(", "), detail };
@@ -50,11 +60,13 @@ export function problemsView() {
     <ul class="problems" aria-label="What is wrong now">
       ${repeat(shown, (problem) => `${problem.kind} ${problem.id ?? problem.feature}`, problemView)}
     </ul>
-    ${all.length > shown.length
-      ? html`<button class="more" @click=${() => update({ showsAllProblems: true })}>
+    ${
+      all.length > shown.length
+        ? html`<button class="more" @click=${() => update({ showsAllProblems: true })}>
           Show ${all.length - shown.length} more
         </button>`
-      : nothing}
+        : nothing
+    }
   `;
 }
 

@@ -3,8 +3,9 @@
 import { now, setClock, state, update } from "./state.js";
 
 const QUIET_MS = 8000; // the monitor speaks at least once a second
+const WATCH_MS = 500;
 const RETRY_MS = 2000;
-const HISTORY_LIFE_S = { hour: 10, day: 60, week: 300, month: 600, year: 600 };
+const HISTORY_LIFE_S = { least: 10, most: 600 };
 
 let heardAt = now();
 let askedFor = { key: null, until: 0 };
@@ -12,21 +13,22 @@ let askedFor = { key: null, until: 0 };
 export function connect() {
   const socket = new WebSocket(new URL("api/live", location.href).href.replace(/^http/, "ws"));
   let site = { motes: {} };
-  // A connection that Wi-Fi has dropped, like a monitor that hangs, never says so.
-  let patience = setTimeout(lose, QUIET_MS);
+  // A connection that Wi-Fi has dropped, like a monitor that hangs, never says so. A timeout would
+  // not count the time for which a phone has slept.
+  let dueAt = Date.now() + QUIET_MS;
+  const watchdog = setInterval(() => Date.now() > dueAt && lose(), WATCH_MS);
 
   function lose() {
-    clearTimeout(patience);
+    clearInterval(watchdog);
     socket.onmessage = socket.onclose = null;
     socket.close();
     update({ lostAt: heardAt });
-    setTimeout(reconnect, RETRY_MS);
+    setTimeout(reconnect, site.ids ? 0 : RETRY_MS);
   }
 
   socket.onclose = lose;
   socket.onmessage = ({ data }) => {
-    clearTimeout(patience);
-    patience = setTimeout(lose, QUIET_MS);
+    dueAt = Date.now() + QUIET_MS;
     const news = JSON.parse(data);
     const known = { ...site.motes, ...news.motes };
     site = { ...site, ...news };
@@ -72,12 +74,13 @@ export async function keepHistoryFresh() {
   if (!mote || state.lostAt || document.hidden) return;
   const key = JSON.stringify([id, span, mote.causes.map((cause) => cause.start), !mote.values]);
   if (key === askedFor.key && now() < askedFor.until) return;
-  const asked = (askedFor = { key, until: now() + HISTORY_LIFE_S[span] });
+  const asked = (askedFor = { key, until: now() + HISTORY_LIFE_S.most });
   const answer = await ask(`motes/${id}/history?span=${span}`).catch((error) => ({
     error: error.message,
   }));
   if (asked !== askedFor) return;
-  if (answer.error || answer.ready < 1) asked.until = now() + RETRY_MS / 1000;
+  const life = Math.min(Math.max(answer.step / 3, HISTORY_LIFE_S.least), HISTORY_LIFE_S.most);
+  asked.until = now() + (answer.error || answer.ready < 1 ? RETRY_MS / 1000 : life);
   update({ history: { id, span, ...answer } });
 }
 

@@ -3,7 +3,7 @@
 import { html, nothing } from "./vendor/lit-html/lit-html.js";
 import { repeat } from "./vendor/lit-html/directives/repeat.js";
 import { actionsView } from "./actions.js";
-import { badges, valueText, volts } from "./motes.js";
+import { badges, inOrder, valueText, volts } from "./motes.js";
 import { choiceView } from "./plan.js";
 import { headline, linesView } from "./problems.js";
 import { state, update } from "./state.js";
@@ -39,22 +39,30 @@ function historyView(mote) {
   const { history } = state;
   if (history?.id !== mote.id) return html`<p class="soft empty">Reading the log…</p>`;
   if (history.error) return html`<p class="wrong empty">${history.error}</p>`;
-  const features = Object.keys(history.features).filter((name) => !state.site.axes.includes(name));
+  const features = inOrder(Object.keys(history.features));
   const alarms = history.alarms.map((alarm) => withItsEnd(alarm, mote));
   return html`<div class="history" data-span=${history.span} aria-busy=${history.span !== state.span}>
-    ${history.ready < 1
-      ? html`<p class="notice waiting">
+    ${
+      history.ready < 1
+        ? html`<p class="notice waiting">
           Some readings are not shown yet: ${Math.floor(100 * history.ready)}% of the log is summed up.
         </p>`
-      : nothing}
+        : nothing
+    }
     ${features.length ? nothing : html`<p class="soft empty">No readings in the last ${history.span}.</p>`}
-    ${repeat(features, (feature) => `${mote.id} ${feature}`, (feature) => figureView(mote, feature, alarms))}
-    ${features.length
-      ? html`<p class="keys">
+    ${repeat(
+      features,
+      (feature) => `${mote.id} ${feature}`,
+      (feature) => figureView(mote, feature, alarms),
+    )}
+    ${
+      features.length
+        ? html`<p class="keys">
           <span class="line">readings</span><span class="band">usual</span>
           <span class="limit">limit</span><span class="spell">alarm</span>
         </p>`
-      : nothing}
+        : nothing
+    }
     ${alarmsView(alarms, history)}
   </div>`;
 }
@@ -64,7 +72,14 @@ function figureView(mote, feature, alarms) {
   const unit = mote.units[feature];
   const limits = Object.values(mote.limits[feature] ?? {});
   const marked = alarms.filter((alarm) => !alarm.feature || alarm.feature === feature);
-  const drawing = { history, feature, unit, limits, alarms: marked, range: state.site.ranges[feature] };
+  const drawing = {
+    history,
+    feature,
+    unit,
+    limits,
+    alarms: marked,
+    range: state.site.ranges[feature],
+  };
   const latest = mote.values?.[feature] == null ? "" : withUnit(valueText(mote, feature), unit);
   return html`<figure>
     <figcaption><span>${feature}</span> <b>${latest}</b> <output></output></figcaption>
@@ -83,7 +98,11 @@ function withItsEnd(alarm, mote) {
 
 function alarmsView(alarms, { span, has_more_alarms: hasMore }) {
   const ending = ({ start, end, how, isOn }) =>
-    isOn ? "still on" : ENDINGS[how] ? `${ENDINGS[how]} after ${lasting(end - start)}` : "its end was not heard";
+    isOn
+      ? "still on"
+      : ENDINGS[how]
+        ? `${ENDINGS[how]} after ${lasting(end - start)}`
+        : "its end was not heard";
   const unlisted = alarms.length - LISTED_ALARMS;
   return html`
     <div class="heading"><h3>Alarms in the last ${span}</h3></div>
@@ -96,15 +115,19 @@ function alarmsView(alarms, { span, has_more_alarms: hasMore }) {
         </li>`,
       )}
     </ol>
-    ${unlisted > 0
-      ? html`<p class="soft">And ${unlisted} more on the charts${hasMore ? "; earlier ones are only in the log" : ""}.</p>`
-      : nothing}
+    ${
+      unlisted > 0
+        ? html`<p class="soft">And ${unlisted} more on the charts${hasMore ? "; earlier ones are only in the log" : ""}.</p>`
+        : nothing
+    }
   `;
 }
 
 function factsView(mote) {
   const facts = {
-    "Last heard": mote.last_heard ? `${ago(mote.last_heard)}, at ${moment(seconds(mote.last_heard))}` : "not yet",
+    "Last heard": mote.last_heard
+      ? `${ago(mote.last_heard)}, at ${moment(seconds(mote.last_heard))}`
+      : "not yet",
     "Last reading": mote.verdict?.replaceAll("_", " "),
     Class: mote.class,
     "Snooze left": mote.snooze_s ? lasting(mote.snooze_s) : null,

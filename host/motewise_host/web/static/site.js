@@ -6,7 +6,13 @@ import { state, update } from "./state.js";
 import { counted, moment, precise, seconds, withUnit } from "./words.js";
 
 const FIRST_EVENTS = 6;
-const TONES = { alarm: "alarm", site: "site", silence: "silent", blind: "blind", dropped: "silent" };
+const TONES = {
+  alarm: "alarm",
+  site: "site",
+  silence: "silent",
+  blind: "blind",
+  dropped: "silent",
+};
 
 export function eventsView() {
   const { events, showsAllEvents, site } = state;
@@ -17,15 +23,24 @@ export function eventsView() {
       ${events.length ? nothing : html`<p class="soft">Nothing has happened yet.</p>`}
       <ol class="events">
         ${shown.map(
-          ({ event, id, mote, detail, time, approximate }) => html`<li class=${TONES[event] ?? "ok"}>
+          ({
+            event,
+            id,
+            mote,
+            detail,
+            time,
+            approximate,
+          }) => html`<li class=${TONES[event] ?? "ok"}>
             <p>${site.motes[id] ? html`<a href=${link({ id })}>${mote}</a>` : mote} ${detail}</p>
             <small>${approximate ? "about " : ""}${moment(seconds(time))}</small>
           </li>`,
         )}
       </ol>
-      ${events.length > shown.length
-        ? html`<button class="more" @click=${() => update({ showsAllEvents: true })}>Show earlier</button>`
-        : nothing}
+      ${
+        events.length > shown.length
+          ? html`<button class="more" @click=${() => update({ showsAllEvents: true })}>Show earlier</button>`
+          : nothing
+      }
     </div>
   </section>`;
 }
@@ -53,9 +68,11 @@ export function classesView() {
     <div class="heading"><h2 id="classes">The site's classes</h2></div>
     <div class="card padded">
       <p class="soft">
-        ${model
-          ? `The kinds of conditions that ${counted(model.motes, "mote")} found here.`
-          : "The motes have not agreed on a model of the site yet."}
+        ${
+          model
+            ? `The kinds of conditions that ${counted(model.motes, "mote")} found here.`
+            : "The motes have not agreed on a model of the site yet."
+        }
       </p>
       <ul class="classes">${model?.classes.map(classView)}</ul>
     </div>

@@ -9,6 +9,7 @@ export const state = {
   history: null, // {id, span}, with what the server gave or an `error`
   asking: null, // {id, command}: an order that needs one more tap
   refusal: null, // {id, words}: an order that the server did not take
+  columnWidth: 0, // of the plan and the tiles, in pixels
   planFeature: null,
   search: "",
   showsAllProblems: false,

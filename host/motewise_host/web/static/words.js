@@ -39,13 +39,17 @@ export function seconds(iso) {
 }
 
 export function lasting(span) {
-  const [size, unit] = [[86400, "days"], [3600, "h"], [60, "min"]].find(([each]) => span >= 2 * each) ?? [1, "s"];
+  const [size, unit] = [
+    [86400, "days"],
+    [3600, "h"],
+    [60, "min"],
+  ].find(([each]) => span >= 2 * each) ?? [1, "s"];
   return `${Math.max(Math.round(span / size), 0)}\u00a0${unit}`;
 }
 
 export function ago(iso) {
   const age = now() - seconds(iso);
-  return age < 10 ? "just now" : `${lasting(age)} ago`;
+  return age < 60 ? "just now" : age < 120 ? "a minute ago" : `${lasting(age)} ago`;
 }
 
 export const CLOCK = { hour: "numeric", minute: "2-digit" };
