@@ -3,7 +3,7 @@
 An overlay takes in each definition that nothing but overlays uses, and has its own copy of what
 others use too. What cannot be loaded twice stays behind, with all that it uses: a kernel, a
 variable, a table that can change, code that loads other code, and a class that two overlays share
-or whose instances are stored in attributes.
+or whose instances are parts of what stays.
 
 A movable method (methods.py) can go too. Any other `@seldom` method leaves a stub in its class.
 """
@@ -116,8 +116,14 @@ class _Graph:
         for door in doors:
             self.overlays.setdefault(door.partition(":")[0], []).append(door)
         users = Counter(s for own in self.overlays.values() for s in reach(own, self._refers))
-        lasting = reassigned(definitions) | _stored_classes(definitions)
-        self.fixed = {s for s in users if s in lasting or not self._can_be_reloaded(s, users[s])}
+        changing = reassigned(definitions)
+        self.fixed = {s for s in users if s in changing or not self._can_be_reloaded(s, users[s])}
+        # An instance holds its class's whole overlay, so the parts of what stays must stay.
+        for symbol, definition in definitions.items():
+            module, _, name = symbol.partition(":")
+            if lineage(owner := f"{module}:{name.partition('.')[0]}", definitions):
+                parts = _parts(definition.statement)
+                self._refers[owner] |= {part for part in parts if lineage(part, definitions)}
         for door in self.fixed & self._doors:
             cause = "a seldom function can import only other seldom functions"
             raise LinkError(door.partition(":")[0], self._statements[door], cause)
@@ -137,19 +143,18 @@ class _Graph:
         )
 
 
-def _stored_classes(definitions: dict[str, Definition]) -> set[str]:
-    """Those whose instances go into an attribute or its items, and would hold a whole overlay."""
+def _parts(node: ast.stmt) -> set[str]:
+    """The names in all that a class stores in its own attributes, or in their items."""
     stored: set[str] = set()
     sources: dict[str, set[str]] = {}  # what each variable is made of
-    for node in (node for each in definitions.values() for node in ast.walk(each.statement)):
-        match node:
-            case ast.Assign([ast.Name(name)], value) if "@" in name:
+    for each in ast.walk(node):
+        match each:
+            case ast.Assign([ast.Name(name)], value):
                 sources.setdefault(name, set()).update(variables(value))
-            case ast.Assign([ast.Attribute() | ast.Subscript(ast.Attribute()), *_], value):
-                stored.update(variables(value))
-            case ast.Call(ast.Attribute(ast.Attribute(), "append"), [value]):
-                stored.update(variables(value))
-    return {symbol for name in reach(stored, sources) for symbol in lineage(name, definitions)}
+            case ast.Assign([place, *_], value) | ast.Call(ast.Attribute(place, "append"), [value]):
+                if ast.unparse(place).startswith("self@"):
+                    stored.update(variables(value))
+    return reach(stored, sources)
 
 
 def _names(node: ast.AST, movable: dict[str, str]) -> Iterable[str]:
