@@ -100,7 +100,8 @@ def numbered(names: Collection[str]) -> list[Any]:
 
 
 def mote_key(name: str) -> tuple[str, ...]:
-    """Equal for spellings of one mote (07 and 7, A and a), and sorts node2 before node10."""
+    """Equal for spellings of one mote (07 and 7, A and a.), and sorts node2 before node10."""
+    name = unicodedata.normalize("NFKC", name).rstrip(".")
     if name.isdecimal():
         return ("", name.lstrip("0").zfill(24), "")
     parts = re.split(r"(\d+)", name.casefold())

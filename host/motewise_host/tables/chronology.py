@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motewise_host.tables.dates import DAY
+from motewise_host.text.wording import counted
 
 Seconds = NDArray[np.float64]
 
 _FAR = 400 * DAY  # more than lies between the seasons of one study
+_YEAR_2000 = 946_684_800
 _CLOCK_STARTS = np.array(["1900", "1904", "1980", "2000", "2001"], "datetime64[s]").astype(float)
 
 
@@ -41,7 +43,45 @@ def _unevenness(seconds: Seconds) -> float:
     return turns + 3 * sparse + float(abs(np.log(gaps / usual)).sum())
 
 
-def unset(seconds: Seconds) -> NDArray[np.bool_]:
+def mend(seconds: Seconds, series: NDArray[np.int64], kinds: set[str], name: str) -> list[str]:
+    """Make `seconds` run forward, in place, and say how. `kinds` are date, counter or clock.
+
+    `series` tells apart the rows of each mote and sensor, which are in order among themselves.
+    """
+    lacking = int(np.isnan(seconds).sum())
+    notes = [f"{lacking:,} of {len(seconds):,} rows have no time."] if lacking else []
+    if "date" in kinds and (unset := _unset(seconds)).any():
+        date = np.datetime64(int(np.clip(seconds[unset][0] // DAY, -1e7, 1e7)), "D")
+        notes.append(
+            f"The clock was not set in {counted(int(unset.sum()), 'row')}, first in row"
+            f" {unset.argmax() + 1:,} ({date}). Those have no time."
+        )
+        seconds[unset] = np.nan
+    # A clock that is never set counts from 1970 or 2000 at each boot.
+    boot = _YEAR_2000 if "date" in kinds and np.nanmin(seconds) >= _YEAR_2000 else 0
+    if "date" not in kinds or 0 <= np.nanmin(seconds) - boot < DAY:
+        seconds -= boot
+        restarts = _run_on(seconds, series, kinds == {"clock"})
+        seconds += boot
+        if restarts and kinds != {"clock"}:
+            notes.append(
+                f"{name} starts again {counted(restarts, 'time')}; the rows keep their order."
+            )
+    elif _lacks_clock(seconds, series):
+        notes.append(
+            f"Warning: {name} has no time of day, so a mote's rows of one date are at one moment."
+            " Name the clock with --time-column DATE,TIME, or give the --interval."
+        )
+    return notes
+
+
+def _lacks_clock(seconds: Seconds, series: NDArray[np.int64]) -> bool:
+    if (seconds[:1000] % DAY).any() or (seconds % DAY).any():
+        return False
+    return 2 * len(np.unique(series + 1j * seconds)) <= len(seconds)
+
+
+def _unset(seconds: Seconds) -> NDArray[np.bool_]:
     """The rows that lie years from the rest, where a clock starts or in the future."""
     known = ~np.isnan(seconds)
     moments, wrong = seconds[known], np.zeros(len(seconds), bool)
@@ -71,11 +111,8 @@ def lacks_am_pm(seconds: Seconds) -> bool:
     return bool(falls.any() and np.isin(hours % 24, range(1, 13)).all())
 
 
-def run_on(seconds: Seconds, series: NDArray[np.int64], is_clock: bool) -> int:
-    """Carry a counter over its restarts, or a time of day over midnight, and count those.
-
-    `series` tells apart the rows of each mote and sensor, which are in order among themselves.
-    """
+def _run_on(seconds: Seconds, series: NDArray[np.int64], is_clock: bool) -> int:
+    """Carry a counter over its restarts, or a time of day over midnight, and count those."""
     rows = np.flatnonzero(~np.isnan(seconds))
     series = np.unique(series[rows], return_inverse=True)[1]
     changes = np.count_nonzero(np.diff(series))

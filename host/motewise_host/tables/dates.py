@@ -5,7 +5,10 @@ import re
 ORDERS = {"day-first": "dmy", "month-first": "mdy", "year-first": "ymd"}
 DAY = 86400.0
 
-_MONTH = r"[^\W\d_]{3,9}"
+COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?"  # passes for a number
+
+# Only English ones are read, but the others must be known for dates, to be refused as such.
+_MONTH = r"(?=ja|gen|ene|f[eé]|m[aä]|a[pvbuog]|ju|se[pt]|o[ck]t|nov|d[eéi][cz])[^\W\d_]{3,9}"
 _DATES = (
     r"(?P<a>\d{4}|\d\d?)(?P<mark>[-/.] ?)(?P<b>\d\d?)(?P=mark)(?P<c>\d{4}|\d\d?)\.?",
     r"(?P<a>\d{4})年(?P<b>\d\d?)月(?P<c>\d\d?)日",
@@ -14,7 +17,8 @@ _DATES = (
     r"(?P<a>\d{4})(?P<b>\d\d)(?P<c>\d\d)",
 )
 _END = (
-    r"(?:[.,:](?P<n>\d+))?)?(?:\s?(?P<p>[ap]m))?(?: ?(?:gmt|utc)?(?P<z>[-+]\d\d(?::?\d\d)?)"
+    r"(?:[.,:](?P<n>\d+))?)?(?:\s?(?:(?P<p>[ap]m)|(?P<P>[ap](?:\. ?m\.)?)))?"
+    r"(?: ?(?:gmt|utc)?(?P<z>[-+]\d\d(?::?\d\d)?)"
     r"| ?(?:gmt|utc)(?P<hours>[-+]\d)| ?z| (?P<Z>[a-z]{3,4}|[a-z]+/\w+))?"
 )
 _CLOCK = rf"(?P<H>\d{{1,5}}):(?P<M>\d\d?)(?::(?P<S>\d\d?){_END}"
@@ -27,6 +31,8 @@ _SPELLINGS = [
     *(rf"{date}[t _-]?{_LOOSE_CLOCK}" for date in _DATES[::4]),
     rf"{_WEEKDAY}(?P<a>{_MONTH}) +(?P<b>\d\d?) {_CLOCK} (?P<c>\d{{4}})",
     _CLOCK,
+    rf"{_DATES[4]}(?P<H>\d\d)",
+    r"(?P<a>\d\d)(?P<b>\d\d)(?P<c>\d\d)",
 ]
 # Hours ahead of UTC. The time zone database lacks these names, or has them for other places.
 _ZONES = {"UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2}
@@ -52,11 +58,14 @@ def has_clock(text: str) -> bool:
 
 
 def patterns(text: str) -> dict[str, tuple[str, float]]:
-    """For each order that `text` allows: a pattern, and the seconds to add to what that reads."""
+    """For each order that `text` allows: a pattern, and the seconds to add to what that reads.
+
+    %P stands for `p` or `p.m.`, which strptime lacks.
+    """
     if not (found := fields(text)):
         return {}
     seen = {name: value for name, value in found.groupdict().items() if value}
-    codes = {name: f"%{name}" for name in "HMSnpzZ" if name in seen}
+    codes = {name: f"%{name}" for name in "HMSnpPzZ" if name in seen}
     if 0 < len(seen.get("n", "")) <= 6:
         codes["n"] = "%f"
     shift = -3600.0 * int(seen.get("hours", 0))

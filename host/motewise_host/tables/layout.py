@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from motewise_host.tables import cells
@@ -28,7 +29,8 @@ COMMENT = r"^\s*(```|#($|[^A-Z]|[A-Z][^A-Z/]|[A-Z]+ ))"
 TOTALS = r"(?i)^\s*(grand |sub)?(totals?|sum|average|mean):?\s*$"
 _UNIT = re.compile(
     r"[\[(].*[\])]|\D*[°%]\D*|\w{1,4}/\w{1,3}(\^?\d)?|deg.*|[mkhµu]?([acfghjklmsvw]|pa|bar|hz|wh)"
-    r"|lx|lux|pp[mb]|db[am]?|rh|rpm|psi|mph|celsius|percent|volts?|counts?|units?|avg|smp|rn|ts",
+    r"|lx|lux|pp[mb]|db[am]?|rh|rpm|psi|mph|celsius|percent|volts?|counts?|units?|avg|smp|rn|ts"
+    r"|yr|mo|dy|hr|mn",
     re.IGNORECASE,
 )
 
@@ -47,16 +49,30 @@ class Layout:
     named: bool = False  # by a header or --columns
     lines_above: int = 0
     has_comments: bool = True  # false if # begins the data's own first cells
+    decimal: str | None = None  # the mark that --decimal gives
     notes: list[str] = field(default_factory=list)
 
     def column(self, index: int) -> list[str]:
         return [row[index] for row in self.sample]
 
     def numbers(self, index: int) -> list[float]:
-        unit = self.unit(index)
-        texts = (cell.removesuffix(unit) for cell in self.column(index))
-        values = (cells.number(text, "," if "," in text else ".") for text in texts)
+        unit, mark = self.unit(index), self.mark(index) or "."
+        values = (cells.number(cell.removesuffix(unit), mark) for cell in self.column(index))
         return [value for value in values if value is not None and value == value]
+
+    def mark(self, index: int) -> str | None:
+        """A column's own cells settle its decimal mark; failing that, the other columns' do."""
+        return self.decimal or self._proven([index]) or self._common_mark
+
+    @cached_property
+    def _common_mark(self) -> str | None:
+        return self._proven([i for i in range(self.width) if self.is_number(i)])
+
+    def _proven(self, indexes: list[int]) -> str | None:
+        units = {i: self.unit(i) for i in indexes}
+        return cells.decimal_mark(
+            c.removesuffix(units[i]) for i in units for c in {*self.column(i)}
+        )
 
     def is_number(self, index: int) -> bool:
         return self.kinds[index].startswith(NUMBER)
@@ -124,6 +140,7 @@ def find_layout(
         raise InputError(f"{path} has {layout.width:,} columns; the limit is {MAX_COLUMNS:,}")
     _widen_sample(layout, text, sum(len(line) + 1 for line in head))
     _name_columns(layout, options.columns)
+    layout.decimal = {"point": ".", "comma": ","}.get(options.decimal or "")
     return layout
 
 
@@ -181,6 +198,7 @@ def _padded(rows: list[list[str]], width: int) -> list[list[str]]:
 
 def _data_rows(layout: Layout, rows: list[list[str]]) -> list[list[str]]:
     rows = [row for row in rows if any(row) and row != layout.header]
+    rows = [row for row in rows if not re.match(TOTALS, row[0])]
     if layout.has_comments:
         rows = [row for row in rows if not re.match(COMMENT, row[0])]
     return _padded(rows, layout.width)
@@ -240,6 +258,7 @@ def _split_off_header(layout: Layout, rows: list[list[str]]) -> int:
     def misfit(i: int) -> tuple[int, int, int]:
         # Of rows that fit equally well, one that empty lines part from the data is a title.
         gaps = sum(not any(row) or bool(re.match(COMMENT, row[0])) for row in rows[i:first])
+        gaps += 2 * (rows[i][0][:1] == "#" and _is_units(rows[i], list(valued)))
         # So is the upper of two between spaces, where any sentence is a row.
         prose = layout.separator == SPACES and layout.width > 1
         lower = i if prose and not _is_units(rows[i], list(valued)) else 0

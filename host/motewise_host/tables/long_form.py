@@ -5,9 +5,22 @@ that its mote had at that moment: the latest value of every chosen sensor.
 """
 
 import re
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+
+from motewise_host.tables import cells
+from motewise_host.tables.codes import Codes
+from motewise_host.tables.columns import find_name, split_names, those_present, words
+from motewise_host.tables.scan import Scan
+from motewise_host.tables.source import FleetSource, Source
+from motewise_host.text.wording import listing
+from motewise_sim.errors import InputError
+
+if TYPE_CHECKING:
+    from motewise_host.tables.table import Table
 
 _KIND = re.compile(
     r"(?<![^\W_])(?:(?:soil|water|device|cpu|chip|battery|target|absolute)_)?"
@@ -18,11 +31,69 @@ _KIND = re.compile(
 )
 
 
-def known_kinds(names: list[str]) -> list[str]:
+def widen(
+    table: "Table",
+    scan: Scan,
+    options: Source,
+    names: list[str],
+    sensors: NDArray[np.int32],
+    faults: dict[str, str],
+) -> None:
+    """Give a long-form log a column for each chosen sensor, or for each kind in its rooms."""
+    assert scan.roles.sensor is not None
+    values = table.values[:, 0]
+    numeric = [n for n in np.unique(sensors[~np.isnan(values)]).tolist() if n >= 0]
+    wanted = split_names(options.features, "--features") if options.features else []
+    configured = options.configured if isinstance(options, FleetSource) and not wanted else ()
+    if not wanted and (wordy := [name for n, name in enumerate(names) if n not in numeric]):
+        table.notes.append(f"Left out, having no numbers: {listing(wordy)}.")
+    split = None
+    if table.motes is None and not {*map(words, [*wanted, *configured])} & {*map(words, names)}:
+        split = _rooms_and_kinds([names[n] for n in numeric])
+    if split and not (options.sensor_column and len({room for room, _ in split}) == 1):
+        rooms, kinds = Codes(cells.mote_name), list(dict.fromkeys(kind for _, kind in split))
+        rooms.add([room for room, _ in split])
+        table.mote_names, codes = rooms.finish()
+        places = np.full((2, len(names) + 1), -1, np.int32)
+        places[:, numeric] = codes, [kinds.index(kind) for _, kind in split]
+        table.motes, sensors = places[:, sensors]
+        own = zip(numeric, split, strict=True)
+        faults = {kind: faults[names[n]] for n, (_, kind) in own if names[n] in faults}
+        names, numeric = kinds, list(range(len(kinds)))
+    wanted = wanted or those_present(configured, names, scan.path)
+    chosen = [find_name(name, names, scan.path, "sensor") for name in wanted] or numeric
+    if len(chosen) > 1 and table.motes is None and not (wanted or options.sensor_column):
+        raise InputError(
+            f"{scan.path} has a row per sensor ({listing([names[n] for n in chosen], 6)}):"
+            f" pick those that make one reading with --features, or, if they all measure the same,"
+            f" make each a mote with --mote-column {scan.layout.names[scan.roles.sensor]}"
+        )
+    for name in [names[n] for n in chosen] or names:
+        if name in faults:
+            raise InputError(faults[name])
+    if not chosen:
+        raise InputError(f"{scan.path} has no sensor with a value")
+    motes = np.zeros(table.rows, np.int32) if table.motes is None else table.motes
+    seconds = np.arange(table.rows, dtype=float) if table.seconds is None else table.seconds
+    table.features = [names[n] for n in chosen]
+    table.values, table.repeats, partial = _spread(values, sensors, chosen, motes, seconds)
+    seconds[partial] = np.nan
+
+
+def check_alike(sensors: list[str], path: Path) -> None:
+    known = [name for name in sensors if _known_kinds([name])]
+    if len(kinds := _known_kinds(known)) > 1 and _rooms_and_kinds(known):
+        raise InputError(
+            f"the sensors of {path} measure unlike things ({listing(kinds)}): without"
+            " --mote-column, each room is a mote with those features"
+        )
+
+
+def _known_kinds(names: list[str]) -> list[str]:
     return sorted({kind.lower() for name in names for kind in _KIND.findall(name)[-1:]})
 
 
-def rooms_and_kinds(names: list[str]) -> list[tuple[str, str]] | None:
+def _rooms_and_kinds(names: list[str]) -> list[tuple[str, str]] | None:
     """For names like `sensor.shed_humidity` or `home/shed/humidity`. None if they are not so."""
     names = [re.sub(r"^[a-z_]*sensor\.", "", name) for name in names]
     known = 2 * sum(bool(_KIND.search(name)) for name in names) > len(names)
@@ -48,7 +119,7 @@ def _split(name: str, pick: slice) -> tuple[str, str]:
     return room.strip("_/ ."), kind[0]
 
 
-def spread(
+def _spread(
     values: NDArray[np.float64],
     sensors: NDArray[np.int32],
     chosen: list[int],

@@ -2,9 +2,9 @@
 
 import csv
 import io
-import itertools
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -40,7 +40,7 @@ def parser_for(text: str) -> Parser | None:
     objects = sum(bool(re.match(r'[^,;\t"{]*\{\s*".*\},?\s*$', line)) for line in late)
     if re.match(r'\s*(\[\s*)?\{\s*"', text) or 2 * objects > len(late):
         return _json
-    rows = [re.split(r"[,;\t|]+", line.strip(",;\t| ")) for line in lines]
+    rows = [re.split(r"[,;\t|]+", line.replace('"', "").strip(",;\t| ")) for line in lines]
     labelled = [line for line in late if any(map(cells.is_value, _labelled(line).values()))]
     if 2 * len(labelled) <= len(late):
         return None
@@ -60,17 +60,19 @@ def as_table(
     records = _by_line(path, held, parse, notes) if whole is None else map(_flat, whole)
     names: dict[str, None] = {}
     made, line, text = [], 1, io.StringIO()
+    write = csv.writer(text, lineterminator="\n").writerow
     for count, record in enumerate(_joined(records) if parse is _labelled else records, 1):
         names |= dict.fromkeys(record)
         if len(names) > MAX_COLUMNS or count * len(names) > MAX_CELLS:
             raise InputError(
                 f"{path} is past the limit of {MAX_COLUMNS:,} names or {MAX_CELLS:,} lines x names"
             )
-        csv.writer(text, lineterminator="\n").writerow(map(record.get, names) if record else ())
+        write(map(record.get, names) if record else ())
         if text.tell() > BLOCK_CHARACTERS:
             made.append(Block(text.getvalue(), line, 1, ","))
-            line, text = count + 1, io.StringIO()
-    return [name.strip() or "topic" for name in names], [
+            line = count + 1
+            text.truncate(text.seek(0))
+    return [name.strip() for name in names], [
         *made,
         Block(text.getvalue(), line, 1, ","),
     ]
@@ -114,13 +116,13 @@ def _by_line(path: Path, held: list[Block], parse: Parser, notes: list[str]) -> 
 def _json(line: str) -> Record:
     before, brace, rest = line.partition("{")
     try:
-        return _source(before) | _flat(_decode(brace + rest.rstrip(", ")))
+        return _source(before) | _flat(_decode(brace + rest.rstrip(", ").replace(",}", "}")))
     except (ValueError, RecursionError):
         return {}
 
 
 def _flat(value: Any, name: str = "", depth: int = 0) -> Record:
-    record = {}
+    record: Record = {}
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
         if isinstance(item, str):
             record[f"{name}{key}"] = item.replace("\n", " ").replace("\r", " ").replace("\0", "")
@@ -132,21 +134,30 @@ def _flat(value: Any, name: str = "", depth: int = 0) -> Record:
 
 
 def _labelled(line: str) -> Record:
-    before, *parts = _NAME.split(line)
+    before, *parts = _NAME.split(line.replace('"', ""))
     record: Record = {}
+    seen: Counter[str] = Counter()
     for words, word, unit, value in zip(*[iter(parts)] * 4, strict=True):
-        name, value = (words or word) + (unit or ""), value.strip(" ,;|\t")
+        name, value = (
+            (words or word) + (unit or ""),
+            re.split(r"[;|\t]|,(?!\d)", value.strip())[0].strip(),
+        )
         # `18.0°C 64.4°F` is two values.
         for part in re.split(r"(?<=[^\d\s.,])\s+(?=-?\d+\.\d+\D*$)", value):
-            names = (f"{name}_{n}" if n > 1 else name for n in itertools.count(1))
-            record[next(free for free in names if free not in record)] = part
+            seen[name] += 1
+            record[f"{name}_{seen[name]}" if seen[name] > 1 else name] = part
     return _source(before) | record if record else {}
 
 
 def _source(before: str) -> Record:
     """What stands before the values: a serial monitor's time, or an MQTT topic."""
-    texts = re.split(r"[,;\t|]", before.strip(" \t,;|:->[]"), maxsplit=8)
-    return {" " * n: text for n, text in enumerate(texts) if text}
+    before = re.sub(r"\b(INFO|DEBUG)\b", "", before)
+    texts = re.split(r"[;\t|]|,(?!\d{3}$)", before.strip(" \t,;|:->[]"), maxsplit=8)
+    record: Record = {}
+    for text in filter(None, texts):
+        name = " time" if cells.kind(text) == cells.TIME else " topic" if "/" in text else " prefix"
+        record[name + " " * len(record)] = text  # the spaces keep these apart from all other names
+    return record
 
 
 def _joined(records: Iterable[Record]) -> Iterator[Record]:
@@ -154,7 +165,7 @@ def _joined(records: Iterable[Record]) -> Iterator[Record]:
     reading: Record = {}
     lines = 0
     for record in records:
-        if any(name.strip() and name in reading for name in record):
+        if any(name[0] != " " and name in reading for name in record):
             yield from [reading, *[{}] * (lines - 1)]
             reading, lines = {}, 0
         reading |= record | reading

@@ -42,14 +42,16 @@ _PARTS = {
 }
 _NOT_A_READING = {
     "an id or a counter": (
-        r"(.* )?(id|uid|uuid|seq|seqno|sequence|counter)|index|idx|row|record|entry|epoch|nr"
+        r"(.* )?(id|uid|uuid|seq|seqno|sequence|counter|f ?cnt)|index|idx|row|record|entry|epoch|nr"
         r"|(seq|sequence|row|record|serial) (no|nr|number)|unnamed 0|" + "|".join(_MOTE[:2])
     ),
     # `score` and `alarm` are in an export of motewise's own.
     "a label": r"(.* )?(label|labels|class|cluster)|target|category|table|location|score|alarm",
     "a time": _TIME + "|year|month|day",
 }
-_DEVICE_DETAIL = r"channel|protocol|subtype|address|version|.* ok|battery low|crc|checksum|flags?"
+_DEVICE_DETAIL = (
+    r"channel|protocol|subtype|address|version|f ?port|.* ok|battery low|crc|checksum|flags?"
+)
 # `NO` may be nitric oxide, and a name without letters `#` or `%`.
 _NUMBERING = r"no|"
 _PERHAPS_A_COUNTER = (
@@ -119,7 +121,8 @@ def _motes(layout: Layout, time: dict[str, int], guess: list[str] | None) -> Ite
         yield from (i for i, name in enumerate(layout.names) if words(name) in map(words, guess))
         return
     for i in (i for pattern in _MOTE_IF_REPEATED for i in _called(layout, pattern)):
-        if 1 < len(set(layout.column(i))) <= 0.75 * len(layout.sample):
+        names = [name for name in layout.column(i) if name]
+        if 1 < len(set(names)) <= 0.75 * len(names) and len(names) > 0.9 * len(layout.sample):
             yield i
     moments = [*zip(*map(layout.column, time.values()), strict=True)]
     for i in _called(layout, _MOTE_IF_SIMULTANEOUS) if time else ():
@@ -163,12 +166,21 @@ def _parts(layout: Layout, among: list[int]) -> dict[str, int]:
     for part, pattern in _PARTS.items():
         free = [i for i in _called(layout, pattern) if i in among and i not in parts.values()]
         free = [i for i in free if layout.is_number(i) or part == "month"]
+        if free and part == "minute" and words(layout.names[free[0]]) in ("mm", "min"):
+            # Rain, or a minimum, unless it divides the hour.
+            minutes = set(layout.numbers(free[0]))
+            divides = _repeats(layout, parts) or len(minutes) == 1
+            free = free if divides and minutes <= set(range(60)) else []
         if free and needs.get(part, part) in (*parts, part):
             parts[part] = free[0]
     unused = (
         ["day of year"] if "day" in parts else ["month", "year"][: 2 - ("day of year" in parts)]
     )
     return {part: i for part, i in parts.items() if part not in unused}
+
+
+def _repeats(layout: Layout, parts: dict[str, int]) -> bool:
+    return len({*zip(*map(layout.column, parts.values()), strict=True)}) < len(layout.sample)
 
 
 def _time(layout: Layout) -> dict[str, int]:
@@ -186,12 +198,22 @@ def _time(layout: Layout) -> dict[str, int]:
     date = {part: i for part, i in parts.items() if part in list(_PARTS)[:4]}
     clock = {part: i for part, i in parts.items() if part not in date}
     # Day numbers, and dates like 20250310.
-    dated += [i for i in _called(layout, "date|day") if min(layout.numbers(i), default=0) > 25569]
+    dated += [
+        i
+        for i in _called(layout, "date|day|(.* )?datum")
+        if min(layout.numbers(i), default=0) > 25569
+    ]
     date = {"date": dated[0]} if dated else date
-    if len({*zip(*map(layout.column, date.values()), strict=True)}) == len(layout.sample):
+    if not _repeats(layout, date):
         clock = clock if len(clock) > 1 else {}  # with a row a day, `hours` may be of sunshine
     elif date and len(clock) < 2:
-        clocks += [i for i in _called(layout, "time( utc)?") if i not in date.values()]
+        clocks += [
+            i
+            for i in _called(layout, "time( utc)?|(uhr)?zeit|hora|heure")
+            if i not in date.values()
+        ]
+        if not (clocks or clock) and (counters := _called(layout, "millis|uptime.*|elapsed.*")):
+            return {"date": counters[0]}
     clock = {"clock": clocks[0]} if clocks else clock
     if date or clocks or len(clock) > 1 and not _called(layout, "day"):
         return _with_am_pm(layout, date | clock)
@@ -241,7 +263,9 @@ def _readings(
     others = {i: why for why, pattern in _NOT_A_READING.items() for i in _called(layout, pattern)}
     others = {i: why for i, why in others.items() if i in numeric}
     counters = [i for i in _called(layout, _NUMBERING) if _numbers_rows(layout, i)]
-    counters += [i for i in _called(layout, "t") if _ticks(layout, i)]
+    counters += [i for i in _called(layout, "t|prefix") if _ticks(layout, i)]
+    if time and layout.named and layout.numbers(0)[:20] == list(range(1, 21)):
+        counters.append(0)  # some loggers write their own name over it
     if layout.named:
         counters += [i for i in _called(layout, _PERHAPS_A_COUNTER) if _counts_up(layout, i)]
     if numeric - {*others, *counters}:

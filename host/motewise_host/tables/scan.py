@@ -24,7 +24,8 @@ from motewise_host.tables.blocks import MAX_LINE, Block, read_blocks
 from motewise_host.tables.layout import COMMENT, SPACES, TOTALS, find_layout, single_spaced
 from motewise_host.tables.roles import choose_roles
 from motewise_host.tables.source import Format
-from motewise_host.tables.times import Fetch, TimeReader, literal
+from motewise_host.tables.time_parts import literal
+from motewise_host.tables.times import Fetch, TimeReader
 from motewise_host.text.wording import counted
 from motewise_sim.errors import InputError, JobError
 
@@ -73,6 +74,7 @@ class Scan:
             self._blocks = iter(rest)
         self.layout = layout = find_layout(path, self._first, options, header)
         layout.notes += notes
+        self.is_converted = bool(self._first.separator)
         self.roles = roles = choose_roles(layout, options, features, guess)
         self.names = [layout.names[i] for i in roles.features]
         self.notes = layout.notes
@@ -83,24 +85,8 @@ class Scan:
             self.time = TimeReader(layout, roles.time, options.time_format)
         self.words: dict[str, str] = {}  # long form: the first fault in each sensor's values
         self._empty_rows = 0
-        self._marks = self._decimal_marks(options.decimal)
+        self._marks = [layout.mark(i) for i in roles.features]
         self._codes = [_missing_codes(options.missing, name) for name in self.names]
-
-    def _decimal_marks(self, option: str | None) -> list[str | None]:
-        """A column's own cells settle its mark; failing that, the other columns' do."""
-        layout = self.layout
-        if option:
-            return ["." if option == "point" else ","] * len(self.names)
-
-        def proven(indexes: list[int]) -> str | None:
-            texts = (c.removesuffix(layout.unit(i)) for i in indexes for c in set(layout.column(i)))
-            return cells.decimal_mark(texts)
-
-        own = [proven([i]) for i in self.roles.features]
-        if all(own):
-            return own
-        common = proven([i for i in range(layout.width) if layout.is_number(i)])
-        return [mark or common for mark in own]
 
     def __iter__(self) -> Iterator[Rows]:
         above = self.layout.lines_above

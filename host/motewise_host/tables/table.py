@@ -1,9 +1,7 @@
 """Several files as one table, whole or in batches."""
 
-import itertools
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -12,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motewise_host.tables import cells, chronology, long_form
-from motewise_host.tables.columns import find_name, split_names, those_present, words
+from motewise_host.tables.codes import Codes
+from motewise_host.tables.columns import find_name, split_names, words
 from motewise_host.tables.scan import Scan
 from motewise_host.tables.source import FleetSource, Source
-from motewise_host.tables.times import TimeReader, seconds_of
-from motewise_host.text import terminal, wording
+from motewise_host.tables.times import seconds_of
+from motewise_host.text import terminal
 from motewise_host.text.wording import listing
 from motewise_sim.errors import InputError
 from motewise_sim.features import features_read
@@ -124,7 +123,7 @@ def read_table(
     motes = motes or bool(options.mote_column)
     paths = _paths(options)
     labelled = isinstance(options, FleetSource) and options.labels
-    mote_codes, sensor_codes = _Codes(cells.mote_name), _Codes(str.strip)
+    mote_codes, sensor_codes = Codes(cells.mote_name), Codes(str.strip)
     count = 0
     sizes: list[int] = []
     readers, notes, faults = [], [], {}
@@ -163,18 +162,18 @@ def read_table(
     if first.mote is not None:
         table.mote_names, table.motes = mote_codes.finish()
         if words(first.layout.names[first.mote]) == "entity id" and len(first.names) == 1:
-            _check_alike(table.mote_names, first.path)
+            long_form.check_alike(table.mote_names, first.path)
     sensor_names, sensors = sensor_codes.finish()
     if readers:
         table.seconds = seconds_of(readers)
         dealt = options.dealt if isinstance(options, FleetSource) else None
         series = table.owners(dealt)[1].astype(np.int64)
-        _run_forward(
-            table, readers, series * len(sensor_names) + sensors if sensor_names else series
-        )
+        series = series * len(sensor_names) + sensors if sensor_names else series
+        kinds = {reader.kind for reader in readers}
+        table.notes += chronology.mend(table.seconds, series, kinds, readers[0].name)
     table.notes[:0] = dict.fromkeys(note for own in notes for note in own)
     if first.roles.sensor is not None:
-        _widen(table, first, options, sensor_names, sensors, faults)
+        long_form.widen(table, first, options, sensor_names, sensors, faults)
         _check_count(table.features, max_features, options, first.path)
     if not motes:
         table.mote_names, table.motes = [], None
@@ -206,12 +205,13 @@ class TableStream:
         self.rows = self.skipped = 0
         self.share_read = 0.0
         self.notes: list[str] = []
-        # A pipe can be read only once, and a long-form log is joined across all its rows.
+        # A pipe can be read only once, a long-form log is joined across all its rows, and other
+        # formats than text are slow to convert.
         self._whole: Table | None = None
         if all(path.is_file() for path in self._paths):
             scan = next(_scans(options))
             self.features = scan.names
-            if scan.roles.sensor is None:
+            if scan.roles.sensor is None and not scan.is_converted:
                 return
         self._whole = whole = read_table(options)
         self.features, self.notes = whole.features, whole.notes
@@ -282,104 +282,6 @@ def _scans(options: Source, motes: bool = False, times: bool = False) -> Iterato
             if (own is None) != (settled is None):
                 raise InputError(f"only one of {head} and {path} has a column of {role}")
         yield scan
-
-
-class _Codes:
-    """Numbers the distinct names in a column, batch by batch."""
-
-    def __init__(self, tidy: Callable[[str], str]) -> None:
-        self._tidy = tidy
-        self._seen: dict[str, int] = defaultdict(itertools.count().__next__)
-        self._batches: list[NDArray[np.int32]] = []
-
-    def add(self, texts: list[str]) -> None:
-        self._batches.append(np.fromiter(map(self._seen.__getitem__, texts), "i4", len(texts)))
-
-    def finish(self) -> tuple[list[str], NDArray[np.int32]]:
-        """The names in order, and each row's index into them; -1 where there is no name."""
-        names = [self._tidy(text) for text in self._seen]
-        keys = [cells.mote_key(name) for name in names]
-        spelling = {key: name for key, name in zip(keys[::-1], names[::-1], strict=True) if name}
-        rank = {key: n for n, key in enumerate(sorted(spelling))}
-        codes = np.array([rank.get(key, -1) for key in keys], np.int32)
-        return [spelling[key] for key in rank], codes[np.concatenate(self._batches)]
-
-
-def _run_forward(table: Table, readers: list[TimeReader], series: NDArray[np.int64]) -> None:
-    assert table.seconds is not None
-    name, is_clock = readers[0].name, not readers[0].is_number
-    if lacking := int(np.isnan(table.seconds).sum()):
-        table.notes.append(f"{lacking:,} of {table.rows:,} rows have no time.")
-    if any(reader.is_dated for reader in readers):
-        if (unset := chronology.unset(table.seconds)).any():
-            date = np.datetime64(int(np.clip(table.seconds[unset][0], -1e12, 1e12)), "s")
-            table.notes.append(
-                f"The clock was not set in {wording.counted(int(unset.sum()), 'row')}, first in row"
-                f" {unset.argmax() + 1:,} ({date.astype('datetime64[D]')}). Those have no time."
-            )
-            table.seconds[unset] = np.nan
-    elif (restarts := chronology.run_on(table.seconds, series, is_clock)) and not is_clock:
-        table.notes.append(
-            f"{name} starts again {wording.counted(restarts, 'time')}; the rows keep their order."
-        )
-
-
-def _widen(
-    table: Table,
-    scan: Scan,
-    options: Source,
-    names: list[str],
-    sensors: NDArray[np.int32],
-    faults: dict[str, str],
-) -> None:
-    """Give a long-form log a column for each chosen sensor, or for each kind in its rooms."""
-    assert scan.roles.sensor is not None
-    values = table.values[:, 0]
-    numeric = [n for n in np.unique(sensors[~np.isnan(values)]).tolist() if n >= 0]
-    wanted = split_names(options.features, "--features") if options.features else []
-    configured = options.configured if isinstance(options, FleetSource) and not wanted else ()
-    if not wanted and (wordy := [name for n, name in enumerate(names) if n not in numeric]):
-        table.notes.append(f"Left out, having no numbers: {listing(wordy)}.")
-    split = None
-    if table.motes is None and not {*map(words, [*wanted, *configured])} & {*map(words, names)}:
-        split = long_form.rooms_and_kinds([names[n] for n in numeric])
-    if split and not (options.sensor_column and len({room for room, _ in split}) == 1):
-        rooms, kinds = _Codes(cells.mote_name), list(dict.fromkeys(kind for _, kind in split))
-        rooms.add([room for room, _ in split])
-        table.mote_names, codes = rooms.finish()
-        places = np.full((2, len(names) + 1), -1, np.int32)
-        places[:, numeric] = codes, [kinds.index(kind) for _, kind in split]
-        table.motes, sensors = places[:, sensors]
-        own = zip(numeric, split, strict=True)
-        faults = {kind: faults[names[n]] for n, (_, kind) in own if names[n] in faults}
-        names, numeric = kinds, list(range(len(kinds)))
-    wanted = wanted or those_present(configured, names, scan.path)
-    chosen = [find_name(name, names, scan.path, "sensor") for name in wanted] or numeric
-    if len(chosen) > 1 and table.motes is None and not (wanted or options.sensor_column):
-        raise InputError(
-            f"{scan.path} has a row per sensor ({listing([names[n] for n in chosen], 6)}):"
-            f" pick those that make one reading with --features, or, if they all measure the same,"
-            f" make each a mote with --mote-column {scan.layout.names[scan.roles.sensor]}"
-        )
-    for name in [names[n] for n in chosen] or names:
-        if name in faults:
-            raise InputError(faults[name])
-    if not chosen:
-        raise InputError(f"{scan.path} has no sensor with a value")
-    motes = np.zeros(table.rows, np.int32) if table.motes is None else table.motes
-    seconds = np.arange(table.rows, dtype=float) if table.seconds is None else table.seconds
-    table.features = [names[n] for n in chosen]
-    table.values, table.repeats, partial = long_form.spread(values, sensors, chosen, motes, seconds)
-    seconds[partial] = np.nan
-
-
-def _check_alike(sensors: list[str], path: Path) -> None:
-    known = [name for name in sensors if long_form.known_kinds([name])]
-    if len(kinds := long_form.known_kinds(known)) > 1 and long_form.rooms_and_kinds(known):
-        raise InputError(
-            f"the sensors of {path} measure unlike things ({listing(kinds)}): without"
-            " --mote-column, each room is a mote with those features"
-        )
 
 
 def _check_count(features: list[str], most: int | None, options: Source, path: Path) -> None:

@@ -6,15 +6,25 @@ from motewise_host.tables.dates import DAY
 from motewise_host.tables.layout import Layout
 from motewise_sim.errors import InputError
 
-_SECONDS = {"day of year": DAY, "minute": 60, "second": 1, "millisecond": 0.001}
+_SECONDS = {"day of year": DAY, "hour": 3600, "minute": 60, "second": 1, "millisecond": 0.001}
 
 
-def number(cell: str) -> str:
-    return f"try_cast(replace({cell}, ',', '.') AS DOUBLE)"
+def literal(text: str) -> str:
+    """A string for SQL."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def number(layout: Layout, column: int) -> str:
+    text, mark = f"c{column}", layout.mark(column)
+    thousands = {*" '’\u00a0\u202f", *{".": ",", ",": "."}.get(mark or "", "")}
+    for dropped in layout.unit(column), *sorted(thousands & {*"".join(layout.column(column))}):
+        text = f"replace({text}, {literal(dropped)}, '')" if dropped else text
+    text = f"replace(replace({text}, '.', '?'), ',', '.')" if mark == "," else text
+    return f"try_cast({text} AS DOUBLE)"
 
 
 def joined(layout: Layout, parts: dict[str, int], is_serial: bool) -> tuple[str, list[str]]:
-    whole = {part: f"try_cast({number(f'c{i}')} AS INTEGER)" for part, i in parts.items()}
+    whole = {part: f"try_cast({number(layout, i)} AS INTEGER)" for part, i in parts.items()}
     texts, added = [], []
     if year := whole.get("year"):
         year = f"({year} + CASE WHEN {year} < 69 THEN 2000 WHEN {year} < 100 THEN 1900 ELSE 0 END)"
@@ -24,7 +34,7 @@ def joined(layout: Layout, parts: dict[str, int], is_serial: bool) -> tuple[str,
         else:
             texts = [f"({year} - 1) || '-12-31'"]
     elif "date" in parts and is_serial:
-        texts, added = ["'1899-12-30'"], [f"floor({number('c' + str(parts['date']))}) * {DAY}"]
+        texts, added = ["'1899-12-30'"], [f"floor({number(layout, parts['date'])}) * {DAY}"]
     elif "date" in parts:
         texts = [f"c{parts['date']}"]
         if any(":" in cell for cell in layout.column(parts["date"])):
@@ -32,16 +42,16 @@ def joined(layout: Layout, parts: dict[str, int], is_serial: bool) -> tuple[str,
     for part, i in parts.items():
         if part in ("clock", "am pm") and not layout.is_number(i):
             texts.append(f"c{i}")
-        elif part in ("clock", "hour"):
+        elif part == "clock" or part == "hour" and "minute" not in parts:
             added.append(_time_of_day(layout, i, part))
         elif part in _SECONDS:
-            added.append(f"{number(f'c{i}')} * {_SECONDS[part]}")
+            added.append(f"{number(layout, i)} * {_SECONDS[part]}")
     return " || ' ' || ".join(texts) or "'0:00'", added
 
 
 def _time_of_day(layout: Layout, column: int, part: str) -> str:
     """From one number: 13 hours, 0.5625 days, 1330 or 133000."""
-    values, n = np.array(layout.numbers(column) or [0]), number(f"c{column}")
+    values, n = np.array(layout.numbers(column) or [0]), number(layout, column)
     whole = not (values % 1).any()
     if values.max() < 1 and part == "clock":
         return f"round({n} * {DAY}, 1)"

@@ -12,6 +12,7 @@ from motewise_host.tables import cells, chronology, dates, time_parts
 from motewise_host.tables.chronology import Seconds
 from motewise_host.tables.dates import DAY, ORDERS
 from motewise_host.tables.layout import Layout
+from motewise_host.tables.time_parts import literal
 from motewise_sim.errors import InputError
 
 Fetch = Callable[[list[str]], list[NDArray[Any]]]  # SQL expressions to columns of one block
@@ -28,16 +29,10 @@ _UNIT_WORDS = {
 }
 # A spreadsheet counts days from the end of 1899.
 _SERIAL_1970, _SERIAL_1990, _SERIAL_2100 = 25569, 32874, 73051
-_COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?"
 _DEAD_CLOCK = r"^\s*(0000\D00\D00|00?[-/.]00?[-/.]\d|\d+[-/.]00?[-/.]00?\b)|165:165"
 _MOST_SPELLINGS = 40
 _UNREAD = "'-inf'::DOUBLE"
 _YEAR_1000 = -3e10  # %Y also reads 25, as the year 25
-
-
-def literal(text: str) -> str:
-    """A string for SQL."""
-    return "'" + text.replace("'", "''") + "'"
 
 
 class TimeReader:
@@ -64,10 +59,14 @@ class TimeReader:
 
         first, *others = parts.values()
         texts = filter(None, layout.column(first))
-        compact = self.format not in _UNITS and all(re.fullmatch(_COMPACT, text) for text in texts)
+        spelled = dates.COMPACT + (
+            r"|\d{6}" if re.search("(?i)dat[eu]", layout.names[first]) else ""
+        )
+        compact = self.format not in _UNITS and all(re.fullmatch(spelled, text) for text in texts)
         counts = layout.is_number(first) and not (compact or given)
         self.is_number = counts and not others
         self._unit = layout.unit(first)
+        self._number = time_parts.number(layout, first) if self.is_number else ""
         self._columns = [f"c{i}" for i in parts.values()]
         self._text, self._added = " || ' ' || ".join(self._columns), list[str]()
         if others and not given:
@@ -75,22 +74,29 @@ class TimeReader:
         for row in layout.sample[:: len(layout.sample) // 20 + 1] if not self._added else ():
             self._learn(" ".join(row[i] for i in parts.values()))
 
+    @property
+    def kind(self) -> str:
+        return "date" if self.is_dated else "counter" if self.is_number else "clock"
+
     def expressions(self) -> list[str]:
         return list(dict.fromkeys(map(self._expression, self._patterns)))
 
     def _expression(self, order: str) -> str:
         if self.is_number:
-            text = f"rtrim({self._text}, {literal(self._unit)})" if self._unit else self._text
-            return f"coalesce({time_parts.number(text)}, {_UNREAD})"
+            return f"coalesce({self._number}, {_UNREAD})"
         # One by one, because a zone in one pattern of a list changes the type of them all.
-        tries = [
-            f"epoch(try_cast(replace({self._text}, ',', '.') AS INTERVAL))"  # may be 25:00
-            if shift and re.fullmatch("%H:%M(:%S(.%[fn])?)?", pattern)
-            else f"epoch(try_strptime({self._text}, {literal(pattern)})) + {shift}"
-            for pattern, shift in sorted(self._patterns[order], key=lambda each: "%Y" in each[0])
-        ]
+        known = sorted(self._patterns[order], key=lambda each: "%Y" in each[0])
+        tries = [self._parsed(pattern, shift) for pattern, shift in known]
         terms = [[*tries, _UNREAD], *([term, _UNREAD] for term in self._added)]
         return " + ".join(f"coalesce({', '.join(term)})" for term in terms)
+
+    def _parsed(self, pattern: str, shift: float) -> str:
+        text = self._text
+        if shift and re.fullmatch("%H:%M(:%S(.%[fn])?)?", pattern):  # may be 25:00
+            return f"epoch(try_cast(replace({text}, ',', '.') AS INTERVAL))"
+        if "%P" in pattern:
+            text = rf"regexp_replace({text}, '(?i)([ap])(\. ?m\.)? *$', '\1m')"
+        return f"epoch(try_strptime({text}, {literal(pattern.replace('%P', '%p'))})) + {shift}"
 
     def _learn(self, text: str) -> bool:
         """Whether `text` is spelled in a new way, which `expressions` reads from now on."""

@@ -58,12 +58,12 @@ def _convert(content: bytes, wanted: str) -> None:
         chosen = [_sheet_of_data(book, names)]
         print(f"has {len(names)} sheets, of which {chosen[0]!r} is read", file=sys.stderr)
     sheet = book.get_sheet_by_name(chosen[0], load_merged_cells=False)
-    rows = ([*map(_text, row)] for row in (sheet.iter_rows() if sheet.height else ()))
+    every = sheet.iter_rows() if sheet.height else ()
+    rows = ([*map(_text, row)] if row.count("") < len(row) else [] for row in every)
     if sheet.width == 1:  # perhaps whole lines of a log, pasted in
         sys.stdout.writelines("".join(row) + "\n" for row in rows)
     else:
-        writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
-        writer.writerows(row if any(row) else () for row in rows)
+        csv.writer(sys.stdout, delimiter="\t", lineterminator="\n").writerows(rows)
 
 
 def _sheet_of_data(book: Any, names: list[str]) -> str:

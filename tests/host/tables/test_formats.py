@@ -187,6 +187,13 @@ def test_json_keys_may_come_late_and_faults_name_their_line(read, tmp_path):
         read(text + '\n{"a": "hot"}\n')
 
 
+def test_json_keeps_its_line_numbers_across_blocks(read, monkeypatch):
+    monkeypatch.setattr(records, "BLOCK_CHARACTERS", 100)
+    assert read(JSON_LINES).values.tolist() == VALUES
+    with pytest.raises(InputError, match="line 12: 'hot' in air.rh"):
+        read(JSON_LINES.replace('"49"', '"hot"'))
+
+
 def test_limits_of_json(read, monkeypatch):
     with pytest.raises(InputError, match="2,048 names"):
         read("".join(f'{{"k{n}": 1}}\n' for n in range(2049)))

@@ -65,8 +65,24 @@ def test_an_id_that_repeats_is_the_mote(read):
     assert read(radio_log([5]), features="temperature").features == ["temperature_C"]
 
 
+def test_spellings_of_a_mote_are_one_under_the_commonest(read):
+    table = read("mote,x\nNorth.,1\nｎｏｒｔｈ,2\nnorth,3\nnorth,4\n")
+    assert lists(table) == {"north": [[1], [2], [3], [4]]}
+
+
 def test_an_id_that_numbers_the_rows_is_not(read):
     assert read("id,x\n" + "".join(f"{n},1.5\n" for n in range(20))).motes is None
+
+
+def test_a_loggers_name_and_serial_number_are_neither_reading_nor_mote(read):
+    rows = [f"{n + 1},2025-03-10 00:{n:02},4.5{'' if n else ',0100123'}\n" for n in range(30)]
+    table = read("Fridge,Time,Celsius(°C),Serial Number\n" + "".join(rows))
+    assert (table.features, table.motes) == (["Celsius(°C)"], None)
+
+
+def test_commented_names_over_commented_units(read):
+    table = read("#YY MM DD hh mm ATMP\n#yr mo dy hr mn degC\n" + "2025 03 10 00 50 4.5\n" * 3)
+    assert table.features == ["ATMP"]
 
 
 def test_a_room_is_the_mote_if_it_tells_rows_of_one_moment_apart(read):

@@ -68,6 +68,8 @@ SPELLINGS = [
     ("min,hr,day,month,year", "%M,%H,%d,%b,%y"),
     ("YY,MM,DD,hh,mm", "%Y,%m,%d,%H,%M"),
     ("year,month,day,time", "%Y.0,%-m.0,%-d.0,%H:%M"),
+    ("date,time", "%y%m%d,%H%M%S"),
+    ("MESS_DATUM", "%Y%m%d%H%M"),
     ("year,doy,hhmm", "%Y,%-j,%-H%M"),
 ]
 
@@ -94,6 +96,8 @@ def end_of_day(moment):
         ("time", lambda m: f"{m.astimezone(BERLIN):%F %T %Z}"),
         ("time", lambda m: f"{m.astimezone(BERLIN):%F %T} Europe/Berlin"),
         ("time", lambda m: f"{m + timedelta(hours=2):%F %T} GMT+2"),
+        ("time", lambda m: f"{m:%F %-I:%M %P}"[:-1]),
+        ("time", lambda m: f"{m:%F %-I:%M %P}"[:-1] + ". m."),
         ("time", serial),
         ("date,time", lambda m: f"{int(serial(m))},{m:%T}"),
         ("date,time", lambda m: f"{int(serial(m))},{serial(m) % 1}"),
@@ -158,6 +162,12 @@ def test_a_12_hour_clock_needs_am_and_pm(read, pattern):
         read(log("time", [moment.strftime(pattern) for moment in moments()]))
 
 
+@pytest.mark.parametrize(("thousands", "mark"), [(",", "."), (".", ","), ("\u00a0", ",")])
+def test_times_may_have_thousands_marks(read, thousands, mark):
+    rows = [f"{n:,}".replace(",", thousands) + f";1{mark}5\n" for n in (500, 45_500, 90_500)]
+    assert read("millis;x\n" + "".join(rows)).seconds.tolist() == [0.5, 45.5, 90.5]
+
+
 def test_whole_day_numbers_are_days(read):
     table = read(log("time,mote", [f"{45352 + n // 3},m{n % 3}" for n in range(36)]))
     assert table.seconds[::3].tolist() == seconds(moments("2024-03-01", 12, 1440))
@@ -178,6 +188,26 @@ def test_rows_of_a_reset_clock_are_counted_and_the_rest_are_read(read, reset, pa
     table = read(log("time", cells))
     assert_array_equal(table.seconds, expected)
     assert f"not set in {count} rows, first in row {rows.start + 1} " in " ".join(table.notes)
+
+
+def test_a_clock_that_is_never_set_counts_from_each_boot(read):
+    table = read(log("time", moments("2000-01-01", 60) + moments("2000-01-01", 40)))
+    assert table.seconds.tolist() == seconds(moments("2000-01-01"))
+
+
+def test_dates_alone(read):
+    times = moments(minutes=60)
+    assert read(log("date", [f"{m:%Y%m%d%H}" for m in times])).seconds.tolist() == seconds(times)
+    assert "has no time of day" in read(log("date", [f"{m:%F}" for m in times])).notes[0]
+    counted = read(log("date,millis", [f"{m:%F},{n}000" for n, m in enumerate(times)]))
+    assert counted.seconds.tolist() == list(range(100))
+
+
+def test_beside_a_split_date_rain_is_no_minute_and_totals_are_no_hour(read):
+    times = moments(minutes=60)
+    text = log("year,month,day,hour,mm", [f"{m:%Y,%m,%d,%H},{m.hour % 3}" for m in times])
+    table = read(text + "Total,300,1200,1130,99,350\n")
+    assert (table.features, table.seconds.tolist()) == (["mm", "x"], seconds(times))
 
 
 def test_a_dead_clock_chip_gives_no_time(read):
