@@ -12,19 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 from motewise.base.config import Config
 from motewise.base.grid import GRID_TOP, MISSING, TOO_HIGH, TOO_LOW
 from motewise.mixture.model import Model
+from motewise_sim.bulk import RARE_SHARE, real_extent
 from motewise_sim.errors import InputError
 
-RARE_SHARE = 0.1
 APART = 3.5  # deviations, from which a small class is no longer the tail of a large one
 
-# Far readings are strays if they are rarer than STRAY_SHARE and further from the others than
-# this many of their spans. The more there are of them, the likelier they are real.
-STRAY_SHARE = 0.005
-STRAY_SPANS = 30
-STRAY_SPANS_PER_SHARE = 50_000
-# What loggers write for "no reading". These are strays at any share, from a few spans away.
-SENTINELS = (999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999, 32767, 32768, 65535)
-SENTINEL_SPANS = 3
 MARGIN = 0.02
 # Each divides a power of ten, so readings with few decimals fall exactly on the grid.
 ROUND_STEPS = ("1", "1.25", "2", "2.5", "5", "10")
@@ -106,12 +98,16 @@ def choose_ranges(
     rows: ArrayLike,
     names: Sequence[str],
     given: Mapping[str, Sequence[float]] | None = None,
+    owners: NDArray[Any] | None = None,
+    room: float = 0,
 ) -> list[dict[str, Any]]:
     """The features for a Config: each name's `given` (low, high), or a range that fits its column.
 
-    A chosen range has a round grid step and holds every reading but strays.
+    A chosen range has a round grid step and holds every real reading, with `room` times their span
+    on either side. `owners` numbers each row's mote, and each mote's rows are in time order.
     """
     values = np.asarray(rows, dtype=np.float64).reshape(-1, len(names))
+    owners = np.zeros(len(values), int) if owners is None else owners
     ranges = {name.casefold(): limits for name, limits in (given or {}).items()}
     known = [name.casefold() for name in names]
     for name in given or {}:
@@ -124,36 +120,13 @@ def choose_ranges(
             if not -1e150 <= low < high <= 1e150:
                 raise InputError(f"the range of {name!r} must run from low to high, within 1e150")
         else:
-            column = column[np.abs(column) < 1e37]  # the largest floats also mean "no reading"
-            if not len(column):
+            read = (np.abs(column) < 1e37) & (owners >= 0)  # beyond a board's floats is no reading
+            if not read.any():
                 raise InputError(f"{name!r} has no readings to choose a range from")
-            low, high = _round_range(*_extent(np.sort(column)))
+            low, high = real_extent(column[read], owners[read])
+            low, high = _round_range(low - room * (high - low), high + room * (high - low))
         features.append({"name": name, "low": low, "high": high})
     return features
-
-
-def _extent(ordered: NDArray[np.float64]) -> tuple[float, float]:
-    """The least and greatest of the sorted readings, strays aside."""
-    suspect = np.isin(np.abs(ordered), SENTINELS)
-    if suspect.any() and not suspect.all():
-        low, high = _extent(ordered[~suspect])
-        if low < high or suspect.mean() < RARE_SHARE:
-            reach = SENTINEL_SPANS * (high - low)
-            near = ordered[suspect & (ordered >= low - reach) & (ordered <= high + reach)]
-            return float(near.min(initial=low)), float(near.max(initial=high))
-    trim = max(int(len(ordered) * STRAY_SHARE), 1 if len(ordered) >= 8 else 0)
-    low, high = ordered[trim], ordered[-1 - trim]
-    if low == high:  # nearly constant: the few other readings are all there is to tell apart
-        return float(ordered[0]), float(ordered[-1])
-    below, above = ordered[: trim + 1], ordered[-1 - trim :]
-    ends = []
-    for tail, spans in (
-        (below, (low - below) / (high - low)),
-        (above, (above - high) / (high - low)),
-    ):
-        share = (spans > STRAY_SPANS).sum() / len(ordered)
-        ends.append(tail[spans <= STRAY_SPANS + STRAY_SPANS_PER_SHARE * share])
-    return float(ends[0][0]), float(ends[1][-1])
 
 
 def _round_range(low: float, high: float) -> tuple[float, float]:

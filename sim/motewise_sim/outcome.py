@@ -22,6 +22,8 @@ class Outcome:
     features: list[str]  # of the site's model
     classless: list[dict[str, Any]]  # each `mote` that `lacks` some of those features
     unmodelled: list[dict[str, Any]]  # each other `feature`, and the `motes` that have it
+    # Each `mote` and `feature` with `rows` out of range, from the `least` to the `greatest`
+    outside: list[dict[str, Any]]
     unreachable: list[Any]
     converged: bool
     rounds: int

@@ -27,6 +27,7 @@ from motewise_sim.faults import Faults
 from motewise_sim.features import check_room, features_read, left_out
 from motewise_sim.outcome import Outcome, as_plain, classes_in, measured
 from motewise_sim.simulation import check_options, heap_mb, make_config, make_plan
+from motewise_sim.strays import outside_ranges
 from motewise_sim.timetable import Log
 from motewise_sim.topology import Link, Network, Positions, to_words
 
@@ -134,7 +135,17 @@ def replay(
     has = features_read(log.rows, log.owners, len(log.names))
     check_room(log.names, has)
     features = features or log.columns
-    config = make_config(log.rows, features, ranges, settings, has, model_features, **chosen)
+    by_time = np.lexsort((log.seconds, log.owners))
+    config = make_config(
+        log.rows[by_time],
+        features,
+        ranges,
+        settings,
+        log.owners[by_time],
+        has,
+        model_features,
+        **chosen,
+    )
     cast = Cast(log, config, has, mote_settings or {})
     times_table = timetable.timetable(log, config.epoch_ms, _longest_epoch_ms(config))
     order = times_table.order
@@ -192,6 +203,7 @@ def replay(
         **figures,
         **left_out(config, log.names, has),
         **cast.gravest(gravest),
+        outside=outside_ranges(log.rows, log.owners, log.names, config.known),
         readings=int((usable & judged).sum()),
         skipped=int((~usable | ~judged).sum()),
         unreachable=[names[index] for index in cut_off],

@@ -20,10 +20,12 @@ from motewise_sim.errors import InputError, whole
 from motewise_sim.faults import Faults
 from motewise_sim.features import check_room, columns_of, features_read, left_out, model_columns
 from motewise_sim.outcome import Outcome, measured
+from motewise_sim.strays import outside_ranges, usurpers
 from motewise_sim.topology import Link, Network, Positions, to_words
 
 RUNTIMES = ("cpython", "micropython")
 _DIFFUSE_ROUNDS = 20_000
+_MOST_RUNS = 4  # each leaves out the strays that took a class in the one before
 
 Progress = Callable[[int, float], object]  # the round, and how far along the run is, 0 to 1
 
@@ -31,6 +33,7 @@ Progress = Callable[[int, float], object]  # the round, and how far along the ru
 @dataclass(frozen=True)
 class Simulation(Outcome):
     out_of_range: int  # how many of `skipped` were outside a range
+    strays: list[dict[str, Any]]  # each `mote` with `rows` skipped for taking a class from the rest
     names: list[Any] = field(repr=False)  # of the network's motes, in its order
     network: Network = field(repr=False)
     rows: NDArray[np.float64] = field(repr=False)  # the readings that were learned
@@ -94,11 +97,12 @@ def simulate(
     has = features_read(rows, owners, len(names))
     check_room(names, has)
     chosen = {"classes": k, "model": model, "schedule": schedule}
-    config = make_config(rows, features, ranges, settings, has, model_features, **chosen)
+    config = make_config(rows, features, ranges, settings, owners, has, model_features, **chosen)
     omitted = left_out(config, names, has)
     columns = columns_of(config.features, config)
     relays = np.asarray(has.any(axis=1) & ~has[:, columns].all(axis=1))
     rows, owners = rows[~relays[owners]][:, columns], owners[~relays[owners]]
+    omitted["outside"] = outside_ranges(rows, owners, names, config.features)
 
     points = to_grid(rows, config)
     usable = (points <= GRID_TOP).all(axis=1)
@@ -113,33 +117,42 @@ def simulate(
         kept = present[kept].tolist()
     absent = [names[index] for index in np.setdiff1d(np.arange(len(names)), kept)]
     learned = usable & np.isin(owners, kept)
-    owners = np.searchsorted(kept, owners[learned])
+    rows, points, owners = rows[learned], points[learned], np.searchsorted(kept, owners[learned])
     names = [names[index] for index in kept]
 
     plan = make_plan(config, network, weather, seed, cold, seal, max_rounds, battery)
     tables = network.tables()
-    tables["points"] = to_words(points[learned])
-    tables["rows"] = to_words(np.searchsorted(owners, np.arange(network.size + 1)))
     seconds = {"prepare": time.perf_counter() - clock}
-    if runtime == "micropython":
-        raw = unix_port.run_plan("scenario", plan, tables, heap_mb(tables))[0]
-    else:
-        raw = _run(plan, tables, rule, progress, seconds)
+    strays = np.zeros(network.size, int)
+    for reruns_left in reversed(range(_MOST_RUNS)):
+        tables["points"] = to_words(points)
+        tables["rows"] = to_words(np.searchsorted(owners, np.arange(network.size + 1)))
+        if runtime == "micropython":
+            raw = unix_port.run_plan("scenario", plan, tables, heap_mb(tables))[0]
+        else:
+            raw = _run(plan, tables, rule, progress, seconds)
+        figures = measured(raw, config, network.size)
+        # What a class means under a rule of the user's own is not known here.
+        gone = usurpers(figures["classes"] if reruns_left and not rule else [], rows, owners)
+        if not gone.any():
+            break
+        strays += np.bincount(owners[gone], minlength=network.size)
+        rows, points, owners = rows[~gone], points[~gone], owners[~gone]
 
-    figures = measured(raw, config, network.size)
     cut_off = set(range(network.size)) - set(raw["group"]) - set(raw["dead"])
     curve = np.array(raw["curve"], float).reshape(-1, 4)
     return Simulation(
         **figures,
         **omitted,
-        readings=int(learned.sum()),
-        skipped=int((~usable).sum()),
+        readings=len(rows),
+        skipped=int((~usable).sum() + strays.sum()),
         unreachable=absent + [names[index] for index in sorted(cut_off)],
         out_of_range=int((~usable).sum()) - missing,
+        strays=[{"mote": names[at], "rows": int(strays[at])} for at in np.flatnonzero(strays)],
         dead=[names[index] for index in raw["dead"]],
         names=names,
         network=network,
-        rows=rows[learned],
+        rows=rows,
         owners=owners,
         curve=np.column_stack([curve[:, 0], curve[:, 2] / curve[:, 1], curve[:, 3] / 1e6]),
         seconds=seconds,
@@ -193,13 +206,14 @@ def make_config(
     features: Sequence[str] | None,
     ranges: Mapping[str, tuple[float, float]] | None,
     settings: Mapping[str, Any] | None,
+    owners: NDArray[np.int64] | None = None,
     has: NDArray[np.bool_] | None = None,
     model_features: Sequence[str] | None = None,
     **overrides: Any,
 ) -> Config:
     """The Config of a mote with the model's features. Ranges not given come from the rows.
 
-    `has` says which features each mote has; without it, all have all.
+    `owners` numbers the rows' motes, and `has` says which features each has; without it, all.
     """
     width = rows.shape[1]
     if width > MAX_FLEET_FEATURES:
@@ -230,7 +244,7 @@ def make_config(
         known.get(feature["name"].casefold(), {})
         | feature
         | dict.fromkeys(("own", "model"), column in model)
-        for column, feature in enumerate(choose_ranges(rows, list(features), given))
+        for column, feature in enumerate(choose_ranges(rows, list(features), given, owners))
     ]
     try:
         return Config(chosen)

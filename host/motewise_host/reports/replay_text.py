@@ -15,6 +15,7 @@ from motewise_host.reports import outcome_text
 from motewise_host.text import terminal, wording
 from motewise_host.text.alarms import in_words, site_in_words
 from motewise_host.text.units import span
+from motewise_host.text.wild_values import outside_notes
 from motewise_host.text.wording import counted
 from motewise_sim.alarms import Alarm, SiteEvent, iso_times
 from motewise_sim.labels import Score
@@ -122,6 +123,7 @@ def notes(result: Replay) -> list[str]:
     if counts["out_of_range"]:
         rows = counted(counts["out_of_range"], "row")
         found.append(f"{rows} fell outside {outcome_text.valid_ranges(result)}.")
+    found += outside_notes(result.outside)
     if result.not_judged:
         found.append(
             f"No mote judged {counted(result.not_judged, 'row')}, for want of a time, a mote that"

@@ -2,6 +2,7 @@
 
 from motewise_host.reports import outcome_text
 from motewise_host.text import terminal, wording
+from motewise_host.text.wild_values import outside_notes, whose_rows
 from motewise_host.text.wording import counted, percent
 from motewise_sim.simulation import Simulation
 
@@ -21,6 +22,12 @@ def notes(result: Simulation) -> list[str]:
     if result.out_of_range:
         rows = counted(result.out_of_range, "row")
         found.append(f"Skipped {rows} outside {outcome_text.valid_ranges(result)}.")
+    found += outside_notes(result.outside)
+    if result.strays:
+        found.append(
+            "Skipped a few readings, far from all others, that would have taken a class:"
+            f" {whose_rows(result.strays)}."
+        )
     fate = "Left out, with no two-way link or no valid reading"
     return found + outcome_text.absences(result, fate)
 

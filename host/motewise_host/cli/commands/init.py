@@ -12,8 +12,10 @@ from motewise_host.cli.program import command
 from motewise_host.config import FLEET_FILE
 from motewise_host.tables.source import Source
 from motewise_host.text import terminal, units
+from motewise_host.text.wild_values import outside_notes
 from motewise_sim.errors import InputError
 
+_ROOM = 1  # spans of the log on either side: a fleet outlives the weather that its log saw
 _BOARDS = "esp32, esp32_s3, esp32_c3, pico, pico_w, pico2, pico2_w, or unix for virtual boards."
 _SENSORS = (
     "bme280, bmp280, sht3x, sht4x, aht20, scd4x, bh1750, ds18b20, dht22, soil, adc, chip, "
@@ -72,8 +74,13 @@ def _from_log(source: Source, ranges: dict[str, tuple[float, float]]) -> list[di
     from motewise_host.boards import MAX_FEATURES
     from motewise_host.tables.table import read_table
     from motewise_sim.classes import choose_ranges
+    from motewise_sim.strays import outside_ranges
 
-    table = read_table(source, max_features=MAX_FEATURES)
-    table.report()
+    table = read_table(source, motes=True, max_features=MAX_FEATURES)
     given = {table.match(name): span for name, span in ranges.items()}
-    return choose_ranges(table.values[table.complete], table.features, given)
+    names, owners = table.owners()
+    features = choose_ranges(table.values, table.features, given, owners, _ROOM)
+    table.report()
+    for note in outside_notes(outside_ranges(table.values, owners, names, features)):
+        terminal.note(note)
+    return features

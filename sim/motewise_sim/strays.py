@@ -1,0 +1,79 @@
+"""Readings that take no part in the classes, and whose they are."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motewise_sim.bulk import HANDFUL, RARE_SHARE
+from motewise_sim.classes import Class
+
+_FAR = 6  # deviations, from which a mote too keeps a reading out of its summary
+_GLITCH_SHARE = 0.06  # of a mote's rows; a value that it holds for longer is a state
+
+
+def outside_ranges(
+    rows: NDArray[np.float64],
+    owners: NDArray[Any],
+    names: Sequence[Any],
+    features: Sequence[Mapping[str, Any]],
+) -> list[dict[str, Any]]:
+    """An Outcome's `outside`. An owner of -1 is nobody."""
+    found = []
+    for column, feature in zip(rows.T, features, strict=True):
+        beyond = (column < feature["low"]) | (column > feature["high"])
+        at = np.flatnonzero(beyond & np.isfinite(column) & (owners >= 0))
+        at = at[np.lexsort((column[at], owners[at]))]
+        motes, starts, counts = np.unique(owners[at], return_index=True, return_counts=True)
+        found += [
+            {
+                "mote": names[mote],
+                "feature": feature["name"],
+                "rows": int(count),
+                "least": float(column[at[start]]),
+                "greatest": float(column[at[start + count - 1]]),
+            }
+            for mote, start, count in zip(motes, starts, counts, strict=True)
+        ]
+    return found
+
+
+def usurpers(
+    classes: Sequence[Class], rows: NDArray[np.float64], owners: NDArray[np.int64]
+) -> NDArray[np.bool_]:
+    """Which rows have won a class without being a regime: a far handful, or a repeated glitch.
+
+    A mote's judge keeps such readings from its summary. A simulation learns them unjudged.
+    """
+    found = np.zeros(len(rows), bool)
+    for small in (each for each in classes if each.share < RARE_SHARE):
+        members = np.flatnonzero(_deviations(small, rows) < _FAR)
+        for other in classes:
+            if other.share > small.share:
+                members = members[_deviations(other, rows[members]) >= _FAR]
+        if len(members) and not _is_regime(members, rows, owners):
+            found[members] = True
+    return found
+
+
+def _deviations(of: Class, rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Mahalanobis distances."""
+    scale = np.sqrt(np.diag(of.covariance))
+    gaps = (rows - of.mean) / scale
+    inverse = np.linalg.pinv(of.covariance / np.outer(scale, scale), hermitian=True)
+    return np.sqrt(((gaps @ inverse) * gaps).sum(axis=1).clip(0))
+
+
+def _is_regime(
+    members: NDArray[np.intp], rows: NDArray[np.float64], owners: NDArray[np.int64]
+) -> bool:
+    motes, counts = np.unique(owners[members], return_counts=True)
+    shares = counts / np.bincount(owners)[motes]
+    if len(members) < HANDFUL:
+        return np.count_nonzero(shares > 1 - RARE_SHARE) > 1
+    if shares.max() > _GLITCH_SHARE:
+        return True
+    # A switch is constant in its own class too, but has few other values.
+    constant = np.ptp(rows[members], axis=0) == 0
+    return not any(len(np.unique(column)) > HANDFUL for column in rows.T[constant])
