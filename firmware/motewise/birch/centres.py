@@ -31,7 +31,7 @@ RADII = const(13)  # squared, in 16ths: a reach as a multiple of the radius; 0 f
 HEADER_WORDS = const(14)
 
 OUTLIER = const(-1)
-_EVIDENCE = const(8)  # a cluster of fewer points has no radius to judge by
+EVIDENCE = const(8)  # a cluster of fewer points has no radius to judge by
 
 
 @routine
@@ -54,7 +54,7 @@ def turn(w: array[int]) -> None:
         centre = w[CENTRES] + label * size
         radius = max(spread(w, centre), pooled) + w[feature.DIMS]  # centres are rounded
         w[w[REACHES] + label] = far
-        if w[RADII] and w[centre] >= _EVIDENCE and radius < far // (w[RADII] // 16 + 1):
+        if w[RADII] and w[centre] >= EVIDENCE and radius < far // (w[RADII] // 16 + 1):
             w[w[REACHES] + label] = mul_div(radius, w[RADII], 16)
 
 

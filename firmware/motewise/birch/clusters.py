@@ -21,10 +21,10 @@ from motewise.birch.outliers import condense, move, shelves
 from motewise.birch.tree import CFTree
 
 _MOST_LISTED = const(24)
-_MOST_PASSES = const(30)
+MOST_PASSES = const(30)
 # Agglomeration takes quadratic time, so phase 2 first condenses the tree to this many entries.
-_CONDENSED = const(384)
-_CONDENSED_EACH = const(4)  # or to this many per cluster
+CONDENSED = const(384)
+CONDENSED_EACH = const(4)  # or to this many per cluster
 
 
 @routine
@@ -36,6 +36,11 @@ def _gather(rows: array[int], first: int, end: int, w: array[int], to: int, size
                 move(rows, at, w, to, size)
             to += size
     return to
+
+
+def stray_weight(average: int) -> int:
+    """Up to this weight, a far group gets no cluster beside those of `average` weight."""
+    return min(max(2, average // 200), average // 8)
 
 
 def _copy(tree: CFTree) -> CFTree:
@@ -72,7 +77,7 @@ class Clusters:
         if wanted < 1:
             raise ValueError("there must be at least 1 cluster, not %d" % wanted)
         entries = shelves(self._tree)
-        most = max(_CONDENSED, _CONDENSED_EACH * wanted)
+        most = max(CONDENSED, CONDENSED_EACH * wanted)
         if self._tree.count > most:
             small = _copy(self._tree)
             yield from condense(small, most)
@@ -90,7 +95,7 @@ class Clusters:
         count = (len(w) - first) // self._size
         self.entry_labels = labels = array("i", [centres.OUTLIER] * count)
         batch = self._batch(count)
-        for _ in range(_MOST_PASSES if k_means else 1):
+        for _ in range(MOST_PASSES if k_means else 1):
             changed = 0
             for at in range(0, count, batch):
                 end = min(at + batch, count)
@@ -143,11 +148,10 @@ class Clusters:
         self, w: array[int], first: int, wanted: int
     ) -> Generator[None, None, list[int]]:
         rows = range(first, len(w), self._size)
-        average = sum([w[row] for row in rows]) // wanted
-        stray = min(max(2, average // 200), average // 8) if self._radii else 0
-        for stray_weight in (stray, 0):
+        stray = stray_weight(sum([w[row] for row in rows]) // wanted) if self._radii else 0
+        for lightest in (stray, 0):
             table = feature.blank(ward.RECORDS + ward.RECORD_WORDS * len(rows), self._tree.wide)
-            ward.start(w, table, first, self._size, wanted, stray_weight)
+            ward.start(w, table, first, self._size, wanted, lightest)
             while ward.advance(w, table, self._batch(4096)):
                 yield
             if table[ward.LIVE] <= wanted:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,9 @@ from motewise_host.text.wording import listing
 from motewise_sim.errors import InputError
 
 LARGEST = 1e150  # squares stay finite; some loggers write the largest double for no value
+# What loggers write for no value. In a column that has other values near it, a code is a reading.
+_CODES = (-99999, -32768, -9999, -999.9, -999, -127, -99.99, 999.9, 9999, 32767, 65535, 99999)
+_NEAR = 0.25  # of the code
 
 
 @dataclass
@@ -23,6 +27,8 @@ class ValidRanges:
     configured: dict[str, tuple[float, float]]
     outside: int = 0
     _broken: dict[str, str] = dataclasses.field(default_factory=dict)
+    _codes: Counter[tuple[str, float]] = dataclasses.field(default_factory=Counter)
+    _readings: set[tuple[int, float]] = dataclasses.field(default_factory=set)
 
     def blank(self, values: NDArray[np.float64], features: list[str]) -> NDArray[np.float64]:
         """The rows, with NaN for each value that is out of its range."""
@@ -35,6 +41,36 @@ class ValidRanges:
         for n in np.flatnonzero(bad.any(axis=0)):
             self._broken[features[n]] = f"{features[n]} {lows[n]:g} to {highs[n]:g}"
         return np.where(bad, np.nan, values)
+
+    def blank_codes(self, values: NDArray[np.float64], features: list[str]) -> NDArray[np.float64]:
+        """As `blank`, with NaN for loggers' codes too."""
+        codes = self.codes(values, features)
+        return self.blank(np.where(codes, np.nan, values) if codes.any() else values, features)
+
+    def codes(self, values: NDArray[np.float64], features: list[str]) -> NDArray[np.bool_]:
+        """Which cells hold a logger's code, in a feature without a valid range."""
+        found = np.zeros(values.shape, bool)
+        whole = np.isin(values, _CODES)
+        if not whole.any():
+            return found
+        for n in set(np.flatnonzero(whole.any(axis=0)).tolist()) - set(self._spans(features)):
+            column = values[:, n]
+            others = column[~whole[:, n] & ~np.isnan(column)]
+            for code in np.unique(column[whole[:, n]]).tolist():
+                if (np.abs(others - code) < _NEAR * abs(code)).any():
+                    self._readings.add((n, code))
+                if (n, code) not in self._readings:
+                    found[:, n] |= column == code
+                    self._codes[features[n], code] += int((column == code).sum())
+        return found
+
+    def report_codes(self, consequence: str) -> None:
+        """`consequence` may name the `{code}`."""
+        for (feature, code), rows in self._codes.items():
+            terminal.note(
+                f"{feature} is {code:g} in {wording.counted(rows, 'row')}, as loggers write for no"
+                f" value. {consequence.format(code=code)}"
+            )
 
     def report(self) -> None:
         if self.outside:

@@ -10,11 +10,7 @@ from motewise.birch import centres, feature
 from motewise.birch.clusters import Clusters
 from motewise.birch.entries import ENTRY_WORDS, PROBE
 from motewise_sim.birch.float_tree import CHUNK, Placed, Summary, flat, rows_of
-from motewise_sim.birch.grid import Features, Floats, Points
-
-Labels = NDArray[np.int64]
-
-_FEW_STEPS = 8
+from motewise_sim.birch.grid import Features, Floats, Labels, Points
 
 
 def _finish(steps: Iterator[None]) -> None:
@@ -36,14 +32,6 @@ class Clustering:
     def entry_labels(self) -> Labels:
         return self._numbers.take(self._core.entry_labels)
 
-    @property
-    def blurred(self) -> bool:
-        """Whether a cluster is spread over only a few steps, and another is about as close."""
-        means, radii = self.clusters.means, self.clusters.radii
-        near = _FEW_STEPS * self.summary.grid.step
-        tight = np.flatnonzero((radii > 0) & (radii < near))[:_FEW_STEPS]
-        return any((np.abs(means - means[n]).max(axis=1) < near).sum() > 1 for n in tight)
-
     def _number(self) -> None:
         """Number the clusters in the order of their centres, which no detail of the tree sways."""
         found = self._found()
@@ -56,9 +44,9 @@ class Clustering:
         rows = rows_of(w, w[centres.CENTRES], w[centres.SUMS], self.summary.shape.dims)
         return self.summary.grid.read(rows)
 
-    def fit(self, rows: Floats, placed: Placed, passes: int) -> Labels:
+    def fit(self, rows: Floats, placed: Placed | None, passes: int) -> Labels:
         """Phase 4 over the batch that the summary has just learned; return its labels."""
-        if placed.grid is self.summary.grid:
+        if placed and placed.grid is self.summary.grid:
             points, off = placed.points, placed.off
             labels = self._guesses(placed.entries[: len(points)])
         else:

@@ -1,9 +1,8 @@
 """`Birch`, with scikit-learn's conventions."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numba import types
@@ -11,6 +10,7 @@ from numpy import ndarray
 from numpy.typing import ArrayLike, NDArray
 
 from motewise.base._cpython_kernels import Kernel
+from motewise.birch.clusters import stray_weight
 from motewise_sim.birch import checks
 from motewise_sim.birch.clustering import Clustering
 from motewise_sim.birch.conventions import Clusterer, column_names
@@ -18,13 +18,12 @@ from motewise_sim.birch.float_tree import Shape, Summary
 from motewise_sim.birch.grid import LARGEST, Floats
 from motewise_sim.errors import InputError, whole
 
+if TYPE_CHECKING:
+    from motewise_sim.birch.far_clustering import FarClustering
+
 STATE_VERSION = 1
 _QUEUE_CELLS = 1 << 14
 _FLOAT = np.dtype(np.float64)
-
-
-class OffGridWarning(UserWarning):
-    """Some rows lie so far from the rest that they took no part, or that they blur the rest."""
 
 
 def _enqueue(rows: Floats, queue: Floats, at: int) -> int:
@@ -51,7 +50,7 @@ class _Fit:
     queue: Floats
     length: int = 0
     batch: Floats | int = 0  # the last one, or how many of the queued rows it was
-    clustering: Clustering | None = None
+    clustering: "Clustering | FarClustering | None" = None
     labels: NDArray[np.int64] | None = None
 
     def queued(self) -> Floats:
@@ -67,7 +66,7 @@ class _Fit:
         summary = self.summary.copy()
         if self.length:
             summary.learn(self.queued())
-        if len(summary.side):
+        if summary.off_grid:
             summary.review()
         return summary
 
@@ -254,7 +253,7 @@ class Birch(Clusterer):
             self._fit.queue = self._fit.queue.copy()  # joblib may have mapped it read-only
 
     @property
-    def _clustering(self) -> Clustering:
+    def _clustering(self) -> "Clustering | FarClustering":
         self._require_fitted()
         if self._fit.clustering is None:
             self._fit.clustering = self._cluster(self._fit.snapshot())
@@ -268,30 +267,24 @@ class Birch(Clusterer):
             0 if radii is None else checks.number("outlier_radii", radii, 1, 1000),
         )
 
-    def _phase_1(self, dims: int) -> tuple[Shape, float]:
-        shape = checks.shape(vars(self), dims, self._phase_3()[0] or 1)
-        return shape, checks.number("threshold", self.threshold, 0)
+    def _phase_1(self, dims: int) -> tuple[Shape, float, int]:
+        clusters = self._phase_3()[0] or 1
+        shape = checks.shape(vars(self), dims, clusters)
+        return shape, checks.number("threshold", self.threshold, 0), clusters
 
     def _start(self, dims: int) -> _Fit:
         return _Fit(Summary(*self._phase_1(dims)), np.zeros((0, dims)))
 
-    def _cluster(self, summary: Summary) -> Clustering:
-        if summary.off_grid * 100 > summary.rows:
-            warnings.warn(
-                f"{summary.off_grid:,} of {summary.rows:,} rows lie too far from the rest to be"
-                " clustered with them",
-                OffGridWarning,
-                stacklevel=3,
-            )
-        clustering = Clustering(summary, *self._phase_3())
-        if clustering.blurred:
-            warnings.warn(
-                f"the rows lie so far apart that detail under {summary.grid.step:.2g} is lost:"
-                " cluster distant groups one at a time",
-                OffGridWarning,
-                stacklevel=3,
-            )
-        return clustering
+    def _cluster(self, summary: Summary) -> "Clustering | FarClustering":
+        wanted, _, outlier_radii = settings = self._phase_3()
+        strays = stray_weight(summary.rows // (wanted or 1)) if outlier_radii else 0
+        if summary.off_grid > strays:
+            summary.scatter()
+        if not summary.scattered:
+            return Clustering(summary, *settings)
+        from motewise_sim.birch.far_clustering import FarClustering  # SciPy is slow to load
+
+        return FarClustering(summary, *settings)
 
     def _rows(self, X: ArrayLike) -> Floats:
         rows = checks.table(X)

@@ -16,12 +16,24 @@ from motewise.birch import feature
 
 Floats = NDArray[np.float64]
 Points = NDArray[np.int32]
+Labels = NDArray[np.int64]
 
 SAMPLE = 512
 LARGEST = 1e150  # so that squares are finite
 _BULK = 0.9
 _HEADROOM = 4
 _FINEST = 2.0**-1000
+
+
+def _offsets(means: Floats, origin: Floats, largest: Floats) -> None:
+    for index in range(len(means)):
+        most = 0.0
+        for axis in range(len(origin)):
+            most = max(most, abs(means[index, axis] - origin[axis]))
+        largest[index] = most
+
+
+_offsets = Kernel(_offsets).cached()
 
 
 @dataclass
@@ -48,6 +60,27 @@ class Features:
             np.concatenate([self.means, other.means]),
             np.concatenate([self.radii, other.radii]),
         )
+
+    def extents(self, origin: Floats) -> Floats:
+        """How far each reaches from there, along any one axis."""
+        extents = np.empty(len(self))
+        _offsets(np.ascontiguousarray(self.means), np.ascontiguousarray(origin), extents)
+        return extents + self.radii
+
+    def pooled(self, labels: Labels) -> "Features":
+        """The sum of each label's features, in the labels' order. Those of -1 are left out."""
+        kept, labels = self[labels >= 0], labels[labels >= 0]
+        labels = np.cumsum(np.bincount(labels) > 0)[labels] - 1
+        weights = np.bincount(labels, kept.weights)
+        shares = kept.weights / weights[labels]
+        # Offsets from one of a label's own rows keep the digits that its distance would take.
+        means = np.empty((len(weights), kept.means.shape[1]))
+        means[labels] = kept.means
+        offsets, shifts = kept.means - means[labels], np.zeros_like(means)
+        np.add.at(shifts, labels, offsets * shares[:, None])
+        squares = ((offsets - shifts[labels]) ** 2).sum(axis=1) + kept.radii**2
+        radii = np.sqrt(np.bincount(labels, squares * shares))
+        return Features(weights.astype(np.int64), means + shifts, radii)
 
     def sample(self, count: int) -> "Features":
         """At most `count` of them, drawn evenly by weight, that weigh as much in all."""
@@ -100,15 +133,25 @@ class Grid:
         halves = (2 * np.cumsum(drawn.weights[order], axis=0) < drawn.weights.sum()).sum(axis=0)
         columns = np.arange(order.shape[1])
         origin = drawn.means[order[halves, columns], columns]
-        extents = np.abs(features.means - origin).max(axis=1) + features.radii
+        extents = features.extents(origin)
         # Repeats of the median itself say nothing about the scale.
         order = np.argsort(extents)[np.count_nonzero(extents == 0) :]
         if not len(order):
             return cls(origin, _FINEST)
         held = np.cumsum(features.weights[order])
         bulk = extents[order[np.searchsorted(held, _BULK * held[-1])]]
+        farthest = bulk * 2.0 ** (grid_bits(len(origin)) - 13)
+        return cls._reaching(origin, extents[extents <= farthest].max())
+
+    @classmethod
+    def over(cls, features: Features) -> "Grid":
+        """A grid that holds every one of the features."""
+        origin = features.means[0]
+        return cls._reaching(origin, features.extents(origin).max())
+
+    @classmethod
+    def _reaching(cls, origin: Floats, reach: float) -> "Grid":
         bits = grid_bits(len(origin))
-        reach = extents[extents <= bulk * 2.0 ** (bits - 13)].max()
         return cls(origin, max(math.ldexp(_HEADROOM, math.frexp(reach)[1] + 1 - bits), _FINEST))
 
     @property
@@ -124,8 +167,7 @@ class Grid:
         return points[~off], off
 
     def holds(self, features: Features) -> NDArray[np.bool_]:
-        extents = np.abs(features.means - self.origin).max(axis=1) + features.radii
-        return extents < (self.middle - 1) * self.step
+        return features.extents(self.origin) < (self.middle - 1) * self.step
 
     def squared_steps(self, length: float) -> int:
         return int(min(length / self.step, 2.0**31) ** 2)

@@ -1,7 +1,6 @@
 """All four phases over batches that are read only once and need not fit in memory."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
@@ -10,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from motewise_sim.birch.estimator import Birch, OffGridWarning
+from motewise_sim.birch.estimator import Birch
 from motewise_sim.birch.grid import Floats
 from motewise_sim.errors import InputError
 
@@ -108,9 +107,7 @@ def cluster_stream(
                 progress(stage, (number + 1) / len(shapes))
                 yield np.frombuffer(bytearray(spool.read(8 * math.prod(shape)))).reshape(shape)
 
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", OffGridWarning)
-            count = len(model.cluster_centers_)
+        count = len(model.cluster_centers_)
         for _ in range(model.refine):
             model.refine_centers(_complete(batch)[0] for batch in again("Refining"))
 
@@ -132,7 +129,7 @@ def cluster_stream(
                 everyone[complete] = labels
                 labels_file.write("".join(texts[everyone].tolist()))
 
-    notes = [str(warning.message) for warning in caught if warning.category is OffGridWarning]
+    notes = []
     if model.n_clusters and count < model.n_clusters:
         notes.append(f"the tree has too few distinct entries for {model.n_clusters:,} clusters")
     return StreamResult(

@@ -18,7 +18,6 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from cf_checks import check
 from motewise_sim import Birch
-from motewise_sim.birch.estimator import OffGridWarning
 from motewise_sim.errors import InputError
 
 
@@ -167,14 +166,6 @@ def test_without_outliers_every_row_gets_its_closest_cluster():
     x[9] = 9e12
     model = Birch(6, outlier_radii=None).fit(x)
     assert model.labels_[9] == model.cluster_centers_[:, 0].argmax() and model.labels_.min() == 0
-
-
-def test_a_share_of_rows_off_the_grid_is_reported():
-    x, truth = blobs(100_000)
-    x[::20], truth[::20] = 9e12, -1
-    with pytest.warns(OffGridWarning, match="5,000 of 100,000 rows"):
-        model = Birch(6).fit(x)
-    assert same(truth, model.labels_) and model.n_off_grid_ == 5000
 
 
 @pytest.mark.parametrize("size", [1, 50, 3000])
@@ -332,12 +323,3 @@ def test_labels_are_of_the_batch_as_it_was_given():
 def test_memory_is_spelled_as_on_the_command_line(memory, same):
     x = [[0], [1]]
     assert Birch(2, memory=memory).fit(x).memory_ == Birch(2, memory=same).fit(x).memory_
-
-
-def test_clusters_as_fine_as_the_grid_get_a_warning():
-    x = np.random.default_rng(0).normal(size=(900, 2)) + 12 * (np.arange(900) % 3)[:, None]
-    with pytest.warns(UserWarning, match="detail under .* is lost"):
-        Birch(4).fit(np.r_[x, x[:200] + 1e9])
-    with warnings.catch_warnings(action="error"):
-        sizes = np.bincount(Birch(4).fit_predict(np.r_[x, x[:200] + 1e7]))
-    assert sizes.tolist() == [300, 300, 300, 200]

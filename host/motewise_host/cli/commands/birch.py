@@ -102,12 +102,13 @@ def birch(
     ):
         result = cluster_stream(
             model,
-            (valid.blank(batch, stream.features) for batch in stream),
+            (valid.blank_codes(batch, stream.features) for batch in stream),
             file,
             lambda stage, share: update(share or stream.share_read, label=stage),
         )
     stream.report()
     valid.report()
+    valid.report_codes("Those rows are skipped; a --range that holds it keeps them.")
     for warning in result.warnings:
         terminal.note(f"Warning: {warning}.")
     if report:

@@ -61,6 +61,7 @@ def pens(
 
     valid = limits.read()
     data = read_table(table.picking(valid.configured))
+    valid.codes(data.values, data.features)
     data.values = valid.blank(data.values, data.features)
     usable = data.complete
     if not usable.any():
@@ -86,6 +87,7 @@ def pens(
         )
     data.report()  # only now, so that bad input gets its one line and no more
     valid.report()
+    valid.report_codes("Those rows are clustered too; --missing={code:g} leaves them out.")
 
     if labels:
         by_row = np.full(data.rows, -1)
