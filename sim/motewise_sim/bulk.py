@@ -112,9 +112,12 @@ class _Side:
         residents, visits = self._residents(values[starts])
         common = RARE_SHARE * len(self.column)
 
-        often = (rows >= min(HANDFUL, common)) | (residents > 1)
+        # In a table of a few rows, each may be all that a mote has read.
+        is_sample = (rows < HANDFUL) & (rows > common)
+        residents = np.maximum(residents, is_sample)
+        often = (rows >= HANDFUL) | (residents > 1) | is_sample
         # A coarse sensor wavers among a few values, but those lie close together.
-        wavers = (distinct >= HANDFUL) | ((widths > 0) & (widths < distances / HANDFUL))
+        wavers = (distinct >= HANDFUL) | ((widths > 0) & (widths < distances / HANDFUL)) | is_sample
         if len(self.values) <= np.count_nonzero(self._rows_of_mote):  # no mote shows any wavering
             wavers |= residents > 0
         reach = np.maximum(

@@ -11,11 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 from motewise.base.config import Config
 from motewise.base.grid import GRID_TOP
 from motewise.verdict.causes import BEGAN, EVENTS, REASONS
-from motewise.verdict.judge import Judge
 from motewise_sim.alarms import Alarm
+from motewise_sim.arguments import checked_config
 from motewise_sim.classes import from_grid, to_grid
 from motewise_sim.engine.playback import AXIS_SHIFT, BAND_WORDS, ERASED, EXPECTED_SHIFT
-from motewise_sim.errors import InputError
 from motewise_sim.features import LIMIT_KEYS, columns_of, own_settings
 from motewise_sim.timetable import Log
 
@@ -46,7 +45,7 @@ class Cast:
             settings = own_settings(config, features, given.get(name))
             kind_of.append(numbers.setdefault(json.dumps(settings), len(numbers)))
             if len(numbers) > len(self.kinds):
-                self.kinds.append(_checked(settings, f"mote {name}: " * (name in given)))
+                self.kinds.append(checked_config(settings, f"mote {name}: " * (name in given)))
         self.kind_of = np.array(kind_of)
 
     def of(self, owner: int) -> Config:
@@ -117,15 +116,6 @@ class Cast:
                 ended = "erased" if event == ERASED else EVENTS[event]
                 causes[at] = replace(causes[at], end=seconds, ended=ended)
         return sorted(causes, key=lambda cause: cause.start)
-
-
-def _checked(settings: dict[str, Any], whose: str) -> Config:
-    try:
-        config = Config(settings)
-        Judge(config, None)  # type: ignore[arg-type]
-    except ValueError as error:
-        raise InputError(f"{whose}{error}") from None
-    return config
 
 
 def _expected(feature: Mapping[str, Any], reasons: ArrayLike, places: ArrayLike) -> NDArray[Any]:

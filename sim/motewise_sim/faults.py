@@ -1,12 +1,15 @@
 """What goes wrong in a simulated network, and when."""
 
+import difflib
+import inspect
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
 from motewise_sim.engine.air import CERTAIN
-from motewise_sim.errors import InputError
+from motewise_sim.errors import InputError, InputTypeError, flag, number
 from motewise_sim.topology import Network
 
 _LIMITS = {"burst": 16.0, "drift": 0.05, "queue": 1000}
@@ -31,10 +34,24 @@ class Faults:
         for field in fields(self):
             value, most = getattr(self, field.name), _LIMITS.get(field.name, 1)
             least = 1 if field.name == "queue" else 0
-            if not least <= value <= most:
+            if field.type is bool:
+                flag(field.name, value)
+            elif not least <= number(field.name, value) <= most:
                 raise InputError(f"{field.name} must be from {least} to {most:g}, not {value:g}")
         if self.crash == 1 or self.late == 1:
             raise InputError("crash and late must be below 1, or no mote is left")
+
+    @classmethod
+    def among(cls, keywords: Mapping[str, Any], function: Callable[..., object]) -> "Faults":
+        """From the keywords that a function has left over."""
+        names = [field.name for field in fields(cls)]
+        for word in sorted(keywords.keys() - names):
+            close = difflib.get_close_matches(
+                word, [*names, *inspect.signature(function).parameters]
+            )
+            hint = f"; did you mean {close[0]}?" if close else ""
+            raise InputTypeError(f"{function.__name__} takes no keyword {word!r}{hint}")
+        return cls(**keywords)
 
     def radio(self, start_ms: int = 0, seal: bool = False) -> dict[str, Any]:
         """The engine's settings, which are whole numbers."""
@@ -45,7 +62,7 @@ class Faults:
             **chances,
             "burst_ms": round(self.burst * 1000),
             "queue": int(self.queue),
-            "collisions": int(self.collisions),
+            "collisions": int(bool(self.collisions)),
             "drift_ppm": round(self.drift * 1e6),
             "wrap_ms": start_ms + 5000 if self.wrap else None,
             "seal": seal,

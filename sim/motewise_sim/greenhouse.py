@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import lfilter
 
-from motewise_sim.errors import InputError
+from motewise_sim.errors import InputError, flag, number, whole
 
 DAY_S = 86400
+MAX_VALUES = 500_000_000
 
 
 @dataclass(frozen=True)
@@ -66,17 +67,19 @@ class Greenhouse:
         coarseness: float = 1.0,
         seed: int = 0,
     ) -> None:
-        if not 1 <= features <= len(FEATURES):
-            raise InputError(f"a greenhouse has 1 to {len(FEATURES)} features, not {features}")
-        if min(motes, days, zones, interval_s) <= 0:
-            raise InputError("motes, days, zones and interval_s must be above zero")
-        self.features = FEATURES[:features]
-        self.interval_s = interval_s
-        self.zones = zones
-        self.seconds = np.arange(round(days * DAY_S / interval_s)) * float(interval_s)
-        self._rng = np.random.default_rng(seed)
-        self._noise = noise
-        self._coarseness = coarseness
+        self.features = FEATURES[: whole("features", features, 1, len(FEATURES))]
+        self.interval_s = number("interval_s", interval_s, 0.1, 1e6)
+        self.zones = whole("zones", zones, 1, MAX_VALUES)
+        readings = round(number("days", days, interval_s / DAY_S, 1e6) * DAY_S / interval_s)
+        if max(whole("motes", motes, 1), zones) * readings * features > MAX_VALUES:
+            raise InputError(
+                f"a greenhouse has at most {MAX_VALUES:,} values: take fewer motes, zones or days"
+            )
+        self.seconds = np.arange(readings) * self.interval_s
+        self._rng = np.random.default_rng(whole("seed", seed, 0))
+        self._noise = number("noise", noise, 0, 1e6)
+        self._coarseness = number("coarseness", coarseness, 1e-9, 1e6)
+        seasons, weather = flag("seasons", seasons), number("weather", weather, 0, 1e6)
         self._climates = [self._climate(each, seasons, weather) for each in self.features]
         self.values = np.stack([self._measure(mote % zones) for mote in range(motes)])
         self.faulty = np.zeros(self.values.shape[:2], dtype=bool)
@@ -99,18 +102,20 @@ class Greenhouse:
         self, mote: int, day: float, days: float = np.inf, feature: int | None = None
     ) -> None:
         """Repeat one reading, of one feature or of all."""
+        which = slice(None) if feature is None else self._column(feature)
         span = self._fault(mote, day, days)
-        which = slice(None) if feature is None else feature
-        self.values[mote, span, which] = self.values[mote, span.start, which]
+        self.values[mote, span, which] = self.values[mote, span, which][:1]
 
     def stick(
         self, mote: int, day: float, days: float = np.inf, at: float = 85.0, feature: int = 0
     ) -> None:
+        at, feature = number("at", at), self._column(feature)
         self.values[mote, self._fault(mote, day, days), feature] = at
 
     def offset(
         self, mote: int, day: float, days: float = np.inf, by: float = 5.0, feature: int = 0
     ) -> None:
+        by, feature = number("by", by), self._column(feature)
         self.values[mote, self._fault(mote, day, days), feature] += by
 
     def lose(self, mote: int, day: float, days: float = np.inf) -> None:
@@ -118,11 +123,20 @@ class Greenhouse:
 
     def move(self, mote: int, day: float, days: float = np.inf, zone: int | None = None) -> None:
         """Read like another zone: by default the next."""
+        if zone is not None:
+            whole("zone", zone, -self.zones, self.zones - 1)
         span = self._fault(mote, day, days)
         zone = (mote + 1) % self.zones if zone is None else zone
         self.values[mote, span] = self._measure(zone)[span]
 
+    def _column(self, feature: int) -> int:
+        return whole("feature", feature, -len(self.features), len(self.features) - 1)
+
     def _fault(self, mote: int, day: float, days: float) -> slice:
+        whole("mote", mote, -len(self.values), len(self.values) - 1)
+        day = number("day", day)
+        if not (isinstance(days, float) and days == np.inf):
+            number("days", days, 0)
         span = slice(*np.searchsorted(self.seconds, [day * DAY_S, (day + days) * DAY_S]))
         self.faulty[mote, span] = True
         return span

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from motewise_sim.errors import InputError
+from motewise_sim.errors import InputError, expecting
 
 if TYPE_CHECKING:
     from motewise_sim.replaying import Replay
@@ -26,7 +26,8 @@ class Score:
 
 
 def checked_labels(labels: ArrayLike, rows: int) -> NDArray[np.float64]:
-    values = np.asarray(labels, float)
+    with expecting("labels", "a 0, a 1 or NaN for each row", labels):
+        values = np.asarray(labels, float)
     if values.shape != (rows,):
         raise InputError(f"there are {rows:,} readings, but {values.size:,} labels for them")
     if len(odd := np.flatnonzero(~np.isin(values, (0, 1)) & ~np.isnan(values))):

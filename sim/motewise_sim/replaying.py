@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from motewise.base.config import MAX_EPOCH_MS, Config
 from motewise.verdict.judge import VERDICTS
 from motewise.verdict.settings import HALF_LIFE_HOURS
-from motewise_sim import timetable, unix_port
+from motewise_sim import arguments, timetable, unix_port
 from motewise_sim import topology as topologies
 from motewise_sim.alarms import Alarm, SiteEvent, as_data, join_site_events
 from motewise_sim.cast import Bands, Cast
@@ -22,11 +22,11 @@ from motewise_sim.engine.playback import (
     RESULT_WORDS,
     Playback,
 )
-from motewise_sim.errors import InputError
+from motewise_sim.errors import InputError, InputTypeError, number, whole
 from motewise_sim.faults import Faults
 from motewise_sim.features import check_room, features_read, left_out
 from motewise_sim.outcome import Outcome, as_plain, classes_in, measured
-from motewise_sim.simulation import check_options, heap_mb, make_config, make_plan
+from motewise_sim.simulation import heap_mb, make_config, make_plan
 from motewise_sim.strays import outside_ranges
 from motewise_sim.timetable import Log
 from motewise_sim.topology import Link, Network, Positions, to_words
@@ -120,8 +120,11 @@ def replay(
     fleet's. `bands` asks for what the motes expected, at up to so many rows.
     The other keywords are `simulate`'s, with faults falling anywhere in the log.
     """
-    weather = Faults(**faults)
-    check_options(seed, max_rounds, runtime, None)
+    if "rule" in faults:
+        raise InputTypeError("replay takes no rule: a merge rule of your own is for simulate")
+    weather = Faults.among(faults, replay)
+    arguments.check_run(seed, max_rounds, runtime, seal, progress)
+    settings, bands = arguments.plain_settings("settings", settings), whole("bands", bands, 0)
     log = (
         readings
         if isinstance(readings, Log)
@@ -129,12 +132,12 @@ def replay(
     )
     if len(log.names) > MAX_MOTES:
         raise InputError(f"a replay takes at most {MAX_MOTES:,} motes, not {len(log.names):,}")
-    chosen: dict[str, Any] = {"classes": k, "model": model, "schedule": schedule}
+    chosen: dict[str, Any] = {"k": k, "model": model, "schedule": schedule}
     chosen |= {"mode": "gossip", "power": "mains"}
-    chosen |= _periods(settings or {}, epoch) | {"interval_ms": log.usual_interval_ms()}
+    chosen |= _periods(settings, epoch) | {"interval_ms": log.usual_interval_ms()}
     has = features_read(log.rows, log.owners, len(log.names))
     check_room(log.names, has)
-    features = features or log.columns
+    features = arguments.feature_names("features", features) or log.columns
     by_time = np.lexsort((log.seconds, log.owners))
     config = make_config(
         log.rows[by_time],
@@ -146,7 +149,7 @@ def replay(
         model_features,
         **chosen,
     )
-    cast = Cast(log, config, has, mote_settings or {})
+    cast = Cast(log, config, has, arguments.settings_by_mote(mote_settings, log.names))
     times_table = timetable.timetable(log, config.epoch_ms, _longest_epoch_ms(config))
     order = times_table.order
 
@@ -158,7 +161,7 @@ def replay(
     plan["loners"] = list(range(network.size, len(names)))
     plan["kinds"] = [kind.settings for kind in cast.kinds]
     plan["kind_of"] = cast.kind_of[owners].tolist()
-    points, whole = cast.points(order)
+    points, is_whole = cast.points(order)
     watched = _watched(log, order, bands)
     tables = network.tables()
     tables["spans"] += array("i", [0, 0] * len(plan["loners"]))
@@ -182,7 +185,7 @@ def replay(
     results = np.full((len(log.rows), RESULT_WORDS), NOT_JUDGED, np.int32)
     results[order] = words.reshape(-1, RESULT_WORDS)
     usable = np.zeros(len(log.rows), bool)
-    usable[order] = whole
+    usable[order] = is_whole
     if log.repeats is not None:
         rows = log.in_order()
         originals = np.maximum.accumulate(np.where(log.repeats[rows], 0, np.arange(len(rows))))
@@ -249,13 +252,15 @@ def _watched(log: Log, order: NDArray[np.intp], most: int) -> NDArray[np.intp]:
 def _periods(settings: Mapping[str, Any], epoch: float | None) -> dict[str, Any]:
     if epoch is None:
         return {}
-    if not _LEAST_EPOCH_S <= epoch <= MAX_EPOCH_MS / 1000:
+    if not _LEAST_EPOCH_S <= number("epoch, in seconds,", epoch) <= MAX_EPOCH_MS / 1000:
         raise InputError(
             f"the epoch must be from {_LEAST_EPOCH_S} s to {MAX_EPOCH_MS // 86_400_000} days,"
             f" not {epoch:g} s"
         )
     epoch_ms = round(epoch * 1000)
-    round_ms = min(settings.get("round_ms", 60_000), max(epoch_ms // _EPOCH_ROUNDS, 50))
+    round_ms = min(
+        whole("round_ms", settings.get("round_ms", 60_000), 1), max(epoch_ms // _EPOCH_ROUNDS, 50)
+    )
     return {"epoch_ms": epoch_ms, "round_ms": round_ms}
 
 
@@ -285,7 +290,7 @@ def _plan(
     plan["snapshot_ms"] = max(span_ms // _SNAPSHOTS, config.epoch_ms // 2)
     # The last epoch may need repairs; under diffuse, the next one would start it all again.
     epochs = 5 if config.schedule == "funnel" else 1
-    plan["max_rounds"] = max_rounds or min(
+    plan["max_rounds"] = int(max_rounds or 0) or min(
         plan["max_rounds"], epochs * config.epoch_ms // config.round_ms - 1
     )
     return plan

@@ -10,20 +10,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from motewise.base.config import MAX_EPOCH_MS, MAX_FLEET_FEATURES, Config
+from motewise.base.config import MAX_CLASSES, MAX_EPOCH_MS, MAX_FLEET_FEATURES, Config
 from motewise.base.grid import GRID_TOP, MISSING
-from motewise_sim import fire, unix_port
+from motewise_sim import arguments, fire, unix_port
 from motewise_sim import topology as topologies
 from motewise_sim.classes import choose_ranges, to_grid
 from motewise_sim.engine.scenario import SETTLED_MS, Scenario
-from motewise_sim.errors import InputError, whole
+from motewise_sim.errors import InputError, expecting, flag, refusal, whole
 from motewise_sim.faults import Faults
 from motewise_sim.features import check_room, columns_of, features_read, left_out, model_columns
 from motewise_sim.outcome import Outcome, measured
 from motewise_sim.strays import outside_ranges, usurpers
 from motewise_sim.topology import Link, Network, Positions, to_words
 
-RUNTIMES = ("cpython", "micropython")
 _DIFFUSE_ROUNDS = 20_000
 _MOST_RUNS = 4  # each leaves out the strays that took a class in the one before
 
@@ -81,11 +80,12 @@ def simulate(
     Further keywords are those of `Faults`.
     """
     clock = time.perf_counter()
-    weather = Faults(**faults)
-    check_options(seed, max_rounds, runtime, rule)
+    weather = Faults.among(faults, simulate)
+    arguments.check_run(seed, max_rounds, runtime, seal, progress)
+    rules, cold = arguments.merge_rules(rule, runtime), flag("cold", cold)
+    features = arguments.feature_names("features", features)
     if readings_by_mote is None:
-        size = fire.MOTES if motes is None else motes
-        topologies.check_size(size)
+        size = fire.MOTES if motes is None else whole("motes", motes, 1, topologies.MAX_MOTES)
         names = list(range(size))
         network, kept = topologies.connect(names, topology, links, positions, seed)
         burning = fire.readings(network.positions, seed)
@@ -96,7 +96,7 @@ def simulate(
         features = features or headings
     has = features_read(rows, owners, len(names))
     check_room(names, has)
-    chosen = {"classes": k, "model": model, "schedule": schedule}
+    chosen: dict[str, Any] = {"k": k, "model": model, "schedule": schedule}
     config = make_config(rows, features, ranges, settings, owners, has, model_features, **chosen)
     omitted = left_out(config, names, has)
     columns = columns_of(config.features, config)
@@ -130,10 +130,10 @@ def simulate(
         if runtime == "micropython":
             raw = unix_port.run_plan("scenario", plan, tables, heap_mb(tables))[0]
         else:
-            raw = _run(plan, tables, rule, progress, seconds)
+            raw = _run(plan, tables, rules, progress, seconds)
         figures = measured(raw, config, network.size)
         # What a class means under a rule of the user's own is not known here.
-        gone = usurpers(figures["classes"] if reruns_left and not rule else [], rows, owners)
+        gone = usurpers(figures["classes"] if reruns_left and not rules else [], rows, owners)
         if not gone.any():
             break
         strays += np.bincount(owners[gone], minlength=network.size)
@@ -159,24 +159,21 @@ def simulate(
     )
 
 
-def check_options(seed: int, max_rounds: int | None, runtime: str, rule: Any) -> None:
-    whole("the seed", seed, 0)
-    if max_rounds is not None and max_rounds < 1:
-        raise InputError(f"max rounds must be 1 or more, not {max_rounds}")
-    if runtime not in RUNTIMES:
-        raise InputError(f"runtime must be one of {', '.join(RUNTIMES)}, not {runtime!r}")
-    if rule is not None and runtime != "cpython":
-        raise InputError("a rule of your own can be simulated on the cpython runtime only")
-
-
 def gather_rows(
     readings_by_mote: Mapping[Any, ArrayLike] | Iterable[ArrayLike],
 ) -> tuple[list[Any], NDArray[np.float64], NDArray[np.int64], list[str] | None]:
     """The motes' names, all rows in their order, each row's mote, and any DataFrame's columns."""
     if hasattr(readings_by_mote, "ngroups"):  # pandas' groupby yields names with the groups
         readings_by_mote = dict(iter(readings_by_mote))  # type: ignore[arg-type]
+    elif hasattr(readings_by_mote, "columns"):
+        raise InputError("the readings are one table: part them by mote, as its groupby does")
     elif not isinstance(readings_by_mote, Mapping):
-        readings_by_mote = dict(enumerate(readings_by_mote))
+        expected = "a dict or a list with each mote's rows"
+        if isinstance(readings_by_mote, str | bytes):
+            raise refusal("the readings", expected, readings_by_mote)
+        with expecting("the readings", expected, readings_by_mote):
+            blocks_given = iter(readings_by_mote)
+        readings_by_mote = dict(enumerate(blocks_given))
     topologies.check_size(len(readings_by_mote))
     columns = getattr(next(iter(readings_by_mote.values())), "columns", None)
     blocks: list[NDArray[np.float64]] = []
@@ -184,7 +181,7 @@ def gather_rows(
     for name, readings in readings_by_mote.items():
         try:
             block = np.asarray(readings if columns is None else readings[columns], float)  # type: ignore[index]
-        except (ValueError, TypeError, KeyError, IndexError) as error:
+        except (ValueError, TypeError, LookupError, OverflowError) as error:
             raise InputError(
                 f"mote {name}: its readings are not rows of numbers: {error}"
             ) from None
@@ -209,6 +206,7 @@ def make_config(
     owners: NDArray[np.int64] | None = None,
     has: NDArray[np.bool_] | None = None,
     model_features: Sequence[str] | None = None,
+    k: int | None = None,
     **overrides: Any,
 ) -> Config:
     """The Config of a mote with the model's features. Ranges not given come from the rows.
@@ -220,8 +218,13 @@ def make_config(
         raise InputError(
             f"a fleet takes at most {MAX_FLEET_FEATURES} features, not {width}; pick some"
         )
-    chosen = dict(settings or {}) | {key: to for key, to in overrides.items() if to is not None}
-    chosen = {key: to.item() if isinstance(to, np.generic) else to for key, to in chosen.items()}
+    if k is not None:
+        overrides["classes"] = whole("k", k, 1, MAX_CLASSES)
+    chosen = arguments.plain_settings("settings", settings)
+    chosen |= {key: to for key, to in overrides.items() if to is not None}
+    for key in "model", "schedule":
+        if not isinstance(chosen.get(key, ""), str):
+            raise refusal(key, "a name", chosen[key])
     known = {feature["name"].casefold(): feature for feature in chosen.get("features", ())}
     if features is None:
         named = [feature["name"] for feature in known.values()]
@@ -230,11 +233,11 @@ def make_config(
         raise InputError(f"{len(features)} features are named, but a reading has {width}")
     spelling = {name.casefold(): name for name in features}
     given = {spelling[key]: (f["low"], f["high"]) for key, f in known.items() if key in spelling}
-    for name, span in (ranges or {}).items():
+    for name, span in arguments.feature_ranges(ranges).items():
         if name.casefold() not in spelling:
             raise InputError(f"a range is given for {name}; the features are {', '.join(features)}")
         given[spelling[name.casefold()]] = span
-    if model_features:
+    if model_features := arguments.feature_names("model_features", model_features):
         if unknown := [name for name in model_features if name.casefold() not in spelling]:
             raise InputError(f"the model cannot have {unknown[0]}, only {', '.join(features)}")
         model = [list(spelling).index(name.casefold()) for name in model_features]
@@ -246,10 +249,7 @@ def make_config(
         | dict.fromkeys(("own", "model"), column in model)
         for column, feature in enumerate(choose_ranges(rows, list(features), given, owners))
     ]
-    try:
-        return Config(chosen)
-    except ValueError as error:
-        raise InputError(str(error)) from None
+    return arguments.checked_config(chosen)
 
 
 def make_plan(
@@ -280,7 +280,8 @@ def make_plan(
         "settings": config.settings | mode,
         "radio": faults.radio(0 if cold else SETTLED_MS, seal),
         "seed": int(seed),
-        "max_rounds": max_rounds or ((10 if leaves else 5) * period if funnel else _DIFFUSE_ROUNDS),
+        "max_rounds": int(max_rounds or 0)
+        or ((10 if leaves else 5) * period if funnel else _DIFFUSE_ROUNDS),
         "starter": -1 if cold else sink,
         "both_ways": network.is_symmetric(),
         "leaves": leaves,
@@ -292,11 +293,10 @@ def make_plan(
 def _run(
     plan: dict[str, Any],
     tables: dict[str, "array[int]"],
-    rule: Any,
+    rules: list[Any] | None,
     progress: Progress | None,
     seconds: dict[str, float],
 ) -> dict[str, Any]:
-    rules = rule if rule is None or isinstance(rule, list | tuple) else [rule]
     collecting = gc.isenabled()
     gc.disable()  # a run makes no cycles to speak of, and each pass would visit every mote
     try:

@@ -64,7 +64,7 @@ def run_mix(seed: int) -> dict[str, Any]:
     dims = rng.choice([1, 2, 2, 4, 8])
     zones = np.arange(size).repeat(12)[:, None] % 2
     rows = np.random.default_rng(seed).normal(30 * zones, 1, (len(zones), dims))
-    config = make_config(rows, None, None, None, classes=2, schedule=schedule)
+    config = make_config(rows, None, None, None, k=2, schedule=schedule)
     faults, cold = _choose_faults(rng), rng.random() < 0.3
     battery = rng.uniform(0, 0.5) if rng.random() < 0.3 else 0
     try:

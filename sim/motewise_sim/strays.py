@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from motewise_sim.bulk import HANDFUL, RARE_SHARE
+from motewise_sim.bulk import HANDFUL, RARE_SHARE, real_extent
 from motewise_sim.classes import Class
 
 _FAR = 6  # deviations, from which a mote too keeps a reading out of its summary
@@ -52,8 +52,12 @@ def usurpers(
         for other in classes:
             if other.share > small.share:
                 members = members[_deviations(other, rows[members]) >= _FAR]
-        if len(members) and not _is_regime(members, rows, owners):
-            found[members] = True
+        if len(members) and _is_regime(members, rows, owners):
+            # Glitches may still have joined a rare regime's class, and widened it past knowing.
+            lows, highs = np.transpose([real_extent(column, owners) for column in rows.T])
+            members = members[((rows[members] < lows) | (rows[members] > highs)).any(axis=1)]
+            members = members[_mote_shares(members, owners)[owners[members]] <= _GLITCH_SHARE]
+        found[members] = True
     return found
 
 
@@ -65,11 +69,16 @@ def _deviations(of: Class, rows: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.sqrt(((gaps @ inverse) * gaps).sum(axis=1).clip(0))
 
 
+def _mote_shares(members: NDArray[np.intp], owners: NDArray[np.int64]) -> NDArray[np.float64]:
+    """By mote, the share of its rows that are among the members."""
+    rows = np.bincount(owners)
+    return np.bincount(owners[members], minlength=len(rows)) / np.maximum(rows, 1)
+
+
 def _is_regime(
     members: NDArray[np.intp], rows: NDArray[np.float64], owners: NDArray[np.int64]
 ) -> bool:
-    motes, counts = np.unique(owners[members], return_counts=True)
-    shares = counts / np.bincount(owners)[motes]
+    shares = _mote_shares(members, owners)
     if len(members) < HANDFUL:
         return np.count_nonzero(shares > 1 - RARE_SHARE) > 1
     if shares.max() > _GLITCH_SHARE:

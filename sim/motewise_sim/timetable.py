@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from motewise_sim.errors import InputError
+from motewise_sim.errors import InputError, expecting, number
 from motewise_sim.simulation import gather_rows
 
 MAX_READINGS = 20_000_000
@@ -64,7 +64,8 @@ def gather(
         raise InputError("give either the readings' times or the interval between them")
     names, rows, owners, columns = gather_rows(readings if motes is None else [readings])  # type: ignore[arg-type, list-item]
     if motes is not None:
-        labels, owners = np.unique(np.asarray(motes), return_inverse=True)
+        with expecting("motes", "a name for each row, all of one type", motes):
+            labels, owners = np.unique(np.asarray(motes), return_inverse=True)
         names = labels.tolist()
         if owners.shape != (len(rows),):
             raise InputError(
@@ -80,7 +81,7 @@ def gather(
         else:
             blocks = list(times)
         stamps = [_seconds(block) for block in blocks]
-    except (KeyError, TypeError, ValueError) as error:
+    except (LookupError, TypeError, ValueError, OverflowError) as error:
         raise InputError(
             f"times must be seconds or dates, laid out as the readings: {error}"
         ) from None
@@ -92,6 +93,8 @@ def gather(
 
 def _seconds(times: ArrayLike) -> NDArray[np.float64]:
     stamps = np.asarray(times)
+    if stamps.dtype.kind == "c":
+        raise TypeError("they are complex numbers")
     if stamps.dtype.kind in "OU":
         stamps = stamps.astype("datetime64[ms]")
     if stamps.dtype.kind == "M":
@@ -101,7 +104,7 @@ def _seconds(times: ArrayLike) -> NDArray[np.float64]:
 
 def spaced(owners: NDArray[Any], interval: float) -> NDArray[np.float64]:
     """Times for a log without any: each mote's rows are `interval` seconds apart, from 0."""
-    if not 0.001 <= interval <= 86400:
+    if not 0.001 <= number("interval, in seconds,", interval) <= 86400:
         raise InputError(f"the interval must be from 1 ms to a day, not {interval:g} s")
     order = np.argsort(owners, kind="stable")
     places = np.empty(len(owners))

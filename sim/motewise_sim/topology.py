@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from heapq import heappop, heappush
 from typing import Any
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree, shortest_path
 
-from motewise_sim.errors import InputError
+from motewise_sim.errors import InputError, choice, expecting, number, refusal
 
 TOPOLOGIES = ("complete", "ring", "line", "grid", "geometric", "small-world")
 MAX_MOTES = 131_071  # the site's weight must stay below 2**30 quanta
@@ -53,7 +53,7 @@ class Network:
 
     def sleepers(self, share: float, seed: int) -> list[int]:
         """That share of the motes, such that the rest stay connected and reach each of them."""
-        if not 0 <= share < 1:
+        if not 0 <= number("battery", share) < 1:
             raise InputError(f"battery must be from 0 to below 1, not {share:g}")
         wanted = min(round(share * self.size), self.size - 1)
         if not wanted:
@@ -114,8 +114,7 @@ def build(
 ) -> Network:
     """A connected network. `positions` shape a geometric one, and only draw the others."""
     check_size(size)
-    if topology not in TOPOLOGIES:
-        raise InputError(f"topology must be one of {', '.join(TOPOLOGIES)}, not {topology!r}")
+    choice("topology", topology, TOPOLOGIES)
     rng = np.random.default_rng([seed, 1])
     motes = np.arange(size)
     spots = _circle(size)
@@ -200,13 +199,29 @@ def _listed(names: Sequence[Any]) -> str:
 
 
 def _place(names: Sequence[Any], positions: Positions) -> NDArray[np.float64]:
-    known = {_key(name): spot for name, spot in positions.items()}
+    with expecting("positions", "a dict of mote: (x, y)", positions):
+        known = {_key(name): spot for name, spot in positions.items()}
     if missing := [name for name in names if _key(name) not in known]:
         raise InputError(f"the positions leave out mote {_listed(missing)}")
-    spots = np.array([known[_key(name)] for name in names], float)
-    if spots.ndim != 2 or not np.isfinite(spots).all():
-        raise InputError("each position must be numbers, such as x and y")
+    given, expected = (
+        [known[_key(name)] for name in names],
+        "numbers, such as x and y, for each mote",
+    )
+    with expecting("the positions", expected, given):
+        spots = np.array(given, float)
+    if spots.ndim != 2 or not spots.size or not (np.abs(spots) < 1e150).all():
+        raise refusal("the positions", expected, given)
     return spots
+
+
+def _triples(links: Iterable[Link]) -> Iterator[Link]:
+    expected = "(sender, receiver, probability)"
+    with expecting("links", f"a list of {expected}", links):
+        remaining = iter(links)
+    for link in remaining:
+        if isinstance(link, str) or not isinstance(link, Sized) or len(link) != 3:
+            raise refusal("each of links", expected, link)
+        yield link
 
 
 def connect(
@@ -220,14 +235,16 @@ def connect(
     check_size(len(names))
     if links is None:
         spots = None if positions is None else _place(names, positions)
-        return build(topology or "geometric", len(names), seed, spots), list(range(len(names)))
+        return build("geometric" if topology is None else topology, len(names), seed, spots), list(
+            range(len(names))
+        )
     if topology is not None:
         raise InputError("give links or a topology, not both")
 
     index_of = {_key(name): index for index, name in enumerate(names)}
     known: dict[tuple[int, int], float] = {}
-    for sender, receiver, chance in links:
-        if not 0 <= chance <= 1:
+    for sender, receiver, chance in _triples(links):
+        if not 0 <= number(f"the probability from {sender} to {receiver}", chance) <= 1:
             raise InputError(
                 f"the link from {sender} to {receiver} has probability {chance}; it must be 0 to 1"
             )

@@ -4,7 +4,7 @@ import csv
 from typing import IO
 
 from motewise_host.log.reader import Readings
-from motewise_host.text.terminal import harmless, spreadsheet_text
+from motewise_host.text.terminal import spreadsheet_text
 
 FIXED_COLUMNS = ["time", "mote", "class", "verdict", "score", "alarm"]
 LAST_COLUMN = "why"
@@ -17,13 +17,13 @@ def write_csv(readings: Readings, file: IO[str]) -> int:
         f"{name}_value" if name.lower() in (*FIXED_COLUMNS, LAST_COLUMN) else name
         for name in readings.features
     ]
-    writer.writerow(FIXED_COLUMNS + [_cell(heading) for heading in headings] + [LAST_COLUMN])
+    writer.writerow(FIXED_COLUMNS + [*map(spreadsheet_text, headings)] + [LAST_COLUMN])
 
     db = readings.db
     db.execute("CREATE TEMP TABLE labels (id TEXT PRIMARY KEY, label TEXT) WITHOUT ROWID")
-    labels = [(mote, _cell(name)) for mote, name in readings.names.items()]
+    labels = [(mote, spreadsheet_text(name)) for mote, name in readings.names.items()]
     db.executemany("INSERT INTO labels VALUES (?, ?)", labels)
-    db.create_function("cell", 1, _cell)
+    db.create_function("cell", 1, spreadsheet_text)
     columns = [
         "strftime('%Y-%m-%dT%H:%M:%fZ', time, 'unixepoch')",
         "coalesce((SELECT label FROM labels WHERE id = mote), mote)",
@@ -36,7 +36,3 @@ def write_csv(readings: Readings, file: IO[str]) -> int:
         writer.writerows(rows)
         count += len(rows)
     return count
-
-
-def _cell(text: str) -> str:
-    return spreadsheet_text(harmless(text))

@@ -63,12 +63,13 @@ def new_figure(size: tuple[float, float]) -> Iterator[Figure]:
         yield Figure(figsize=size, layout="constrained")
 
 
-def save(figure: Figure, file: IO[bytes], kind: str) -> None:
+def save(figure: Figure, file: IO[bytes], kind: str, maker: str | None = None) -> None:
     for text in figure.findobj(Text):
         # XML has no way to write a control character.
         text.set_text("\n".join(map(terminal.harmless, text.get_text().split("\n"))))
-    undated = dict.fromkeys(["Date", "Creator", "Format", "Type"]) if kind == "svg" else None
-    figure.savefig(file, format=kind, metadata=undated)
+    undated = dict.fromkeys(["Date", "Creator", "Format", "Type"]) if kind == "svg" else {}
+    signed = {"Software" if kind == "png" else "Creator": maker} if maker else {}
+    figure.savefig(file, format=kind, metadata=undated | signed)
 
 
 def plain_log_labels(axis: Axis) -> None:

@@ -15,12 +15,18 @@ import jinja2
 from matplotlib.figure import Figure
 
 from motewise_host.reports import figures
-from motewise_host.text import writing
+from motewise_host.text import terminal, writing
+
+
+def _harmless(value: object) -> object:
+    return value if hasattr(value, "__html__") else terminal.harmless(value)
+
 
 _FOLDER = files("motewise_host.reports") / "templates"
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("motewise_host.reports"),
     autoescape=True,
+    finalize=_harmless,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,

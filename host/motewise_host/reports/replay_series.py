@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motewise_host.reports import replay_text, timeline
+from motewise_host.text.terminal import harmless
 from motewise_sim.alarms import Alarm
 from motewise_sim.replaying import Replay
 
@@ -51,18 +52,18 @@ def series(result: Replay) -> dict[str, Any]:
                 "band": _band(result, banded, column, first),
                 "predictors": [numbers[other] for other in predictors],
                 "alarms": [
-                    [*span(alarm.start, alarm.end), replay_text.words(alarm)]
+                    [*span(alarm.start, alarm.end), harmless(replay_text.words(alarm))]
                     for alarm in alarms[name]
                     if alarm.feature == feature
                 ],
             }
-        motes.append({"name": str(name), "gap": gap, "tracks": tracks})
+        motes.append({"name": harmless(name), "gap": gap, "tracks": tracks})
     return {
         "origin": first,
         "length": last - first,
         "dated": replay_text.has_dates(result),
         "stride": stride,
-        "features": features,
+        "features": [*map(harmless, features)],
         "motes": motes,
         "site": [[*span(e.start, e.end), features.index(e.feature)] for e in result.site_events],
     }

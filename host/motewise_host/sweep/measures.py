@@ -12,7 +12,7 @@ from motewise_host.reports.page import Page
 from motewise_host.sweep.plan import SweepFile
 from motewise_host.sweep.run import Row
 from motewise_host.tables.columns import find_name
-from motewise_host.text import wording, writing
+from motewise_host.text import kinds, wording, writing
 
 _USUAL_MEASURES = {
     "sim": ["rounds", "frames_per_mote"],
@@ -95,7 +95,7 @@ class Summary:
         with figures.new_figure(self.size) as figure, writing.output_file(path, "wb") as file:
             figure.suptitle(self.title, fontweight="bold")
             self.draw(figure)
-            figures.save(figure, file, path.suffix[1:].lower())
+            figures.save(figure, file, path.suffix[1:].lower(), kinds.PLOT_MAKER)
 
     def write_report(self, path: Path, runs: int) -> None:
         page = Page(self.title, f"{wording.counted(runs, 'run')} of motewise {self.file.command}.")

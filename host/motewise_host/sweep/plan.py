@@ -22,7 +22,7 @@ MAX_RUNS = 100_000
 MAX_FILE_BYTES = 2**20
 _READS_A_FILE = ("--links", "--positions", "--config")
 _MUST_WRITE = {"birch": ["--labels"], "pens": ["--labels"], "replay": ["--verdicts"]}
-_NOT_FOR_SWEEPS = ("--report", "--json", "--seed")
+_NOT_FOR_SWEEPS = ("--report", "--json", "--force", "--seed")
 
 
 class _Section(BaseModel):

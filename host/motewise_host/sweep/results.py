@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from motewise_host.sweep.run import Row, Run
-from motewise_host.text import writing
+from motewise_host.text import terminal, writing
 
 
 class Results:
@@ -70,5 +70,5 @@ def _read(path: Path) -> dict[str, Row]:
 def _write(path: Path, rows: list[Row]) -> None:
     with writing.output_file(path) as file:
         writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-        writer.writeheader()
+        writer.writerow({name: terminal.spreadsheet_text(name) for name in rows[0]})
         writer.writerows(rows)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,8 @@ from motewise_host.tables.columns import find_name
 from motewise_host.text import terminal, wording
 from motewise_host.text.wording import listing
 from motewise_sim.errors import InputError
+
+Floats = NDArray[np.float64]
 
 LARGEST = 1e150  # squares stay finite; some loggers write the largest double for no value
 # What loggers write for no value. In a column that has other values near it, a code is a reading.
@@ -30,7 +33,7 @@ class ValidRanges:
     _codes: Counter[tuple[str, float]] = dataclasses.field(default_factory=Counter)
     _readings: set[tuple[int, float]] = dataclasses.field(default_factory=set)
 
-    def blank(self, values: NDArray[np.float64], features: list[str]) -> NDArray[np.float64]:
+    def blank(self, values: Floats, features: list[str]) -> Floats:
         """The rows, with NaN for each value that is out of its range."""
         spans = self._spans(features)
         if not spans and not (np.abs(values) > LARGEST).any():
@@ -42,12 +45,21 @@ class ValidRanges:
             self._broken[features[n]] = f"{features[n]} {lows[n]:g} to {highs[n]:g}"
         return np.where(bad, np.nan, values)
 
-    def blank_codes(self, values: NDArray[np.float64], features: list[str]) -> NDArray[np.float64]:
-        """As `blank`, with NaN for loggers' codes too."""
-        codes = self.codes(values, features)
-        return self.blank(np.where(codes, np.nan, values) if codes.any() else values, features)
+    def blank_codes(self, batches: Iterable[Floats], features: list[str]) -> Iterator[Floats]:
+        """As `blank` for each batch, with NaN for loggers' codes too."""
+        rows = 0
+        for values in batches:
+            rows += len(values)
+            codes = self.codes(values, features)
+            yield self.blank(np.where(codes, np.nan, values) if codes.any() else values, features)
+        for (feature, code), count in self._codes.items():
+            if count == rows:
+                raise InputError(
+                    f"{feature} is {code:g} in every row, as loggers write for no value;"
+                    " pick other columns with --features"
+                )
 
-    def codes(self, values: NDArray[np.float64], features: list[str]) -> NDArray[np.bool_]:
+    def codes(self, values: Floats, features: list[str]) -> NDArray[np.bool_]:
         """Which cells hold a logger's code, in a feature without a valid range."""
         found = np.zeros(values.shape, bool)
         whole = np.isin(values, _CODES)

@@ -5,23 +5,65 @@ Results go to stdout and all else to stderr.
 
 import json
 import math
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+
+# Unprintable to Python, but part of how names are spelled: no-break and wide spaces, and joiners.
+_SPELLING = "\u00a0\u202f\u3000\u200c\u200d"
 
 
 def harmless(text: object) -> str:
     """Users' text as one line that cannot steer a terminal: control characters become escapes."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+    if (text := str(text)).isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in _SPELLING else ascii(c)[1:-1] for c in text)
 
 
 def spreadsheet_text(text: str) -> str:
-    """Users' text for a CSV cell, quoted with ' if a spreadsheet would take it for a formula."""
-    if not text.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r", "\n")):
+    """Users' text for a CSV cell: harmless, and after a ' if it would be taken for a formula."""
+    text = harmless(text)
+    if not text.lstrip().startswith(("=", "+", "-", "@")):
         return text
     return text if text[1:].replace(".", "", 1).isdecimal() and text[0] == "-" else "'" + text
+
+
+class Unheeded:
+    """A stream whose reader may leave, as `head` does. What is written after that goes nowhere."""
+
+    def __init__(self, stream: IO[Any]) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, data: Any) -> int:
+        self._attempt(self._stream.write, data)
+        return len(data)
+
+    def flush(self) -> None:
+        self._attempt(self._stream.flush)
+
+    def _attempt(self, action: Callable[..., object], *data: Any) -> None:
+        try:
+            action(*data)
+        except BrokenPipeError:
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+
+
+@contextmanager
+def outliving_its_readers() -> Iterator[None]:
+    """For a command that has files to finish, whether or not anyone still reads what it says."""
+    with (
+        open(os.devnull, "w", encoding="utf-8") as nowhere,
+        redirect_stdout(Unheeded(sys.stdout or nowhere)),
+        redirect_stderr(Unheeded(sys.stderr or nowhere)),
+    ):
+        yield
 
 
 def note(text: object) -> None:

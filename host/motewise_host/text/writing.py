@@ -4,21 +4,28 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
+from motewise_host.text.kinds import Kind
+from motewise_host.text.terminal import Unheeded
 from motewise_sim.errors import InputError
 
 
-def check_writable(*paths: Path | None, inputs: Iterable[Path | None] = ()) -> None:
-    """Refuse, before the work starts, outputs that cannot be written or would replace an input."""
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, paths):
-        if _is_stream(path):
+def check_writable(
+    *outputs: tuple[Path | None, Kind], inputs: Iterable[Path | None] = (), force: bool = False
+) -> None:
+    """Refuse, before the work starts, outputs that cannot be written or would destroy something.
+
+    That is an input or, without `force`, anything but an earlier output of the same kind.
+    """
+    taken = {_identity(path) for path in inputs if path}
+    for path, kind in outputs:
+        if not path or _is_stream(path):
             continue
         target = path.resolve()
-        if target in taken:
+        if _identity(target) in taken:
             raise InputError(f"cannot write {path}: this command already reads or writes it")
-        taken.add(target)
+        taken.add(_identity(target))
         if target.is_dir():
             raise InputError(f"cannot write {path}: it is a folder")
         if target.exists() and not os.access(target, os.W_OK):
@@ -26,6 +33,12 @@ def check_writable(*paths: Path | None, inputs: Iterable[Path | None] = ()) -> N
         try:
             _draft(target).touch()
             _draft(target).unlink()
+            is_free = force or not target.exists() or not target.stat().st_size
+            if not (is_free or kind.is_of_kind(target)):
+                raise InputError(
+                    f"{path} exists, and is no earlier {kind.name}: choose another name, or"
+                    " add --force to replace it"
+                )
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}") from None
 
@@ -36,7 +49,8 @@ def output_file(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
     text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
     if _is_stream(path):
         with open(path, mode, **text) as file:
-            yield file
+            yield cast("IO[Any]", Unheeded(file))
+            Unheeded(file).flush()
         return
     target = path.resolve()
     draft = _draft(target)
@@ -54,6 +68,11 @@ def output_file(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _identity(path: Path) -> object:
+    """The same for every name of a file: links, and other cases of letters where those are one."""
+    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()
 
 
 def _is_stream(path: Path) -> bool:

@@ -1,8 +1,6 @@
 """What `Birch` accepts: its settings, and tables of numbers."""
 
 import dataclasses
-import math
-import numbers
 import re
 from bisect import bisect_right
 from collections.abc import Collection, Mapping
@@ -13,9 +11,10 @@ import numpy as np
 from motewise.base._cpython_kernels import Kernel
 from motewise.birch import nodes
 from motewise.birch.entries import ENTRY_WORDS
+from motewise_sim import errors
 from motewise_sim.birch.float_tree import Shape
 from motewise_sim.birch.grid import LARGEST, Floats
-from motewise_sim.errors import InputError, whole
+from motewise_sim.errors import InputError, InputTypeError, flag, whole
 
 MAX_COLUMNS = 4096
 MAX_CLUSTERS = 10_000
@@ -49,8 +48,8 @@ def table(x: Any) -> Floats:
         if cells.dtype.kind in "cmM":
             raise ValueError("Complex data not supported" if cells.dtype.kind == "c" else "times")
         rows = np.asarray(cells, np.float64, order="C")
-    except (ValueError, OverflowError) as error:
-        raise InputError(f"X must be a table of numbers: {error}") from None
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputTypeError(f"X must be a table of numbers: {error}") from None
     if rows.ndim != 2:
         raise InputError(
             f"X must have rows and columns, not shape {rows.shape}. Reshape your data with"
@@ -71,17 +70,9 @@ def table(x: Any) -> Floats:
     return rows
 
 
-def number(name: str, value: Any, low: float, high: float = math.inf) -> float:
-    if not isinstance(value, numbers.Real) or not low <= float(value) < high:
-        span = f"from {low:g} up" if high == math.inf else f"from {low:g} to under {high:g}"
-        raise InputError(f"{name} must be a number {span}, not {value!r}")
-    return float(value)
-
-
 def choice(name: str, value: Any, choices: Collection[str]) -> str:
-    if not isinstance(value, str) or value.lower() not in choices:
-        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-    return value.lower()
+    """In any case of letters."""
+    return errors.choice(name, value.lower() if isinstance(value, str) else value, choices)
 
 
 def _bytes(name: str, value: Any) -> int:
@@ -109,7 +100,7 @@ def shape(settings: Mapping[str, Any], dims: int, clusters: int) -> Shape:
         leaf_size,
         distance,
         choice("threshold_on", settings["threshold_on"], ("radius", "diameter")) == "diameter",
-        bool(settings["merge_refinement"]),
+        flag("merge_refinement", settings["merge_refinement"]),
         settings["outlier_radii"] is not None,
     )
 

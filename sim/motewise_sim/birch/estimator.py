@@ -16,7 +16,7 @@ from motewise_sim.birch.clustering import Clustering
 from motewise_sim.birch.conventions import Clusterer, column_names
 from motewise_sim.birch.float_tree import Shape, Summary
 from motewise_sim.birch.grid import LARGEST, Floats
-from motewise_sim.errors import InputError, whole
+from motewise_sim.errors import InputError, expecting, number, refusal, whole
 
 if TYPE_CHECKING:
     from motewise_sim.birch.far_clustering import FarClustering
@@ -127,7 +127,7 @@ class Birch(Clusterer):
 
     def check(self, n_features: int) -> None:
         """Refuse bad settings now, as `fit` would on rows of this many columns."""
-        self._phase_1(n_features)
+        self._phase_1(whole("n_features", n_features, 1, checks.MAX_COLUMNS))
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """All four phases. Whatever was learned before is forgotten."""
@@ -171,6 +171,8 @@ class Birch(Clusterer):
 
     def merge(self, other: "Birch") -> Self:
         """Learn all that another Birch has learned, within this one's budget. It is not changed."""
+        if not isinstance(other, Birch):
+            raise refusal("what a Birch merges", "another Birch", other)
         other._require_fitted()
         theirs = other._fit.snapshot()
         if self._fit is None:
@@ -185,7 +187,9 @@ class Birch(Clusterer):
 
     def refine_centers(self, batches: Iterable[ArrayLike]) -> Self:
         """A pass of phase 4 after `partial_fit`: move the centres to the means of these rows."""
-        self._clustering.refine(map(self._rows, batches))
+        with expecting("batches", "a list of tables, or an iterator over them", batches):
+            tables = map(self._rows, batches)
+        self._clustering.refine(tables)
         self._fit.labels = None
         return self
 
@@ -264,13 +268,13 @@ class Birch(Clusterer):
         return (
             None if clusters is None else whole("n_clusters", clusters, 1, checks.MAX_CLUSTERS),
             checks.choice("method", self.method, ("kmeans", "ward")) == "kmeans",
-            0 if radii is None else checks.number("outlier_radii", radii, 1, 1000),
+            0 if radii is None else number("outlier_radii", radii, 1, 1000),
         )
 
     def _phase_1(self, dims: int) -> tuple[Shape, float, int]:
         clusters = self._phase_3()[0] or 1
         shape = checks.shape(vars(self), dims, clusters)
-        return shape, checks.number("threshold", self.threshold, 0), clusters
+        return shape, number("threshold", self.threshold, 0), clusters
 
     def _start(self, dims: int) -> _Fit:
         return _Fit(Summary(*self._phase_1(dims)), np.zeros((0, dims)))

@@ -1,6 +1,5 @@
 """Deals a table to the peers, runs them, and gathers their labels."""
 
-import numbers
 from array import array
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,7 +11,16 @@ from motewise.pens.space import MAX_WEIGHT, NONE
 from motewise_sim import unix_port
 from motewise_sim.engine.air import CERTAIN
 from motewise_sim.engine.pens import PHASES, Run
-from motewise_sim.errors import InputError, JobError, whole
+from motewise_sim.errors import (
+    InputError,
+    JobError,
+    check_callback,
+    choice,
+    expecting,
+    flag,
+    number,
+    whole,
+)
 from motewise_sim.peers.lattice import Lattice, place
 from motewise_sim.peers.result import AssemblyMessage, PeerZone, PensResult
 
@@ -54,21 +62,27 @@ def pens(
     and the number of peers that have joined.
     """
     values = _table(x)
-    eps = _number("eps", eps, 1e-100, 1e100)
+    eps = number("eps", eps, 1e-100, 1e100)
     min_points = whole("min_points", min_points, 1, MAX_WEIGHT)
     peers = whole("peers", peers, 1, MAX_PEERS)
     seed = whole("seed", seed, 0, 2**63)
-    _choose("boundary", boundary, "query", "index")
-    _choose("runtime", runtime, "cpython", "micropython")
+    choice("boundary", boundary, ("query", "index"))
+    choice("runtime", runtime, ("cpython", "micropython"))
+    check_callback("progress", progress)
+    with expecting("deaths", "a list of (tick, peer)", deaths):
+        deaths = [
+            (whole("a death's tick", tick, 0), whole("a dying peer", peer, 0, peers - 1))
+            for tick, peer in deaths
+        ]
     plan: dict[str, Any] = {
         "peers": peers,
         "leavers": whole("leave", leave, 0, min(peers - 1, MAX_LEAVE_NEWS // peers)),
         "indexed": boundary == "index",
         "seed": seed,
-        "loss": round(_number("loss", loss, 0, MAX_LOSS) * CERTAIN),
-        "duplicate": round(_number("duplicate", duplicate, 0, 1) * CERTAIN),
-        "seal": seal,
-        "deaths": [(tick, whole("a dying peer", peer, 0, peers - 1)) for tick, peer in deaths],
+        "loss": round(number("loss", loss, 0, MAX_LOSS) * CERTAIN),
+        "duplicate": round(number("duplicate", duplicate, 0, 1) * CERTAIN),
+        "seal": flag("seal", seal),
+        "deaths": deaths,
         "parents": _radio_tree(topology, peers, seed),
     }
     capacity = NONE if max_points is None else whole("max_points", max_points, 1, MAX_POINTS)
@@ -98,7 +112,7 @@ def _table(x: ArrayLike) -> NDArray[np.float64]:
         if np.iscomplexobj(x):
             raise TypeError("complex numbers have no order")
         values = np.asarray(x, np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"x must be a table of numbers: {error}") from None
     if values.ndim == 1:
         values = values[:, None]
@@ -113,21 +127,11 @@ def _table(x: ArrayLike) -> NDArray[np.float64]:
     return values
 
 
-def _number(name: str, value: Any, low: float, high: float) -> float:
-    if not isinstance(value, numbers.Real) or not low <= float(value) <= high:
-        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
-    return float(value)
-
-
-def _choose(name: str, value: str, *choices: str) -> None:
-    if value not in choices:
-        raise InputError(f"{name} must be {' or '.join(choices)}, not {value!r}")
-
-
 def _weights(weights: ArrayLike | None, rows: int) -> NDArray[np.float64] | None:
     if weights is None:
         return None
-    counts = np.asarray(weights)
+    with expecting("weights", "a whole number for each row", weights):
+        counts = np.asarray(weights)
     numeric = counts.shape == (rows,) and counts.dtype.kind in "iuf"
     if not numeric or not ((counts >= 1) & (counts == np.floor(counts))).all():
         raise InputError(f"weights must be {rows:,} whole numbers from 1 up, one for each row")
@@ -136,7 +140,7 @@ def _weights(weights: ArrayLike | None, rows: int) -> NDArray[np.float64] | None
 
 def _radio_tree(topology: str | None, peers: int, seed: int) -> list[int] | None:
     """Each peer's parent in the tree of an epoch that peer 0 started; None if all are in range."""
-    if topology in (None, "complete"):
+    if topology is None or isinstance(topology, str) and topology == "complete":
         return None
     from scipy.sparse.csgraph import breadth_first_order
 

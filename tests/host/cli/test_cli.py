@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from motewise_host import cli
-from motewise_host.text import terminal, units, writing
+from motewise_host.text import kinds, terminal, units, writing
 from motewise_sim.errors import InputError
 
 
@@ -115,7 +115,7 @@ def test_outputs_are_checked_before_the_work(tmp_path):
     log = tmp_path / "log.csv"
     for path, cause in (tmp_path, "folder"), (tmp_path / "no/out", "No such"), (log, "reads"):
         with pytest.raises(InputError, match=cause):
-            writing.check_writable(path, inputs=[log])
+            writing.check_writable((path, kinds.PAGE), inputs=[log])
     assert not os.listdir(tmp_path)
 
 

@@ -8,8 +8,9 @@ from typer import Option
 
 from motewise_host.cli import options
 from motewise_host.cli.options import size_option, text_option
+from motewise_host.cli.outputs import Force
 from motewise_host.cli.program import command
-from motewise_host.text import terminal, writing
+from motewise_host.text import kinds, terminal, writing
 
 if TYPE_CHECKING:
     from motewise_sim.birch.streaming import StreamResult
@@ -19,6 +20,7 @@ _MOST_COLUMNS = 6
 
 
 @command("Example: motewise birch data.csv -k 100 --memory 80k --labels out.txt")
+@terminal.outliving_its_readers()
 def birch(
     table: options.TableOptions,
     clusters: Annotated[
@@ -68,10 +70,12 @@ def birch(
     *,
     limits: options.RangeOptions,
     report: options.Report = None,
+    force: Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Cluster a table with BIRCH, in bounded memory however many rows it has."""
-    writing.check_writable(labels, report, inputs=[*(table.data or ()), limits.config])
+    outputs = (labels, kinds.LABELS), (report, kinds.PAGE)
+    writing.check_writable(*outputs, inputs=[*(table.data or ()), limits.config], force=force)
 
     from motewise_host.tables.table import TableStream
 
@@ -102,7 +106,7 @@ def birch(
     ):
         result = cluster_stream(
             model,
-            (valid.blank_codes(batch, stream.features) for batch in stream),
+            valid.blank_codes(stream, stream.features),
             file,
             lambda stage, share: update(share or stream.share_read, label=stage),
         )

@@ -24,6 +24,7 @@ _SENSORS = (
 
 
 @command("Example: motewise init greenhouse --board esp32 --sensor sht3x")
+@terminal.outliving_its_readers()
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The fleet's folder.")],
     board: Annotated[str, options.text_option("B", _BOARDS, "--board")],
@@ -34,6 +35,9 @@ def init(
         options.text_option("DATA", "Take features and ranges from a log.", "--from"),
     ] = None,
     ranges: options.Ranges = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace fleet.toml. The key is always kept.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Write a commented fleet.toml and a fresh key."""
@@ -45,8 +49,11 @@ def init(
     chosen.settings(profile)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; DIR must be a folder")
-    if (folder / FLEET_FILE).exists():
-        raise InputError(f"{folder / FLEET_FILE} exists; edit it, or choose another folder")
+    # Not even an earlier one is replaced unasked: it has the user's changes, and the boards' names.
+    if (folder / FLEET_FILE).exists() and not force:
+        raise InputError(
+            f"{folder / FLEET_FILE} exists; edit it, choose another folder, or add --force"
+        )
     if logs:
         features = _from_log(Source(logs, **asdict(table)), units.ranges(ranges))
     else:

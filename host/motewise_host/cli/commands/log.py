@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from motewise_host.cli import options
+from motewise_host.cli.outputs import Force
 from motewise_host.cli.program import command
-from motewise_host.text import terminal, wording, writing
+from motewise_host.text import kinds, terminal, wording, writing
 
 if TYPE_CHECKING:
     from motewise_host.log.reader import Readings
@@ -28,27 +29,29 @@ class PartOfLog:
     ] = None
 
     @contextmanager
-    def read(self, db: Path, out: Path) -> Iterator["Readings"]:
+    def read(self, db: Path, out: Path, kind: kinds.Kind, force: bool) -> Iterator["Readings"]:
         """That part of the log, once it is sure that `out` can be written."""
         from motewise_host.log import database
         from motewise_host.log.reader import Readings
 
-        writing.check_writable(out, inputs=database.files(db))
+        writing.check_writable((out, kind), inputs=database.files(db), force=force)
         with database.opened(db) as log:
             yield Readings(log, self.last, self.mote or [])
 
 
 @command("Example: motewise export fleet.db --out readings.csv --last 7d")
+@terminal.outliving_its_readers()
 def export(
     db: Log,
     out: Annotated[Path, options.text_option("FILE.csv", "The table to write.", "--out")],
     part: PartOfLog,
+    force: Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Write a log's readings as CSV, which `replay` takes. `monitor` may still be running."""
     from motewise_host.log.csv_file import write_csv
 
-    with part.read(db, out) as readings, writing.output_file(out) as file:
+    with part.read(db, out, kinds.EXPORT, force) as readings, writing.output_file(out) as file:
         count = write_csv(readings, file)
     if as_json:
         terminal.print_json({"out": out, "readings": count, "features": readings.features})
@@ -57,16 +60,18 @@ def export(
 
 
 @command("Example: motewise report fleet.db --out fleet.html")
+@terminal.outliving_its_readers()
 def report(
     db: Log,
     out: Annotated[Path, options.text_option("FILE.html", "The page to write.", "--out")],
     part: PartOfLog,
+    force: Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Write one self-contained page on what a log holds. `monitor` may still be running."""
     from motewise_host.log.overview import survey
 
-    with part.read(db, out) as readings:
+    with part.read(db, out, kinds.PAGE, force) as readings:
         overview = survey(readings)
 
     from motewise_host.reports.log_page import log_page

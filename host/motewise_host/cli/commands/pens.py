@@ -7,8 +7,9 @@ from typer import Option
 
 from motewise_host.cli import options
 from motewise_host.cli.options import text_option
+from motewise_host.cli.outputs import Force
 from motewise_host.cli.program import command
-from motewise_host.text import terminal, writing
+from motewise_host.text import kinds, terminal, writing
 from motewise_host.text.wording import counted
 from motewise_sim.errors import InputError
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 
 @command("Example: motewise pens data.csv --eps 8 --min-points 15 --peers 64 --labels out.txt")
+@terminal.outliving_its_readers()
 def pens(
     table: options.TableOptions,
     eps: Annotated[
@@ -49,10 +51,12 @@ def pens(
     seed: options.Seed = 0,
     runtime: options.Runtime = "cpython",
     report: options.Report = None,
+    force: Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Find clusters of any shape with peers and no centre, exactly as DBSCAN would."""
-    writing.check_writable(labels, report, inputs=[*(table.data or ()), limits.config])
+    outputs = (labels, kinds.LABELS), (report, kinds.PAGE)
+    writing.check_writable(*outputs, inputs=[*(table.data or ()), limits.config], force=force)
 
     import numpy as np
 

@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from motewise_host.cli import options
+from motewise_host.cli.outputs import Force
 from motewise_host.cli.program import command
 from motewise_host.cli.sim_options import FaultOptions, MoteOptions, SimOptions
 from motewise_host.tables.cells import numbered
-from motewise_host.text import terminal, writing
+from motewise_host.text import kinds, terminal, writing
 from motewise_sim.errors import InputError, JobError
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ Examples:
 
 
 @command(_EXAMPLES)
+@terminal.outliving_its_readers()
 def replay(
     network: SimOptions,
     faults: FaultOptions,
@@ -53,6 +55,7 @@ def replay(
     *,
     kind: MoteOptions,
     report: options.Report = None,
+    force: Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Play a log through simulated motes, and give each reading a verdict.
@@ -66,7 +69,8 @@ def replay(
     percents = _percents(tolerances)
     if interval and data.time_column:
         raise InputError("give --time-column or --interval, not both")
-    writing.check_writable(verdicts, report, inputs=network.inputs(data))
+    outputs = (verdicts, kinds.VERDICTS), (report, kinds.PAGE)
+    writing.check_writable(*outputs, inputs=network.inputs(data), force=force)
     table = network.read(data, times=not interval, labels=labels)
     log = _log(table, interval or network.settings.get("interval_ms", 0) / 1000)
     keywords |= network.keywords(table)

@@ -4,10 +4,11 @@ import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from motewise_host.cli import options
+from motewise_host.cli.outputs import Force
 from motewise_host.cli.program import command
 from motewise_host.cli.sim_options import FaultOptions, MoteOptions, SimOptions
 from motewise_host.tables.cells import numbered
-from motewise_host.text import terminal, wording, writing
+from motewise_host.text import kinds, terminal, wording, writing
 from motewise_sim.errors import InputError, JobError
 
 if TYPE_CHECKING:
@@ -21,12 +22,14 @@ Examples:
 
 
 @command(_EXAMPLES)
+@terminal.outliving_its_readers()
 def sim(
     network: SimOptions,
     faults: FaultOptions,
     data: options.TableOptions,
     kind: MoteOptions,
     report: options.Report = None,
+    force: Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Simulate motes that gossip their way to one set of classes.
@@ -36,7 +39,7 @@ def sim(
     """
     weather = faults.keywords()
     network.check()
-    writing.check_writable(report, inputs=network.inputs(data))
+    writing.check_writable((report, kinds.PAGE), inputs=network.inputs(data), force=force)
     result = _simulate(network, data, weather | vars(kind))
 
     from motewise_host.reports import sim_text

@@ -9,8 +9,9 @@ import typer
 
 from motewise_host.cli import options
 from motewise_host.cli.options import text_option
+from motewise_host.cli.outputs import Force
 from motewise_host.cli.program import app, command, run
-from motewise_host.text import terminal, writing
+from motewise_host.text import kinds, terminal, writing
 from motewise_sim.errors import InputError, JobError
 
 _EXAMPLES = """\b
@@ -26,6 +27,7 @@ Example: motewise sweep loss.toml --out loss.csv, where loss.toml is
 
 
 @command(_EXAMPLES)
+@terminal.outliving_its_readers()
 def sweep(
     sweep_file: Annotated[Path, typer.Argument(metavar="SWEEP.toml", help="What to run.")],
     out: Annotated[Path, text_option("FILE.csv", "Where to write a row for each run.")],
@@ -41,6 +43,7 @@ def sweep(
     ] = None,
     report: options.Report = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Do not reuse finished runs.")] = False,
+    force: Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Run sim, replay, pens or birch over a grid of settings and seeds.
@@ -53,14 +56,15 @@ def sweep(
 
     plan = read_plan(sweep_file, app, run)
     inputs = [sweep_file, *plan.inputs.values()]
-    writing.check_writable(out, inputs=inputs)
+    writing.check_writable((out, kinds.SWEEP), inputs=inputs, force=force)
     if out.exists() and not out.is_file():
         raise InputError(f"--out must be a file, to resume from; {out} is not")
     plot = plot or out.with_suffix(".png")
     if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"--plot must end in .png, .svg or .pdf, not {plot.name}")
     results = Results(out, plan.runs, resume=not fresh)
-    writing.check_writable(results.partial, plot, report, inputs=[*inputs, out])
+    outputs = (results.partial, kinds.SWEEP), (plot, kinds.PLOT), (report, kinds.PAGE)
+    writing.check_writable(*outputs, inputs=[*inputs, out], force=force)
     total, reused = len(plan.runs), len(results)
     if reused:
         terminal.note(f"{reused:,} of {total:,} runs are already done (--fresh repeats them).")
