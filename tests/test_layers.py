@@ -27,10 +27,10 @@ LAYERS = {
         device
     """,
     "sim/motewise_sim": """
-        errors porting alarms
+        errors porting alarms bulk
         engine unix_port features
-        topology classes fire greenhouse
-        faults outcome
+        topology classes fire greenhouse arguments
+        faults outcome strays
         birch peers simulation
         timetable
         cast

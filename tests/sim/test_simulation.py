@@ -180,7 +180,7 @@ def test_a_run_that_is_cut_short_says_so():
         ({"topology": "star"}, "topology must be one of"),
         ({"seed": None}, "seed must be a whole number"),
         ({"readings_by_mote": PAPER, "ranges": {"x1": (-1e300, 1e300)}}, "within 1e150"),
-        ({"k": 0}, "classes must be"),
+        ({"k": 0}, "k must be"),
         ({"readings_by_mote": []}, "number of motes"),
         ({"readings_by_mote": [["warm"]]}, "not rows of numbers"),
         ({"readings_by_mote": [[[1, 2]], [[1, 2, 3]]]}, "mote 1"),

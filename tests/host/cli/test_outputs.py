@@ -1,4 +1,4 @@
-"""No command destroys a file of the user's, loses one to a closed pipe, or lets a name misbehave."""
+"""No command destroys a user's file, loses one to a closed pipe, or lets a name misbehave."""
 
 import base64
 import gzip

@@ -140,9 +140,8 @@ def _log(table: "Table", interval: float) -> "Log":
             )
         seconds = spaced(owners, interval)
     if table.repeats is not None:
-        # With a row per sensor, a row that is not yet a whole reading is no sensor's fault.
-        before_first = ~table.complete & (np.cumsum(table.complete) == 0)
-        seconds = np.where(before_first | np.isnan(table.values).all(axis=1), np.nan, seconds)
+        # With a row per sensor, a row that is not yet a reading is no sensor's fault.
+        seconds = np.where(np.isnan(table.values).all(axis=1), np.nan, seconds)
     return Log(
         numbered(dict.fromkeys(names)),
         table.values,
