@@ -80,7 +80,7 @@ def _is_regime(
 ) -> bool:
     shares = _mote_shares(members, owners)
     if len(members) < HANDFUL:
-        return np.count_nonzero(shares > 1 - RARE_SHARE) > 1
+        return bool((shares > 1 - RARE_SHARE).sum() > 1)
     if shares.max() > _GLITCH_SHARE:
         return True
     # A switch is constant in its own class too, but has few other values.

@@ -12,14 +12,18 @@ from motewise_sim.errors import InputError
 
 
 def check_writable(
-    *outputs: tuple[Path | None, Kind], inputs: Iterable[Path | None] = (), force: bool = False
+    *outputs: tuple[Path | None, Kind] | Path,
+    inputs: Iterable[Path | None] = (),
+    force: bool = False,
 ) -> None:
     """Refuse, before the work starts, outputs that cannot be written or would destroy something.
 
     That is an input or, without `force`, anything but an earlier output of the same kind.
+    A path without a kind is a file that the command is there to edit, such as fleet.toml.
     """
     taken = {_identity(path) for path in inputs if path}
-    for path, kind in outputs:
+    for output in outputs:
+        path, kind = (output, None) if isinstance(output, Path) else output
         if not path or _is_stream(path):
             continue
         target = path.resolve()
@@ -34,7 +38,7 @@ def check_writable(
             _draft(target).touch()
             _draft(target).unlink()
             is_free = force or not target.exists() or not target.stat().st_size
-            if not (is_free or kind.is_of_kind(target)):
+            if kind and not (is_free or kind.is_of_kind(target)):
                 raise InputError(
                     f"{path} exists, and is no earlier {kind.name}: choose another name, or"
                     " add --force to replace it"
