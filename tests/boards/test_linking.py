@@ -146,7 +146,7 @@ def said(story, build, code_arch):
 
 def comparable(line):
     """The plain build has no id or line numbers, and names no class in a traceback."""
-    line = re.sub(r'"bundle":"\w*"|"free":\d+,"used":\d+', "", line)
+    line = re.sub(r'"bundle":"\w*"|(?<="runs":"\w{8})\w{4}|"free":\d+,"used":\d+', "", line)
     return re.sub(r'"(?:motewise/)?(\S+)", line \d+, in (?:\w+\.)*', r"\1 ", line)
 
 
