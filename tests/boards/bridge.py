@@ -35,6 +35,8 @@ class Memory:
 
 
 class EmulatedBoard(Board):
+    script = ("main.py",)
+
     def __init__(self, world, config, arch, heap_kb, main=None, **options):
         """It joins the world. `main` is the source of a main.py in place of the firmware's."""
         super().__init__(world, config, _PLATFORMS[arch], main="import qemu; qemu.run()", **options)
@@ -57,7 +59,7 @@ class EmulatedBoard(Board):
         self.radio.espnow = _ESPNowOnTheHeap(self.radio)
         system = self._hardware
         modules = {name: module for name, module in system.items() if name not in _BUILT_IN}
-        options = ["-X", f"heapsize={self.heap_kb}K", "-X", "bridge", "main.py"]
+        options = ["-X", f"heapsize={self.heap_kb}K", "-X", "bridge", *self.script]
         with tempfile.TemporaryDirectory() as folder:
             bundle.write(self.flash.files, Path(folder))  # for imports; `open` gets the fake's
             with subprocess.Popen(

@@ -31,7 +31,14 @@ def test_it_runs_from_the_image_and_no_bundle_shadows_it(picos, motewise, tmp_pa
     flashed = motewise("flash", "--port", pico.url, "--json")
     assert flashed.returncode == 0, flashed.stderr
     (board,) = json.loads(flashed.stdout)["boards"]
-    assert sorted(board["copied"]) == ["main.py", "motewise.json", "motewise.key"]
+    assert sorted(board["copied"]) == [
+        "boot.py",
+        "main.py",
+        "motewise.json",
+        "motewise.key",
+        "motewise.own",
+        "update_guard.mpy",
+    ]
 
     pico.send(b"#host\n#hello\n")
     assert next_event(pico, "info")["bundle"] == linked.bundle_id()

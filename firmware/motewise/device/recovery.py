@@ -25,7 +25,7 @@ def recover(error: Exception, node_ran: bool, failures: int, watchdog: Watchdog)
     cause = console.cause_of(error)
     bad_config = not node_ran and isinstance(error, (ValueError, KeyError, TypeError))
     console.say("error", where="config" if bad_config else "loop", cause=cause)
-    if exists(TRIAL):  # an update gets no second try: the guard takes it back
+    if exists(TRIAL + "/tried"):  # an update gets no second try: the guard takes it back
         raise error
     if bad_config:  # no restart mends it, and it is no reason to distrust the checkpoint
         _pause(10, watchdog)

@@ -7,7 +7,7 @@ from motewise_host.flash.agent import Files
 BOOT_LINE = f"""\
 if "motewise.trial" in __import__("os").listdir(): __import__("{GUARD}").boot()  # motewise push
 """.encode()
-LEFTOVERS = ("motewise.new", "motewise.push", "motewise.head")
+LEFTOVERS = ("motewise.new", "motewise.trial", "motewise.push", "motewise.head")
 
 
 def boot_file(files: Files, given: bytes | None) -> bytes:

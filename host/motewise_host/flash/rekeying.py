@@ -34,4 +34,4 @@ def by_cable(
     terminal.note(f"{path} has a new key." if changed else "The key is unchanged.")
     if left:
         terminal.note(f"Attach these and run `motewise flash`, not rekey: {', '.join(left)}")
-    view.conclude(job.targets, as_json, changed=changed, remaining=left)
+    view.conclude(job.fleet, job.targets, as_json, changed=changed, remaining=left)

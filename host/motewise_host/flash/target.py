@@ -39,6 +39,7 @@ class Target:
         self.notes: list[str] = []
         self.losses: list[str] = []  # of what it has learned, under the new config
         self.booted = False
+        self.runs: dict[str, str] = {}  # by its id, as its boot line says
         self._cancel = cancel
         self._repl: Repl | None = None
         self._loader: esp.Loader | None = None
@@ -153,6 +154,7 @@ class Target:
         self._repl.restart()
         started = startup.watch(self._repl.port, self._advance)
         self.booted = True
+        self.runs = {started.boot.mote: started.boot.runs}
         self.notes += started.notes
         if started.boot.bundle != linked.bundle_id():
             self.notes.append("it runs another copy of motewise, which its imports find first")

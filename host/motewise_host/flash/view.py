@@ -12,6 +12,8 @@ from rich.table import Table
 from rich.text import Text
 
 from motewise.device.identity import mote_id
+from motewise_host.config.fleet_file import Fleet
+from motewise_host.flash import stale
 from motewise_host.flash.target import Target
 from motewise_host.text import terminal, wording
 from motewise_sim.errors import JobError
@@ -36,12 +38,15 @@ def live(targets: list[Target]) -> Iterator[None]:
         yield
 
 
-def conclude(targets: list[Target], as_json: bool, **more: Any) -> None:
+def conclude(fleet: Fleet, targets: list[Target], as_json: bool, **more: Any) -> None:
     outcomes = [_outcome(target) for target in targets]
+    left = stale.recall(fleet, {mote: runs for t in targets for mote, runs in t.runs.items()})
     if as_json:
-        terminal.print_json({"boards": outcomes} | more)
+        terminal.print_json({"boards": outcomes, "stale": left} | more)
     else:
         _print_outcomes(outcomes)
+    for sentence in stale.in_words(left):
+        terminal.note(sentence)
     if failed := [target for target in targets if not target.ok]:
         count = f"{len(failed)} of {wording.counted(len(outcomes), 'board')}"
         raise JobError(f"{count} failed; {failed[0].port}: {failed[0].error}")

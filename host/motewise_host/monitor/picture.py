@@ -17,6 +17,7 @@ def take(site: Site, now: float) -> Picture:
             "last_heard": mote.heard_time and iso(mote.heard_time),
             "silent": mote.silent,
             "twin": mote.twin,
+            "stale": site.stale(mote),
             "values": mote.reading and mote.reading.values,
             "units": site.alarms.units.get(mote.name, {}),
             "bands": mote.bands,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from motewise_host.config import fleet_file
 from motewise_host.config.units import units_of
+from motewise_host.flash import stale
 from motewise_host.log.writer import LogWriter
 from motewise_host.monitor import events, patience, picture
 from motewise_host.monitor.alarms import Moment
@@ -46,7 +47,8 @@ class Session:
         self._shown_at = 0.0
         self._listeners = Listeners(patterns)
         self._fleet_file = fleet_file
-        self._fleet_stamp = 0
+        self._fleet_stamp: list[int] = []
+        self._user_files: list[Path] = []
         self._cabled: set[str] = set()
         self._has_opened = False
         self._was_blind = log.presence(None)[0] == "blind"  # when an earlier run ended
@@ -205,11 +207,12 @@ class Session:
             self._listeners.by_port[ports[0]].say(order_text(command, mote_id))
 
     def _read_names(self, now: float) -> None:
-        """`flash` and the user change the file while we run. An unsound one is ignored."""
+        """`flash` and the user change the files while we run. An unsound one is ignored."""
         if not self._fleet_file:
             return
         with suppress(OSError, InputError):
-            stamp = self._fleet_file.stat().st_mtime_ns
+            watched = self._fleet_file, *filter(Path.exists, self._user_files)
+            stamp = [path.stat().st_mtime_ns for path in watched]
             if stamp != self._fleet_stamp:
                 self._fleet_stamp = stamp
                 fleet = fleet_file.read(self._fleet_file)
@@ -219,3 +222,5 @@ class Session:
                     for mote_id, name in names.items():
                         self._log.mote(mote_id, name=name)
                 self.site.alarms.units = {name: units_of(fleet, name) for name in names.values()}
+                self._user_files = [fleet.path.parent / name for name in fleet.file.files]
+                self.site.expected = stale.expected(fleet)

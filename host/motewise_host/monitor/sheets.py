@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from motewise_host.flash import stale
 from motewise_host.monitor.site import Site
 from motewise_host.monitor.state import Mote
 from motewise_host.serial.lines import Class, Model
@@ -36,23 +37,22 @@ def ordered(site: Site) -> list[Mote]:
     )
 
 
-def state(mote: Mote) -> str:
-    flags = {"ALARM": mote.alarm, "SILENT": mote.silent, "TWIN": mote.twin}
+def state(mote: Mote, is_stale: bool = False) -> str:
+    flags = {"ALARM": mote.alarm, "SILENT": mote.silent, "TWIN": mote.twin, "STALE": is_stale}
     flags["snoozed"] = bool(mote.snooze_s)
     return " ".join(flag for flag, on in flags.items() if on) or ("ok" if mote.heard_at else "-")
 
 
 def what_is_wrong(site: Site) -> list[str]:
-    """Each site event and cause that is on, the gravest causes first."""
+    """Each site event and cause that is on, the gravest causes first, and then stale motes."""
     alarms = [(alarm, mote) for mote in ordered(site) for alarm in mote.alarms]
     alarms.sort(key=lambda each: each[0].cause.rank)
     shared = [
         f"{_since(event.since)}: {site_in_words(event.feature, site.alarms.sharers(event))}"
         for event in site.alarms.site_events.values()
     ]
-    return shared + [
-        f"{_since(alarm.since)}, {mote.label}: {alarm.words}" for alarm, mote in alarms
-    ]
+    own = [f"{_since(alarm.since)}, {mote.label}: {alarm.words}" for alarm, mote in alarms]
+    return shared + own + stale.in_words({mote.label: site.stale(mote) for mote in ordered(site)})
 
 
 def _since(start: float) -> str:
@@ -66,7 +66,7 @@ def agrees(mote: Mote, model: Model | None) -> bool | None:
 def motes_sheet(site: Site, motes: list[Mote], now: float) -> Sheet:
     """Columns that are empty for every mote are left out."""
     model, features = site.model(), site.all_features()
-    rows = [_mote_cells(mote, features, model, now) for mote in motes]
+    rows = [_mote_cells(mote, site.stale(mote), features, model, now) for mote in motes]
     used = [
         index for index, _ in enumerate(rows[0] if rows else ()) if any(r[index][1] for r in rows)
     ]
@@ -74,7 +74,7 @@ def motes_sheet(site: Site, motes: list[Mote], now: float) -> Sheet:
 
 
 def _mote_cells(
-    mote: Mote, features: list[str], model: Model | None, now: float
+    mote: Mote, stale_parts: list[str], features: list[str], model: Model | None, now: float
 ) -> list[tuple[str, str]]:
     reading = mote.reading
     values = reading.values if reading else {}
@@ -85,7 +85,7 @@ def _mote_cells(
 
     return [
         ("Mote", mote.label),
-        ("Alarm", state(mote)),
+        ("Alarm", state(mote, bool(stale_parts))),
         ("Verdict", verdict_word(reading.verdict) if reading else ""),
         ("Class", unless_none(reading and reading.class_id)),
         *((name, unless_none(values.get(name), "{:.5g}")) for name in features),

@@ -1,5 +1,6 @@
 """What the lines so far say of each mote, and the incidents that follow. No I/O, and no clock."""
 
+from motewise_host.flash import stale
 from motewise_host.monitor.alarms import Alarms, Moment
 from motewise_host.monitor.patience import RETURN_S, patience_s
 from motewise_host.monitor.state import Alarm, Incident, Mote
@@ -23,6 +24,7 @@ class Site:
         self.interval_s = 0.0
         self.blind: str | None = None  # why the fleet cannot be heard
         self.features: list[str] = []  # of the site's model
+        self.expected: dict[str, str] = {}  # what each of the fleet's motes should run
         self._remembered: dict[str, str] = {}
         self._remembered_alarms: dict[str, list[Alarm]] = {}
         self._remembered_silent: set[str] = set()
@@ -121,6 +123,11 @@ class Site:
                 self._report("silence", mote, f"not heard for {now - since:,.0f} s")
                 self.alarms.leave_site_events(mote, self.moment.time)
 
+    def stale(self, mote: Mote) -> list[str]:
+        """The parts of what it runs that are not the fleet's."""
+        wanted = self.expected.get(mote.id)
+        return stale.parts(mote.runs, wanted) if wanted and mote.runs is not None else []
+
     def all_features(self) -> list[str]:
         """The model's, and then those that only some motes have."""
         readings = (mote.reading for mote in self.motes.values() if mote.reading)
@@ -152,7 +159,7 @@ class Site:
         return mote
 
     def _boot(self, mote: Mote, info: Boot, name: str) -> None:
-        mote.info = info
+        mote.info, mote.runs = info, info.runs
         mote.name = self._given.get(mote.id) or info.name or mote.name
         self.epoch_s, self.features = info.epoch_ms / 1000, info.features
         self.interval_s = info.interval_ms / 1000
@@ -193,6 +200,8 @@ class Site:
             is_latest = not _is_overtaken(reading, mote.reading)
         if is_latest:
             mote.reading = reading
+            if isinstance(reading, Status) and reading.runs:
+                mote.runs = reading.runs
         if is_latest and not mote.twin and mote.id in self.motes:
             self._follow_causes(mote, reading)
 

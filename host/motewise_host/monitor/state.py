@@ -57,6 +57,7 @@ class Mote:
     snooze_s: int = 0
     bands: dict[str, tuple[float, float]] = field(default_factory=dict)  # usual now, by feature
     is_on_other_cable: bool = False  # that of another monitor of this log
+    runs: str | None = None  # the marks of its settings, files and firmware, once it has said
     heard_time: float | None = None  # in seconds since 1970
 
     @property

@@ -27,9 +27,9 @@ class Cable:
         self._reopen_at = 0.0
 
     def greet(self) -> None:
-        for _ in range((GREETINGS + 1) * slowness(self.name)):
+        for _ in range(GREETINGS + 1):
             self._write("hello")
-            deadline = time.monotonic() + 1
+            deadline = time.monotonic() + slowness(self.name)
             while time.monotonic() < deadline:
                 time.sleep(0.02)
                 for _, event in self._events():

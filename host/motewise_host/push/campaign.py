@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from motewise.device.update.messages import FAILED, ON_TRIAL, READY
+from motewise.device.update.messages import CHUNK_BYTES, FAILED, ON_TRIAL, READY
 from motewise_host.push.goal import Goal
 from motewise_host.push.orders import Channel, Report
 from motewise_host.push.stream import Stream
@@ -23,6 +23,8 @@ LINGER_TOGETHER = 20
 TRIAL = 120  # and one more for each of the fleet
 TRIAL_S = 30
 MAX_TRIES = 3  # at a mote that keeps restarting
+_NO_ROOM = "its flash has no room for the update; `motewise flash` needs less"
+_FULL = ("OSError: 28", "OSError: [Errno 28] ENOSPC")
 
 
 @dataclass(eq=False)
@@ -75,7 +77,6 @@ class Campaign:
         self.before_switching: Callable[[], None] = lambda: None  # together, for the first time
         self.question: Question | None = None  # no more motes switch together until its `answer`
         self.is_over = self.was_declined = False
-        self.slowness = 1.0
         settings = goal.fleet.settings()
         self.round_s = settings.get("round_ms", 1000) / 1000
         self.epoch_s = settings.get("epoch_ms", 600_000) / 1000
@@ -84,6 +85,7 @@ class Campaign:
         self._started = self._news_at = self._found_at = now
         self._switched_at = now  # of a roll that an earlier run has left
         self._roll_called_at: float | None = None
+        self._last_staged_at = stream.end
         self._lost: list[str] = []  # from the roll
         for track in self.tracks.values():
             track.called_at = now
@@ -93,8 +95,10 @@ class Campaign:
         return (TRIAL + len(self.tracks)) * self.round_s + TRIAL_S
 
     def note_progress(self, mote: bytes, held: int, now: float) -> None:
-        if held > self.tracks[mote].held:
-            self.tracks[mote].held, self._news_at = held, now
+        track = self.tracks[mote]
+        if held > track.held and track.held * CHUNK_BYTES <= self._last_staged_at:
+            self._news_at = now  # calls make the stream grow too, and would never end
+        track.held = max(held, track.held)
 
     def hear(self, data: bytes, now: float) -> None:
         """One report, or one mote's word of how much it holds."""
@@ -140,7 +144,7 @@ class Campaign:
             track.outcome = "current" if track.counter is None else "updated"
             self._let_rest(track)
         elif report.state == FAILED and report.order_at in (0, track.staged_at):
-            self._fail(track, report.why)
+            self._fail(track, _NO_ROOM if report.why in _FULL else report.why)
         elif track.staged_at is not None:
             is_staged = (report.state, report.order_at) == (READY, track.staged_at)
             if is_staged and track.doing == "receiving":
@@ -162,6 +166,7 @@ class Campaign:
         track.doing, track.counter = "receiving", report.counter + 1
         track.changes, track.breaks = changes, self.goal.breaks(track.name, report)
         track.staged_at = track.channel.stage(report.boot, track.counter, update)
+        self._last_staged_at = track.staged_at
         track.forgets = self.goal.forgets(track.name, report)
         if not track.needs_a_word:
             track.channel.switch(report.boot, track.staged_at, LINGER_ALONE, self.trial_s)
@@ -210,9 +215,9 @@ class Campaign:
                 track.channel.call()
 
     def _patience_ends(self, track: Track) -> float:
-        answer_s = (ANSWER * self.round_s + ANSWER_S) * self.slowness
+        answer_s = ANSWER * self.round_s + ANSWER_S
         if track.report or track.held:
-            return self._news_at + (self.trial_s + TRIAL_S) * self.slowness + answer_s
+            return self._news_at + self.trial_s + TRIAL_S + answer_s
         if self._wait_s is not None:
             return self._started + self._wait_s
         return max(self._found_at, self._started + track.sleeps * 1.25 * self.epoch_s) + answer_s

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from motewise_host.flash import stale
 from motewise_host.push import cable, view
 from motewise_host.push.cable import Cable
 from motewise_host.push.campaign import Campaign
@@ -49,14 +50,18 @@ def run(goal: Goal, patterns: list[str], wishes: Wishes) -> Campaign:
     motes = [mote.hex() for name, mote in goal.ids.items() if name not in wishes.left_out]
     with _alone(goal) as path, cable.attached(patterns, motes) as cables:
         stream = Stream.resumed(path, goal.aim())
-        now = time.monotonic()
-        campaign = Campaign(goal, stream, now, wishes.left_out, wishes.wait_s)
+        slow = max(slowness(each.name) for each in cables)
+
+        def clock() -> float:
+            return time.monotonic() / slow
+
+        wait_s = wishes.wait_s and wishes.wait_s / slow
+        campaign = Campaign(goal, stream, clock(), wishes.left_out, wait_s)
         campaign.before_switching = wishes.before_switching
-        campaign.slowness = max(slowness(each.name) for each in cables)
         campaign.epoch_s = max(campaign.epoch_s, cables[0].info.epoch_ms / 1000)
         peers = [Peer(bytes.fromhex(c.info.mote), c.info.relays, c.say) for c in cables]
-        source = Source(campaign, peers, now)
-        with _serving(source, cables) as wait_until:
+        source = Source(campaign, peers, clock())
+        with _serving(source, cables, clock) as wait_until:
             while not campaign.is_over:
                 with view.live(campaign):
                     wait_until(lambda: campaign.is_over or bool(campaign.question))
@@ -65,6 +70,8 @@ def run(goal: Goal, patterns: list[str], wishes: Wishes) -> Campaign:
             source.is_ending = True
             end = time.monotonic() + FAREWELL_S
             wait_until(lambda: time.monotonic() > end)
+    settled = {mote: track.report for mote, track in campaign.tracks.items() if track.outcome}
+    stale.recall(goal.fleet, {mote.hex(): said.runs for mote, said in settled.items() if said})
     return campaign
 
 
@@ -92,7 +99,9 @@ def _alone(goal: Goal) -> Iterator[Path]:
 
 
 @contextmanager
-def _serving(source: Source, cables: list[Cable]) -> Iterator[Callable[[Callable[[], bool]], None]]:
+def _serving(
+    source: Source, cables: list[Cable], clock: Callable[[], float]
+) -> Iterator[Callable[[Callable[[], bool]], None]]:
     """In a thread, so that motes are not left waiting while the user thinks about a question."""
     stopping = threading.Event()
 
@@ -100,8 +109,8 @@ def _serving(source: Source, cables: list[Cable]) -> Iterator[Callable[[Callable
         while not stopping.wait(POLL_S):
             for each, peer in zip(cables, source.peers, strict=True):
                 for text in each.listen():
-                    source.hear(peer, text, time.monotonic())
-            source.tick(time.monotonic())
+                    source.hear(peer, text, clock())
+            source.tick(clock())
 
     def wait_until(condition: Callable[[], bool]) -> None:
         while not condition():

@@ -36,6 +36,11 @@ class Report:
     file_marks: frozenset[bytes]
     why: str
 
+    @property
+    def runs(self) -> str:
+        """As its status records give it."""
+        return f"{self.settings >> 16:04x}{self.files >> 16:04x}{self.bundle[:2].hex()}"
+
 
 @dataclass(frozen=True)
 class Update:

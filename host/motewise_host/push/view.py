@@ -12,7 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from motewise.device.update.messages import CHUNK_BYTES
+from motewise.device.update.messages import CHUNK_BYTES, ON_TRIAL
 from motewise_host.flash import stale
 from motewise_host.push.campaign import Campaign, Track
 from motewise_host.text import terminal, wording
@@ -73,15 +73,17 @@ def outcome(campaign: Campaign) -> dict[str, Any]:
 
 
 def _row(campaign: Campaign, track: Track) -> dict[str, Any]:
-    why = track.why
+    why, known = track.why, None
     if not track.outcome:
         why = f"it was last {track.doing}" if track.report else track.doing
         why = "nothing was switched" if campaign.was_declined and track.report else why
+    if track.report and (track.outcome or track.report.state != ON_TRIAL):
+        known = campaign.goal.stale(track.name, track.report)
     return {
         "name": track.name,
         "result": track.outcome or "pending",
         "changed": track.changes if track.outcome == "updated" else [],
-        "stale": campaign.goal.stale(track.name, track.report) if track.report else None,
+        "stale": known,
         "why": why or None,
     }
 
@@ -94,9 +96,9 @@ def conclude(campaign: Campaign, as_json: bool, **more: Any) -> None:
         keys = ("name", "result", "changed", "stale", "why")
         rows = [[_cell(mote[key]) for key in keys] for mote in result["motes"]]
         terminal.print_table(["Mote", "Result", "Changed", "Still stale", ""], rows, left=5)
-    left = {p for mote in result["motes"] if not mote["why"] for p in mote["stale"] or ()}
-    if left:
-        terminal.note(f"For what is still stale, run `{stale.advice(left)}`.")
+    left = {mote["name"]: mote["stale"] for mote in result["motes"] if not mote["why"]}
+    for sentence in stale.in_words(left):
+        terminal.note(sentence)
     if campaign.was_declined and campaign.question:
         names = wording.listing(campaign.question.motes)
         raise JobError(f"it stopped for the sake of {names}; --yes goes on")

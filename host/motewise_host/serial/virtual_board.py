@@ -3,6 +3,7 @@
 The port outlives the interpreter. Ctrl-D ends the unix port, so a new process plays the part of
 a soft reset; a process that is killed is a board that has been unplugged. The unix port has no
 `machine.reset` and no timer, so a board asks us through a pipe to reset it, at once or later.
+Its one-shot `Timer` does only that, whatever the callback.
 """
 
 import contextlib

@@ -50,7 +50,7 @@ def chunks_held() -> int:
 def require_room() -> None:
     system = os.statvfs(".")
     if system[0] * system[3] < _SPARE_BYTES:
-        raise OSError("its flash has no room")
+        raise OSError(28)  # ENOSPC, as the file system would
 
 
 def is_folder(path: str) -> bool:

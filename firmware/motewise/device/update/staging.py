@@ -34,6 +34,8 @@ def stage(order: bytes) -> Generator[int, None, list[str]]:
     secrets = load(SECRETS)
     if counter <= secrets.get("counter", 0):
         raise ValueError("it has had a later update")
+    if not (exists("update_guard.mpy") and b"update_guard" in content_of("boot.py")):
+        raise ValueError("its guard is gone, and it needs motewise flash")
     own_at = _SPANS_AT + 6 * order[_SPANS_AT - 1]
     numbers = [int.from_bytes(order[at : at + 3], "big") for at in range(_SPANS_AT, own_at, 3)]
     spans = [(numbers[i], numbers[i] + numbers[i + 1]) for i in range(0, len(numbers), 2)]

@@ -46,6 +46,8 @@ class Uplink:
             queue[-1] += reports
         else:
             queue.append(bytes((REPORTS,)) + reports)
+        if len(queue) > _MAX_QUEUE + 1:  # only our own get so far
+            queue.pop()
         self._timer.within(ROUND // 4, ROUND // 4)
 
     def _pass_on(self) -> None:

@@ -55,4 +55,4 @@ def flash(
         raise InputError(f"--name is for one board, not {len(chosen)}; give its --port")
     job = Job(fleet, chosen, Wishes(confirm, image, reinstall, name))
     job.run(keys)
-    view.conclude(job.targets, as_json)
+    view.conclude(job.fleet, job.targets, as_json)

@@ -1,0 +1,121 @@
+"""What a push sends, and whom it waits for."""
+
+import pytest
+
+from motewise.device.update.messages import CHUNK_BYTES
+from motewise_host.push.stream import Stream
+from pushing import FLEET, LIMIT, NEW_KEY, PROBE, Owner, Site
+
+CHANNEL = "channel = 1", "channel = 6"
+TABLE = "".join(map(str, range(4000)))
+
+
+def add_table(owner):
+    owner.edit('"probe.py"', '"probe.py", "table.txt"')
+    owner.write("table.txt", TABLE)
+
+
+def test_it_sends_what_differs_once_and_removes_what_is_no_longer_listed(bench):
+    site = bench(3)
+    site.loss = 0.3
+    add_table(site.owner)
+    assert site.push()["updated"] == ["m0", "m1", "m2"]
+    assert len(TABLE) < site.owner.campaign.stream.end < len(TABLE) + 3000
+    assert site.boards[2].flash.files["table.txt"] == TABLE.encode()
+
+    site.owner.write("probe.py", PROBE.replace("20", "21"))
+    assert [mote["changed"] for mote in site.push()["motes"]] == [["files"]] * 3
+    assert site.owner.campaign.stream.end < 3000
+    assert site.boards[2].temperature == 21
+
+    assert site.push()["current"] == ["m0", "m1", "m2"]
+    assert [len(board.resets) for board in site.boards] == [2, 2, 2]
+
+    site.owner.edit(', "table.txt"', "")
+    site.push()
+    for board, files in zip(site.boards, site.owner.flashed({}), strict=True):
+        left = {path for path in board.flash.listdir() if not path.startswith("motewise.state")}
+        assert left == files.keys() | {"motewise.head"}
+        assert all(board.flash.files[p] == files[p] for p in files if p != "motewise.key")
+
+
+def test_it_carries_on_after_the_host_and_a_mote_are_interrupted(bench, tmp_path):
+    site = bench(2)
+    add_table(site.owner)
+    site.begin(stream=Stream.resumed(tmp_path / "stream", "aim"))
+    site.serve(lambda: len(site.boards[1].flash.files.get("motewise.push/0", b"")) > 8000)
+    site.boards[1].power_cycle()
+    site.run(200)  # the motes give up
+    assert not any("motewise.push/live" in board.flash.files for board in site.boards)
+    assert Stream.resumed(tmp_path / "stream", "another aim").end == 0
+
+    site.said.clear()
+    assert site.push(stream=Stream.resumed(tmp_path / "stream", "aim"))["updated"] == ["m0", "m1"]
+    assert sum(len(line) > CHUNK_BYTES for line in site.said) * CHUNK_BYTES < len(TABLE) - 6000
+    assert not (tmp_path / "stream").exists()
+
+
+def test_a_mote_that_was_off_is_pending_until_the_next_push(bench):
+    site = bench(3)
+    site.in_range = lambda a, b: a.number + b.number == 3
+    site.owner.edit(*LIMIT)
+    outcome = site.push()
+    assert (outcome["updated"], outcome["pending"]) == (["m0", "m1"], ["m2"])
+    site.in_range = lambda a, b: True
+    site.boards[2].power_cycle()
+    outcome = site.push()
+    assert (outcome["updated"], outcome["pending"], site.boards[2].limit) == (["m2"], [], 2)
+
+
+@pytest.mark.parametrize("answer", [False, True])
+def test_it_asks_before_it_would_strand_a_mote(bench, answer):
+    site = bench(3)
+    site.in_range = lambda a, b: a.number + b.number == 3
+    site.owner.edit(*CHANNEL)
+    site.begin()
+    site.serve(lambda: site.owner.campaign.question)
+    assert site.owner.campaign.question == ("strand", ["m2"])
+    assert site.finish(answer)["updated"] == (["m0", "m1"] if answer else [])
+    assert [board.radio.channel for board in site.boards] == ([6, 6, 1] if answer else [1, 1, 1])
+    assert "motewise.new" not in site.boards[1].flash.listdir()
+
+
+def test_none_is_confirmed_if_one_is_lost_in_a_switch_together(bench):
+    site = bench(3)
+    site.owner.edit(*CHANNEL)
+    site.begin()
+    site.serve(lambda: site.boards[2].resets)
+    site.in_range = lambda a, b: a.number + b.number == 3
+    assert site.finish()["updated"] == []
+    assert [board.radio.channel for board in site.boards] == [1, 1, 1]
+    assert "m2 was not heard after the switch" in site.owner.why("m0")
+
+
+def test_other_features_need_a_word_and_keep_the_history_of_the_rest(bench):
+    site = bench(2, FLEET)
+    site.owner.edit("humidity =", "light =")
+    assert site.push(answer=False)["pending"] == ["m0", "m1"]
+    assert site.owner.campaign.question == ("forget", ["m0", "m1"])
+    assert site.push(answer=True)["updated"] == ["m0", "m1"]
+    assert list(site.boards[1].last("reading")["values"]) == ["temperature", "light"]
+
+
+@pytest.mark.parametrize(("sleep", "secrets"), [("light", {"key": NEW_KEY}), ("deep", {})])
+def test_a_battery_mote_takes_its_update_at_a_visit_and_sleeps_again(bench, sleep, secrets):
+    slow = {2: f'power = "battery"\ninterval = "5m"\nbattery = {{ sleep = "{sleep}" }}'}
+    site = bench(3, FLEET.replace('"1m"', '"150s"' if sleep == "deep" else '"30s"'), slow)
+    leaf = site.boards[2]
+    site.run(30)
+    assert not leaf.radio.powered
+    site.owner.edit(*LIMIT)
+    assert site.push(**secrets)["updated"] == ["m0", "m1", "m2"]
+    site.run(10)
+    assert leaf.limit == 2 and not leaf.radio.powered
+
+
+def test_a_limit_reaches_a_lossy_site_within_300_rounds(tmp_path):
+    site = Site(Owner(tmp_path, 24, FLEET), "geometric", 1, {"loss": 0.3, "collisions": True})
+    site.run(20_000)
+    site.owner.edit(*LIMIT)
+    assert site.push() <= 300
+    assert len(site.owner.outcome["updated"]) == 24
