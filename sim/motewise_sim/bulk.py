@@ -16,6 +16,7 @@ Floats = NDArray[np.float64]
 
 HANDFUL = 8  # fewer readings than this, or fewer distinct values, show no regime
 RARE_SHARE = 0.1
+GLITCH_SHARE = 0.06  # of a mote's rows; a value that it holds for longer is a state
 
 # A gap is over so many of the bulk's spans, and of the spacings between its outermost values.
 _GAP_SPANS = 0.5
@@ -26,6 +27,7 @@ _EVENT_WIDTHS = 30
 # Each mote that lives in a group vouches for so many spans, until the bulk has 16 grid steps left.
 _SPANS_PER_RESIDENT = 100
 _MOST_SPANS = 1000
+_STUCK_SPANS = 3  # this near, a stuck sensor costs little of the scale, and a judge names it
 _RUN = 4  # readings in a row that are alike, as those of an event are and junk is not
 
 
@@ -109,7 +111,7 @@ class _Side:
         rows = np.add.reduceat(counts, starts)
         distinct, widths = ends - starts + 1, values[ends] - values[starts]
         distances = beyond[(starts + ends) // 2]
-        residents, visits = self._residents(values[starts])
+        residents, visits, is_held = self._residents(values[starts])
         common = RARE_SHARE * len(self.column)
 
         # In a table of a few rows, each may be all that a mote has read.
@@ -126,18 +128,23 @@ class _Side:
         )
         # A lamp or a pump is off for much of the time, and then reads about zero.
         is_off = (visits >= common) & (np.abs(values[starts]) < distances / HANDFUL)
-        real = np.flatnonzero(often & wavers & (distances <= reach) | is_off)
+        is_stuck = is_held & (distances <= _STUCK_SPANS * span)
+        real = np.flatnonzero(often & (wavers & (distances <= reach) | is_stuck) | is_off)
         return edge + 1 + int(ends[real[0]]) if len(real) else edge
 
-    def _residents(self, lows: Floats) -> tuple[NDArray[np.intp], NDArray[Any]]:
-        """By group from each low up: the motes that are nearly always in it; the others' rows."""
+    def _residents(self, lows: Floats) -> tuple[NDArray[Any], ...]:
+        """For the group from each low up: how many motes are nearly always in it, how many rows
+        the others have there, and whether any has more there than a glitch explains.
+        """
         rows = np.flatnonzero(self.column >= lows[0])
         groups = np.searchsorted(lows, self.column[rows], side="right") - 1
         motes = len(self._rows_of_mote)
         pairs, counts = np.unique(groups * motes + self.owners[rows], return_counts=True)
         groups, owners = np.divmod(pairs, motes)
-        lives = counts >= (1 - RARE_SHARE) * self._rows_of_mote[owners]
+        shares = counts / self._rows_of_mote[owners]
+        lives = shares >= 1 - RARE_SHARE
         return (
             np.bincount(groups[lives], minlength=len(lows)),
             np.bincount(groups[~lives], counts[~lives], len(lows)),
+            np.bincount(groups[shares > GLITCH_SHARE], minlength=len(lows)) > 0,
         )

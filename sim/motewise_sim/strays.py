@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from motewise_sim.bulk import HANDFUL, RARE_SHARE, real_extent
+from motewise_sim.bulk import GLITCH_SHARE, HANDFUL, RARE_SHARE, real_extent
 from motewise_sim.classes import Class
 
 _FAR = 6  # deviations, from which a mote too keeps a reading out of its summary
-_GLITCH_SHARE = 0.06  # of a mote's rows; a value that it holds for longer is a state
 
 
 def outside_ranges(
@@ -56,7 +55,7 @@ def usurpers(
             # Glitches may still have joined a rare regime's class, and widened it past knowing.
             lows, highs = np.transpose([real_extent(column, owners) for column in rows.T])
             members = members[((rows[members] < lows) | (rows[members] > highs)).any(axis=1)]
-            members = members[_mote_shares(members, owners)[owners[members]] <= _GLITCH_SHARE]
+            members = members[_mote_shares(members, owners)[owners[members]] <= GLITCH_SHARE]
         found[members] = True
     return found
 
@@ -81,7 +80,7 @@ def _is_regime(
     shares = _mote_shares(members, owners)
     if len(members) < HANDFUL:
         return bool((shares > 1 - RARE_SHARE).sum() > 1)
-    if shares.max() > _GLITCH_SHARE:
+    if shares.max() > GLITCH_SHARE:
         return True
     # A switch is constant in its own class too, but has few other values.
     constant = np.ptp(rows[members], axis=0) == 0

@@ -141,6 +141,16 @@ def scale():
     show("Two columns", ["Rows", "s", "ns a row", "Entries", "Bytes", "betula, s"], lines)
 
 
+def far_groups():
+    lines = []
+    for count in (100_000, 1_000_000):
+        near, far = blobs(count, 2), blobs(count, 2)
+        far[::8, 0] = 4294967295
+        times = seconds(lambda x=near: ours().fit(x), lambda x=far: ours().fit(x), repeats=2)
+        lines.append([f"{count:,}", *(f"{took:.2f}" for took in times)])
+    show("With every eighth row far away, s", ["Rows", "Without", "With"], lines)
+
+
 def row_by_row():
     rows = list(blobs(100_000, 2)[:, None])
 
@@ -188,6 +198,7 @@ def main():
         print(f"\nNo data at {DATA}; set MOTEWISE_DATA to compare quality.")
     speed(sets)
     scale()
+    far_groups()
     row_by_row()
     command()
 

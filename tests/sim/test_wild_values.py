@@ -85,6 +85,7 @@ def test_wild(where, values):
         (FOR_HOURS, RNG.normal(58, 6, 60)),
         (FOR_HOURS, RNG.normal(600, 40, 60)),
         (SCATTERED, RNG.normal(80, 1, 90)),
+        (FOR_HOURS, np.full(60, 55.0)),
         (np.s_[3], RNG.normal(-80, 0.4, 600)),
         (np.s_[3], RNG.normal(900, 1, 600)),
         (np.s_[:2], RNG.normal(1e6, 1, (2, 600))),

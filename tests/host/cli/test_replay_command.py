@@ -40,16 +40,7 @@ def log(tmp_path):
 
 
 def test_a_line_per_row_a_summary_and_a_page(motewise, log, tmp_path):
-    done = motewise(
-        "replay",
-        log,
-        "--verdicts",
-        "out.csv",
-        "--report",
-        "out.html",
-        "--json",
-        "--range=temperature=-40:125",
-    )
+    done = motewise("replay", log, "--verdicts", "out.csv", "--report", "out.html", "--json")
     assert done.returncode == 0, done.stderr
     rows, lines = read(log), read(tmp_path / "out.csv")
     assert list(lines[0]) == [
