@@ -32,19 +32,19 @@ BOUNDS = [
 ]
 
 
-@pytest.mark.parametrize("indexed", [False, True])
-def test_kernels_at_their_bounds(micropython32, brief, indexed):
-    for bounds in [BOUNDS[1 + indexed]] if brief else BOUNDS:
-        check_bounds(micropython32, indexed, *bounds)
+@pytest.mark.parametrize("boundary", ["push", "query", "index"])
+def test_kernels_at_their_bounds(micropython32, brief, boundary):
+    for bounds in [BOUNDS[1 + (boundary == "index")]] if brief else BOUNDS:
+        check_bounds(micropython32, boundary, *bounds)
 
 
-def check_bounds(micropython32, indexed, dims, eps_squared, min_points, weight):
+def check_bounds(micropython32, boundary, dims, eps_squared, min_points, weight):
     """Corners of the largest space, the largest weights and the highest ids."""
     corners = np.random.default_rng(dims).choice([0, 1, TOP - 1, TOP], (98, dims))
     points = np.array(sorted(np.r_[corners, [[0] * dims, [TOP] * dims]].tolist()))
     rows = np.c_[points, NONE - 100 + np.arange(100), np.full(100, weight)].astype(np.int32)
     space = {"dims": dims, "side": TOP + 1, "eps_squared": eps_squared, "min_points": min_points}
-    plan = {"space": space, "peers": 9, "leavers": 2, "indexed": indexed, "seed": 1, "seal": True}
+    plan = {"space": space, "peers": 9, "leavers": 2, "boundary": boundary, "seed": 1, "seal": True}
     plan |= {"loss": 6000, "duplicate": 3000, "parents": list(range(-1, 8)), "deaths": []}
     tables = {"rows": array("i", rows.tobytes())}
     theirs, their_words = unix_port.run_plan("pens", plan, tables, 64, micropython32)

@@ -1,6 +1,6 @@
 """Joining clusters across cuts: expansion sets go up the tree of zones, and labels come down.
 
-    set     name, number of entries, entries
+    set     name, number of entries        the entries of all sets follow in a table of their own
     entry   point id (23 bits), level (6), present (1)
 
 A cluster's *present* coverage is its core points with a neighbour outside; such an entry's level
@@ -21,6 +21,7 @@ from collections.abc import Callable, Iterator
 from motewise.base.kernel import const, micropython, ptr32
 from motewise.pens.mail import Mail
 from motewise.pens.overlay import Overlay
+from motewise.pens.packing import pack
 from motewise.pens.space import NONE
 from motewise.pens.topics import LABELS, SETS, words
 
@@ -48,63 +49,66 @@ class Arbiter:
     `finish` makes the job that takes the labels for the peer's own zone.
     """
 
-    def __init__(
-        self, mail: Mail, overlay: Overlay, finish: Callable[[array[int]], Iterator[None]]
-    ) -> None:
+    def __init__(self, mail: Mail, overlay: Overlay, finish: Callable[..., Iterator[None]]) -> None:
         self._mail = mail
         self._overlay = overlay
         self._finish = finish
         self._senders = [0, 0]
-        self._halves: list[array[int] | None] = [None, None]
+        self._halves: list[tuple[array[int], ...] | None] = [None, None]
         self._fates = [words(), words()]  # for each set that came: its label, or _SENT_UP + place
         self._waiting = False  # for the labels of what it sent up
         mail.handlers[SETS] = self._on_sets
         mail.handlers[LABELS] = self._on_labels
 
-    def send_up(self, depth: int, message: array[int]) -> None:
+    def send_up(
+        self, depth: int, totals: array[int], sets: array[int], entries: array[int]
+    ) -> None:
         """Send the sets of our region of this depth to the arbiter above it."""
+        zone = self._overlay.zone
         if depth:
-            message[0] = self._overlay.zone.side(depth - 1)
-            self._mail.send(self._overlay.zone.arbiter(depth - 1), SETS, message)
+            totals[0] = zone.side(depth - 1)
+            tables = pack(sets, 2) + pack(entries, 1)
+            self._mail.send(zone.arbiter(depth - 1), SETS, totals, 0, tables)
         else:  # the whole space: all is finished
-            self._on_labels(self._mail.number, message[1:3])
+            self._on_labels(self._mail.number, totals[1:], words())
 
-    def _on_sets(self, sender: int, message: array[int]) -> None:
-        self._senders[message[0]] = sender
-        self._halves[message[0]] = message
+    def _on_sets(self, sender: int, *tables: array[int]) -> None:
+        side = tables[0][0]
+        self._senders[side] = sender
+        self._halves[side] = tables
         low, high = self._halves
         if low and high:
             self._halves = [None, None]
             self._mail.jobs.append(self._merge(low, high))
 
-    def _on_labels(self, _: int, message: array[int]) -> None:
+    def _on_labels(self, _: int, totals: array[int], found: array[int]) -> None:
         # An arbiter's zone lies below its cut, so its first labels are for it as an arbiter.
         if not self._waiting:
-            self._mail.jobs.append(self._finish(message))
+            self._mail.jobs.append(self._finish(totals, found))
             return
         self._waiting = False
         for sender, fates in zip(self._senders, self._fates):
-            labels = [fate if fate < _SENT_UP else message[2 + fate - _SENT_UP] for fate in fates]
-            self._mail.send(sender, LABELS, message[:2] + words(*labels))
+            labels = [fate if fate < _SENT_UP else found[fate - _SENT_UP] for fate in fates]
+            self._mail.send(sender, LABELS, totals, 0, pack(words(*labels), 1))
 
-    def _merge(self, low: array[int], high: array[int]) -> Iterator[None]:
+    def _merge(self, low: tuple[array[int], ...], high: tuple[array[int], ...]) -> Iterator[None]:
         level = self._overlay.zone.code().rfind("1")
         pause = 16 * self._overlay.space.stride  # sets in a step
 
         names: list[int] = []
         sets: list[array[int]] = []
         holders: dict[int, int] = {}  # a present point's id: its set
-        for half in (low, high):
+        for _, heads, all_entries in (low, high):
             low_sets = len(sets)
-            at = 3
-            while at < len(half):
-                end = at + 2 + max(0, half[at + 1])
-                entries = half[at + 2 : end]
+            at = 0
+            for head in range(0, len(heads), 2):
+                end = at + heads[head + 1]
+                entries = all_entries[at:end]
                 member = len(sets)
                 for word in entries:
                     if word & 1:
                         holders[word >> _ID_SHIFT] = member
-                names.append(half[at])
+                names.append(heads[head])
                 sets.append(entries)
                 at = end
                 if not len(sets) % pause:
@@ -131,12 +135,14 @@ class Arbiter:
             if not (member + 1) % pause:
                 yield
 
-        message = words(0, low[1] + high[1], low[2] + high[2])
+        heads = words()
+        entries = words()
         for place, root in enumerate(sorted(kept)):
-            message.extend(words(names[root], len(kept[root]), *sorted(kept[root])))
+            heads.extend(words(names[root], len(kept[root])))
+            entries.extend(words(*sorted(kept[root])))
             names[root] = _SENT_UP + place
         fates = [names[root_of(parents, member)] for member in range(len(sets))]
-        message[1] += len({fate for fate in fates if fate < NONE})
+        finished = low[0][1] + high[0][1] + len({fate for fate in fates if fate < NONE})
         self._fates = [words(*fates[:low_sets]), words(*fates[low_sets:])]
         self._waiting = True
-        self.send_up(level, message)
+        self.send_up(level, words(0, finished, low[0][2] + high[0][2]), heads, entries)

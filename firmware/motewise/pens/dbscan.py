@@ -17,11 +17,11 @@ from __future__ import annotations
 from array import array
 from collections.abc import Callable, Iterator
 
-from motewise.base.kernel import const, micropython, ptr32
+from motewise.base.kernel import const, micropython, ptr32, routine
 from motewise.pens.assembly import entry, root_of
 from motewise.pens.index import BONDS, DEPTH, HITS, NEAR, NEAR_COUNT, STARTS, Index, visit, within
 from motewise.pens.space import DIMS, ID, MIN_POINTS, NONE, WEIGHT, WIDTH, Space
-from motewise.pens.topics import length, words, zeros
+from motewise.pens.topics import words, zeros
 from motewise.pens.zone import Zone
 
 _MIXED = const(NONE + 1)
@@ -110,20 +110,17 @@ def _link_cores(tree: object, rows: object, parents: object, first: int, end: in
     return 0
 
 
-@micropython.viper
-def _name_roots(rows: object, width: int, parents: object, labels: object) -> int:
+@routine
+def _name_roots(rows: array[int], width: int, parents: array[int], labels: array[int]) -> int:
     """Label each root with its id and point every core row at its root. Counts the roots."""
-    row = ptr32(rows)
-    parent = ptr32(parents)
-    label = ptr32(labels)
     roots = 0
-    for point in range(int(length(labels))):
-        label[point] = NONE
-        if parent[point] == point:
-            label[point] = row[(point + 1) * width + ID]
+    for point in range(len(labels)):
+        labels[point] = NONE
+        if parents[point] == point:
+            labels[point] = rows[(point + 1) * width + ID]
             roots += 1
-        elif parent[point] != NONE:
-            parent[point] = int(root_of(parents, point))
+        elif parents[point] != NONE:
+            parents[point] = root_of(parents, point)
     return roots
 
 
@@ -224,7 +221,7 @@ def _label(
 
 
 class Clustering:
-    """Run `cluster`, send `sets` up, and run `finish` with the labels that come back.
+    """Run `cluster`, send `sets` and `entries` up, and run `finish` with the labels that come back.
 
     Then row i of `rows` has `labels[i]`. It is ours if `levels[i]` is the zone's depth, and core
     if `parents[i]` is not NONE.
@@ -233,6 +230,7 @@ class Clustering:
     def __init__(self, space: Space, zone: Zone, rows: array[int]) -> None:
         self.rows = rows
         self.sets = words()
+        self.entries = words()
         self.finished = 0  # clusters that nothing outside can add a core point to
         self._width = space.width
         self._zone = zone
@@ -302,4 +300,5 @@ class Clustering:
 
     def _add_set(self, row: int, entries: array[int]) -> None:
         self._open.append(row)
-        self.sets.extend(words(self.labels[row], len(entries)) + entries)
+        self.sets.extend(words(self.labels[row], len(entries)))
+        self.entries.extend(entries)

@@ -32,6 +32,7 @@ from motewise.wire.routes import TreeRoutes
 from motewise.wire.station import Station
 
 MAX_MOTES = const(256)
+_VERSION = const(2)  # of the messages
 _ENTRY_BITS = const(9)  # an id is its mote's number, and then its place among that mote's entries
 _ROOM_PER_POINT = const(64)  # bytes of messages that may wait, for each point that may be held
 
@@ -84,9 +85,9 @@ class FleetPens:
         self._epoch = epoch_number(self._epochs.current)
         self._unfinished = True
         self.peer = None
-        # Motes with other settings get another tag, and so stay out of each other's runs.
+        # Motes with other settings or messages get another tag, and stay out of each other's runs.
         settings = self._settings
-        shared = self._epochs.current + bytes(words(settings.min_points, *settings.eps))
+        shared = self._epochs.current + bytes(words(_VERSION, settings.min_points, *settings.eps))
         room = _ROOM_PER_POINT * settings.max_points
         self.post = Post(crc32(shared).to_bytes(4, "big"), station.send, _RETRY_MS, room)
         self._routes = TreeRoutes(self.post, self._epochs.parent, MAX_MOTES)
@@ -217,7 +218,10 @@ class FleetPens:
         batch = self._asked[: peer.overlay.batch]
         self._asked = self._asked[len(batch) :]
         peer.post.hold(-4 * len(batch))
-        ours = peer.overlay.route(ASK, batch)
+        piles: dict[int, array[int]] = {}
+        ours = peer.overlay.route(batch, piles)
+        for hop in sorted(piles):
+            peer.mail.send(hop, ASK, piles[hop], width)
         found = peer.clustering
         answers: dict[int, list[int]] = {}
         for at in range(0, len(ours), width):
@@ -225,7 +229,7 @@ class FleetPens:
             asker = ours[at + width - 2] >> _ENTRY_BITS
             answers.setdefault(asker, []).extend((label, ours[at + width - 1]))
         for asker in sorted(answers):
-            peer.mail.send(asker, TOLD, words(*answers[asker]))
+            peer.mail.send(asker, TOLD, words(*answers[asker]), 2)
 
     def _on_told(self, _: int, message: array[int]) -> None:
         for at in range(0, len(message), 2):

@@ -14,7 +14,7 @@ from __future__ import annotations
 from array import array
 from collections.abc import Iterator
 
-from motewise.base.kernel import const, micropython, ptr32
+from motewise.base.kernel import const, micropython, ptr32, routine, unrolled
 from motewise.pens.space import DIMS, FINE_BITS, WIDTH, Space, bound, box_gap, partition
 from motewise.pens.topics import words, zeros
 
@@ -36,9 +36,8 @@ HITS = const(17)  # the rows that `within` found last
 NEAR = const(HITS + _LEAF_ROWS)  # the leaves that `visit` found last
 
 
-@micropython.viper
-def _build(tree: object, rows: object, first: int, end: int) -> int:
-    index = ptr32(tree)
+@routine
+def _build(index: array[int], rows: array[int], first: int, end: int) -> int:
     leaves = index[_LEAVES]
     for node in range(first, end):
         leftmost = node
@@ -49,12 +48,13 @@ def _build(tree: object, rows: object, first: int, end: int) -> int:
         start = index[STARTS] + leftmost - leaves
         low = index[start]
         high = index[start + span]
-        axis = int(bound(tree, rows, low, high, tree, index[_BOXES] + 2 * index[DIMS] * node))
+        axis = bound(index, rows, low, high, index, index[_BOXES] + 2 * index[DIMS] * node)
         if span > 1:
             partition(rows, low, index[start + (span >> 1)], high, index[WIDTH], axis)
     return 0
 
 
+@unrolled
 @micropython.viper
 def visit(tree: object, leaf: int) -> int:
     """List in NEAR the leaves that may hold neighbours of this leaf's rows, itself first."""
@@ -101,6 +101,7 @@ def _within_exactly(tree: object, rows: object, here: int, there: int) -> int:
     return int((high << FINE_BITS) + middle <= (0 - low) >> FINE_BITS)
 
 
+@unrolled
 @micropython.viper
 def within(tree: object, rows: object, point: int, leaf: int) -> int:
     """List in HITS the rows of one leaf that are within eps of row `point`, and count them."""
@@ -152,7 +153,7 @@ class Index:
             + _long(exact >> 2 * FINE_BITS)
             + words(exact >> FINE_BITS & _FINE_MASK, exact & _FINE_MASK)
             + zeros(starts - NEAR_COUNT)
-            + words(*[self.start(leaf) for leaf in range(leaves + 1)])
+            + words(*[leaf * count // leaves for leaf in range(leaves + 1)])
             + zeros(leaves + 4 * space.dims * leaves)
         )
         self._stride = space.stride

@@ -13,7 +13,7 @@ from array import array
 from motewise.pens.mail import Mail
 from motewise.pens.overlay import Overlay
 from motewise.pens.polls import Polls
-from motewise.pens.topics import MERGE, MOVED, SEEK, VACANT, WELCOME, join_parts, split_parts, words
+from motewise.pens.topics import MERGE, MOVED, SEEK, VACANT, WELCOME, words
 
 
 class Leaving:
@@ -40,12 +40,12 @@ class Leaving:
 
     def _hand_over(self, to: int, topic: int, head: array[int]) -> None:
         overlay = self._overlay
-        self._mail.send(to, topic, join_parts(head, overlay.entries(), overlay.own, overlay.halo))
+        overlay.hand_over(to, topic, head, overlay.entries(), overlay.own, overlay.halo)
         overlay.own = words()
         overlay.halo = words()
 
-    def _on_merge(self, mover: int, message: array[int]) -> None:
-        (leaver,), entries, own, halo = split_parts(message)
+    def _on_merge(self, mover: int, *tables: array[int]) -> None:
+        (leaver,), entries, own, halo = tables
         overlay = self._overlay
         space = overlay.space
         unknown = space.sift(halo, overlay.zone.box, space.reach)[1]

@@ -11,36 +11,33 @@ the message to each nearby buddy below the level at which it came in.
 owner, or a fuller neighbour, cuts at the median of what it holds. Joins may overlap with each
 other and with publishing.
 
-The *halo* is the points within eps outside the zone. It comes from a region query once all is
-published or, with `indexed`, from copies that each point's owner spreads as it arrives.
+**Publishing:** a message's headers weigh as much as a dozen rows, so rows wait for company. A peer
+sends one pile at a time, that for the highest cut first, and what comes in meanwhile joins the
+others. Peers thus keep roughly in step, and each sends about one message for each cut.
+
+The *halo* is the points within eps outside the zone. Once all is published, each peer pushes
+copies of its points towards the zones that they are near. boundaries.py has two other ways.
 """
 
 from __future__ import annotations
 
 from array import array
+from collections.abc import Iterator
 
 from motewise.base.kernel import const
 from motewise.base.rng import Rng
 from motewise.pens.mail import Mail
+from motewise.pens.packing import pack
 from motewise.pens.space import Space
-from motewise.pens.topics import (
-    HALO,
-    INDEX,
-    JOIN,
-    OFFER,
-    PUBLISH,
-    QUERY,
-    SPLIT,
-    WELCOME,
-    join_parts,
-    split_parts,
-    words,
-)
-from motewise.pens.zone import MAX_DEPTH, Zone
+from motewise.pens.topics import COPIES, JOIN, OFFER, PUBLISH, SPLIT, WELCOME, words
+from motewise.pens.zone import CUT_WORDS, MAX_DEPTH, Zone
 from motewise.wire.post import Failure
 
 MAX_NEIGHBOURS = const(32)  # past it, further ones are reached through the shortcuts
 _ABUTTING = const(1)
+_FEW_ROWS = const(64)  # about two frames: up to here, headers cost more than a further hop
+_SHARERS = const(8)  # joiners whose few rows start out from one peer
+_MOST_PILED = const(256)  # rows
 
 # A neighbour entry
 _PEER = const(0)
@@ -51,16 +48,14 @@ _BOX = const(2)
 class Overlay:
     zone: Zone
 
-    def __init__(
-        self, space: Space, mail: Mail, rng: Rng, points: array[int], indexed: bool
-    ) -> None:
+    def __init__(self, space: Space, mail: Mail, rng: Rng, points: array[int]) -> None:
         self.joined = False
         self.own = words()
         self.halo = words()
-        self.transit = words()  # gathered, so that many points share a message
+        self.transit = words()  # rows that are yet to be routed
+        self.piles: dict[int, array[int]] = {}  # routed rows that wait for company, by next hop
         self.batch = 32 * space.stride * space.width  # words routed in a step
         self.neighbours: list[array[int]] = []
-        self.indexed = indexed
         self.space = space
         self._mail = mail
         self._rng = rng
@@ -71,21 +66,22 @@ class Overlay:
         mail.handlers[OFFER] = self._on_offer
         mail.handlers[SPLIT] = self._on_split
         mail.handlers[PUBLISH] = self._on_publish
-        mail.handlers[INDEX] = self._on_index
-        mail.handlers[QUERY] = self._on_query
-        mail.handlers[HALO] = self._on_halo
+        mail.handlers[COPIES] = self._on_copies
 
     # Joining
 
     def found(self) -> None:
         """Be the first peer, with the whole space."""
-        self._on_welcome(0, join_parts(words(), words(), words(), words()))
+        self._on_welcome(0, words(), words(), words(), words())
 
     def join(self, sponsor: int) -> None:
         width = self.space.width
         at = self._rng.below(len(self._unpublished) // width) * width
         target = self._unpublished[at : at + self.space.dims] or self._anywhere()
         self._mail.send(sponsor, JOIN, target + words(self._mail.number))
+        if 0 < len(self._unpublished) <= min(_FEW_ROWS, self.space.capacity // _SHARERS) * width:
+            self._mail.send(sponsor // _SHARERS, PUBLISH, self._unpublished, width)
+            self._unpublished = words()
 
     def _anywhere(self) -> array[int]:
         return words(*[self._rng.below(self.space.side) for _ in range(self.space.dims)])
@@ -97,7 +93,7 @@ class Overlay:
         if hop == me:
             self._offer(request)
         else:
-            self._mail.send(hop, JOIN, request + words(self.zone.levels(request, 1)[0], me))
+            self._mail.send(hop, JOIN, request + words(self.zone.level_of(request), me))
 
     def _offer(self, request: array[int]) -> None:
         """A neighbour that has been cut fewer times may well need the joiner more."""
@@ -135,7 +131,7 @@ class Overlay:
         theirs = Zone(space, zone.cuts)
         theirs.descend(cut[0], cut[1], 1, joiner, me)
         # The request's route gives fresh shortcuts. Inherited ones would crowd a few peers.
-        shared_levels = zone.levels(request, 1)[0]
+        shared_levels = zone.level_of(request)
         for at in range(space.dims + 1, len(request), 2):
             if request[at] < shared_levels:
                 theirs.set_shortcut(request[at], request[at + 1])
@@ -147,22 +143,27 @@ class Overlay:
         me = self._mail.number
         our_entry = words(me, theirs.depth) + theirs.buddy(zone.depth)
         their_entry = words(joiner, theirs.depth) + theirs.box
-        self._spread(SPLIT, words(0) + zone.box + our_entry + their_entry, _ABUTTING)
+        news = words(me, joiner, theirs.depth, *cut)
+        self._spread(SPLIT, words(0) + zone.box + news, _ABUTTING)
         zone.descend(cut[0], cut[1], 0, joiner, joiner)
 
         given, self.own = space.sift(self.own, theirs.box, 0)
-        their_halo = words()
-        if self.indexed:
-            their_halo = space.sift(self.halo + self.own, theirs.box, space.reach)[0]
-            self.halo = space.sift(self.halo + given, zone.box, space.reach)[0]
+        their_halo = self._split_halo(theirs.box, given)
         entries = self.entries()
-        self._mail.send(
-            joiner, WELCOME, join_parts(theirs.cuts, entries + our_entry, given, their_halo)
-        )
+        self.hand_over(joiner, WELCOME, theirs.cuts, entries + our_entry, given, their_halo)
         self.replace_neighbours(entries + their_entry)
 
-    def _on_welcome(self, _: int, message: array[int]) -> None:
-        cuts, entries, self.own, self.halo = split_parts(message)
+    def _split_halo(self, their_box: array[int], given: array[int]) -> array[int]:
+        return words()  # there is none yet
+
+    def hand_over(self, to: int, topic: int, head: array[int], *tables: array[int]) -> None:
+        """Send a head, which may be cuts, and then neighbour entries, own rows and halo rows."""
+        width = self.space.width
+        more = b"".join(map(pack, tables, (_BOX + 2 * self.space.dims, width, width)))
+        self._mail.send(to, topic, head, CUT_WORDS, more)
+
+    def _on_welcome(self, _: int, *tables: array[int]) -> None:
+        cuts, entries, self.own, self.halo = tables
         self.zone = Zone(self.space, cuts)
         self.replace_neighbours(entries)
         self.transit.extend(self._unpublished)
@@ -212,11 +213,13 @@ class Overlay:
             else:
                 self.neighbours = (apart + [entry])[:MAX_NEIGHBOURS]
                 # What is spread across this cut is mostly meant for the zones next to ours.
-                zone.set_shortcut(zone.levels(entry[_BOX:], 1)[0], entry[_PEER])
+                zone.set_shortcut(zone.level_of(entry[_BOX:]), entry[_PEER])
 
     def _on_split(self, _: int, message: array[int]) -> None:
         self._spread(SPLIT, message, _ABUTTING)
-        self._learn(message[1 + len(self.zone.box) :])
+        keeper, joiner, depth, axis, position = message[-5:]
+        low, high = self.space.halves(message[1:-5], axis, position)
+        self._learn(words(keeper, depth) + low + words(joiner, depth) + high)
 
     # Routing
 
@@ -232,17 +235,13 @@ class Overlay:
             self._table = peers, boxes + zone.buddies
         return self._table
 
-    def route(self, topic: int, rows: array[int]) -> array[int]:
-        """Send each row one hop towards its owner, and return those that are ours."""
+    def route(self, rows: array[int], piles: dict[int, array[int]]) -> array[int]:
+        """Add each row to the pile for its next hop, and return those that are ours."""
         peers, boxes = self._routes()
-        piles: dict[int, array[int]] = {}
         for index, pile in self.space.deal(rows, boxes):
             hop = peers[index]
             piles[hop] = piles[hop] + pile if hop in piles else pile
-        ours = piles.pop(self._mail.number, words())
-        for hop in sorted(piles):
-            self._mail.send(hop, topic, piles[hop])
-        return ours
+        return piles.pop(self._mail.number, words())
 
     def _spread(self, topic: int, message: array[int], reach: int) -> None:
         """Pass on a message that starts with a level and a box."""
@@ -259,42 +258,44 @@ class Overlay:
         """Route the next batch of the points in transit."""
         batch = self.transit[: self.batch]
         self.transit = self.transit[self.batch :]
-        ours = self.route(PUBLISH, batch)
+        ours = self.route(batch, self.piles)
         if ours:
-            self.space.add(self.own, ours)
-            self.check_room()
-            if self.indexed:
-                self._copy(0, ours)
+            self._keep(ours)
+        most = min(self.batch, _MOST_PILED * self.space.width)
+        while sum(map(len, self.piles.values())) > most:
+            self.send_pile()
+
+    def send_pile(self) -> None:
+        piles = self.piles
+        hop = min([(self.zone.level_of(piles[hop]), -len(piles[hop]), hop) for hop in piles])[2]
+        self._mail.send(hop, PUBLISH, piles.pop(hop), self.space.width)
+
+    def _keep(self, rows: array[int]) -> None:
+        self.space.add(self.own, rows)
+        self.check_room()
 
     def check_room(self) -> None:
         space = self.space
         if len(self.own) + len(self.halo) > space.capacity * space.width:
             raise Failure("its zone and its boundary have more than %d points" % space.capacity)
 
-    def _copy(self, first_level: int, rows: array[int]) -> None:
+    # The halo
+
+    def exchange_halos(self) -> None:
+        if self.own:
+            self._mail.jobs.append(self._copy(0, self.own))
+
+    def _copy(self, first_level: int, rows: array[int]) -> Iterator[None]:
         space = self.space
         zone = self.zone
         for level in zone.levels_near(first_level, space.around(rows), space.reach):
-            near = space.sift(rows, zone.buddy(level), space.reach)[0]
+            near = space.select(rows, zone.buddy(level), space.reach)
             if near:
-                self._mail.send(zone.shortcut(level), INDEX, words(level + 1) + near)
+                copies = pack(near, space.width)
+                self._mail.send(zone.shortcut(level), COPIES, words(level + 1), 0, copies)
+            yield
 
-    def _on_index(self, _: int, message: array[int]) -> None:
-        rows = message[1:]
-        self._copy(message[0], rows)
-        self.space.add(self.halo, self.space.sift(rows, self.zone.box, self.space.reach)[0])
-        self.check_room()
-
-    def query(self) -> None:
-        self._spread(QUERY, words(0) + self.zone.box + words(self._mail.number), self.space.reach)
-
-    def _on_query(self, _: int, message: array[int]) -> None:
-        space = self.space
-        self._spread(QUERY, message, space.reach)
-        near = space.sift(self.own, message[1:], space.reach)[0]
-        if near:
-            self._mail.send(message[1 + 2 * space.dims], HALO, near)
-
-    def _on_halo(self, _: int, rows: array[int]) -> None:
-        self.halo.extend(rows)  # its owner has folded them
+    def _on_copies(self, _: int, level: array[int], rows: array[int]) -> None:
+        self._mail.jobs.append(self._copy(level[0], rows))
+        self.halo.extend(self.space.select(rows, self.zone.box, self.space.reach))
         self.check_room()

@@ -17,9 +17,9 @@ from motewise.pens.assembly import Arbiter
 from motewise.pens.dbscan import Clustering
 from motewise.pens.mail import Mail
 from motewise.pens.overlay import Overlay
-from motewise.pens.polls import CLUSTERING, GROWING, LEAVING, QUERYING, Polls
+from motewise.pens.polls import CLUSTERING, EXCHANGING, GROWING, LEAVING, Polls
 from motewise.pens.space import Space
-from motewise.pens.topics import WELCOME, words
+from motewise.pens.topics import TOPIC_MASK, WELCOME, words
 from motewise.wire.post import Post
 
 
@@ -37,7 +37,7 @@ class Peer:
         count: int,
         points: array[int],
         seed: int,
-        indexed: bool = False,
+        boundary: str = "push",
         leavers: int = 0,
     ) -> None:
         self.number = post.routes.number
@@ -45,8 +45,13 @@ class Peer:
         self.clusters = self.points = 0
         self.post = post
         self.mail = mail = Mail(post)
-        self.overlay = Overlay(space, mail, Rng(seed), points, indexed)
-        self.polls = Polls(mail, count, leavers, indexed, self._begin)
+        kind = Overlay
+        if boundary != "push":
+            from motewise.pens.boundaries import OVERLAYS
+
+            kind = OVERLAYS[boundary]
+        self.overlay = kind(space, mail, Rng(seed), points)
+        self.polls = Polls(mail, count, leavers, boundary == "index", self._begin)
         self._early: list[tuple[int, int, bytes]] = []  # came before our zone did
         self._arbiter = Arbiter(mail, self.overlay, self._finish)
         if leavers:
@@ -69,14 +74,18 @@ class Peer:
             self._handle(*self.post.take())
         elif overlay.transit:
             overlay.publish()
-        elif self.polls.awaited == 0 and overlay.joined and not self.post.queued:
+        elif self.post.queued:
+            return False
+        elif overlay.piles:
+            overlay.send_pile()
+        elif self.polls.awaited == 0 and overlay.joined:
             self.polls.answer()
         else:
             return False
         return True
 
     def _handle(self, source: int, topic: int, message: bytes) -> None:
-        if topic > WELCOME and not self.overlay.joined:
+        if topic & TOPIC_MASK > WELCOME and not self.overlay.joined:
             self.post.hold(len(message))
             self._early.append((source, topic, message))
         else:
@@ -94,8 +103,8 @@ class Peer:
                 overlay.found()
         elif stage == LEAVING and self.number == self.polls.members - 1:
             self._leaving.leave()
-        elif stage == QUERYING:
-            overlay.query()
+        elif stage == EXCHANGING:
+            overlay.exchange_halos()
         elif stage == CLUSTERING:
             self.mail.jobs.append(self._cluster())
 
@@ -109,11 +118,10 @@ class Peer:
         self.clustering = clustering = Clustering(overlay.space, overlay.zone, rows)
         yield from clustering.cluster()
         totals = words(0, clustering.finished, count)
-        self._arbiter.send_up(overlay.zone.depth, totals + clustering.sets)
-        clustering.sets = words()
+        self._arbiter.send_up(overlay.zone.depth, totals, clustering.sets, clustering.entries)
+        clustering.sets = clustering.entries = words()
 
-    def _finish(self, message: array[int]) -> Iterator[None]:
-        yield from self.clustering.finish(message[2:])
-        self.clusters = message[0]
-        self.points = message[1]
+    def _finish(self, totals: array[int], labels: array[int]) -> Iterator[None]:
+        yield from self.clustering.finish(labels)
+        self.clusters, self.points = totals
         self.done = True

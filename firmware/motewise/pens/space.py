@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from array import array
 
-from motewise.base.kernel import const, micropython, ptr32
+from motewise.base.kernel import const, micropython, ptr32, routine
 from motewise.pens.topics import length, words, zeros
 
 NONE = const(0x7FFFFF)  # above every id; as a label, noise
@@ -86,12 +86,13 @@ def _group(rows: object, width: int, keys: object, ends: object, out: object) ->
     return 0
 
 
-@micropython.viper
-def _near(boxes: object, first: int, box: object, dims: int, reach: int, out: object) -> int:
-    found = ptr32(out)
+@routine
+def _near(
+    boxes: array[int], first: int, box: array[int], dims: int, reach: int, found: array[int]
+) -> int:
     count = 0
-    for index in range(first, int(length(out))):
-        if int(box_gap(box, 0, dims, boxes, 2 * dims * index, dims)) <= reach:
+    for index in range(first, len(found)):
+        if box_gap(box, 0, dims, boxes, 2 * dims * index, dims) <= reach:
             found[count] = index
             count += 1
     return count
@@ -202,6 +203,13 @@ class Space:
     def gap(self, these: array[int], here: int, those: array[int], there: int) -> int:
         return box_gap(these, here, here + self.dims, those, there, self.dims)
 
+    def halves(self, box: array[int], axis: int, position: int) -> tuple[array[int], array[int]]:
+        low = box[:]
+        high = box[:]
+        low[self.dims + axis] = position - 1
+        high[axis] = position
+        return low, high
+
     def locate(self, rows: array[int], count: int, boxes: array[int]) -> array[int]:
         """For each of `count` rows, the index of the first box that holds it."""
         found = zeros(count)
@@ -228,6 +236,9 @@ class Space:
         _locate(self.shape, rows, box, 1, reach, keys)
         grouped, ends = self._grouped(rows, keys, 2)
         return grouped[: ends[0]], grouped[ends[0] :]
+
+    def select(self, rows: array[int], box: array[int], reach: int) -> array[int]:
+        return self.sift(rows, box, reach)[0]
 
     def near(
         self, boxes: array[int], first: int, end: int, box: array[int], reach: int

@@ -1,7 +1,7 @@
-"""What peers say to each other. A message is a topic and an array of little-endian words.
+"""What peers say to each other. A message is a topic and some tables of words (packing.py).
 
-A *box* is its lowest and its highest corner; *rows* are points (space.py); *parts* are arrays,
-each after its length; `level` says that the cuts above it have been seen to already.
+Semicolons part the tables below. A *box* is its lowest and its highest corner; *rows* are points
+(space.py); `level` says that the cuts above it have been seen to already.
 """
 
 from __future__ import annotations
@@ -11,24 +11,28 @@ from collections.abc import Callable
 
 from motewise.base.kernel import const
 
+TOPIC_BITS = const(5)
+TOPIC_MASK = const(31)
+
 # polls.py
-POLL = const(1)  # stage, members
-TALLY = const(2)  # messages sent, messages received
+POLL = const(1)  # stage, members, the poll's number
+TALLY = const(2)  # how far the messages sent and received differ, whether more were received
 # overlay.py
-WELCOME = const(3)  # parts: cuts, neighbours, own rows, halo rows
+WELCOME = const(3)  # cuts; neighbours; own rows; halo rows
 JOIN = const(4)  # point, joiner, (level, peer) for each hop so far
-OFFER = const(5)  # the sender's load, whether it is being sent back; then as JOIN
-SPLIT = const(6)  # level, box before, two neighbour entries
+OFFER = const(5)  # the sender's load, whether it is being sent back, then as JOIN
+SPLIT = const(6)  # level, box before, its peer, joiner, their depth, axis, position
 PUBLISH = const(7)  # rows
-INDEX = const(8)  # level, rows
+COPIES = const(8)  # level; rows
+# boundaries.py
 QUERY = const(9)  # level, box, asker
 HALO = const(10)  # rows
 # assembly.py
-SETS = const(11)  # side, clusters finished, points, expansion sets
-LABELS = const(12)  # clusters, points, a label for each set that was sent up
+SETS = const(11)  # side, clusters finished, points; expansion sets; their entries
+LABELS = const(12)  # clusters, points; a label for each set that was sent up
 # leaving.py
 SEEK = const(13)  # leaver, the sender's depth
-MERGE = const(14)  # parts: leaver, neighbours, own rows, halo rows
+MERGE = const(14)  # leaver; neighbours; own rows; halo rows
 VACANT = const(15)  # leaver, mover, the merged zone as a neighbour entry
 MOVED = const(16)  # the same
 # fleet.py
@@ -44,21 +48,3 @@ def words(*values: int) -> array[int]:
 
 def zeros(count: int) -> array[int]:
     return array("i", bytes(4 * count))
-
-
-def join_parts(*parts: array[int]) -> array[int]:
-    message = words()
-    for part in parts:
-        message.append(len(part))
-        message.extend(part)
-    return message
-
-
-def split_parts(message: array[int]) -> list[array[int]]:
-    parts = []
-    at = 0
-    while at < len(message):
-        end = at + 1 + max(0, message[at])
-        parts.append(message[at + 1 : end])
-        at = end
-    return parts

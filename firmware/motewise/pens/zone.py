@@ -21,7 +21,7 @@ MAX_DEPTH = const(63)
 _SIDE = const(2)
 _ARBITER = const(3)
 _SHORTCUT = const(4)
-_CUT_WORDS = const(5)
+CUT_WORDS = const(5)
 
 
 class Zone:
@@ -31,21 +31,18 @@ class Zone:
         self.box = words(*([0] * space.dims + [space.side - 1] * space.dims))
         self.buddies = words()  # a box for each level
         self._space = space
-        for at in range(0, len(cuts), _CUT_WORDS):
-            self.descend(*cuts[at : at + _CUT_WORDS])
+        for at in range(0, len(cuts), CUT_WORDS):
+            self.descend(*cuts[at : at + CUT_WORDS])
 
     def descend(self, axis: int, position: int, side: int, arbiter: int, shortcut: int) -> None:
-        low = self.box[:]
-        high = self.box[:]
-        low[self._space.dims + axis] = position - 1
-        high[axis] = position
+        low, high = self._space.halves(self.box, axis, position)
         self.box = high if side else low
         self.buddies.extend(low if side else high)
         self.cuts.extend(words(axis, position, side, arbiter, shortcut))
         self.depth += 1
 
     def parent(self) -> Zone:
-        return Zone(self._space, self.cuts[: len(self.cuts) - _CUT_WORDS])
+        return Zone(self._space, self.cuts[: len(self.cuts) - CUT_WORDS])
 
     def middle(self) -> tuple[int, int] | None:
         """(axis, position) that halves the longest side; None if the zone is a single place."""
@@ -65,23 +62,26 @@ class Zone:
         """For each row, the level of the buddy that holds it; `depth` for those in the zone."""
         return self._space.locate(rows, count, self.buddies + self.box)
 
+    def level_of(self, point: array[int]) -> int:
+        return self.levels(point, 1)[0]
+
     def levels_near(self, first: int, box: array[int], reach: int) -> array[int]:
         return self._space.near(self.buddies, first, self.depth, box, reach)
 
     def side(self, level: int) -> int:
-        return self.cuts[level * _CUT_WORDS + _SIDE]
+        return self.cuts[level * CUT_WORDS + _SIDE]
 
     def arbiter(self, level: int) -> int:
-        return self.cuts[level * _CUT_WORDS + _ARBITER]
+        return self.cuts[level * CUT_WORDS + _ARBITER]
 
     def shortcut(self, level: int) -> int:
-        return self.cuts[level * _CUT_WORDS + _SHORTCUT]
+        return self.cuts[level * CUT_WORDS + _SHORTCUT]
 
     def set_shortcut(self, level: int, peer: int) -> None:
-        self.cuts[level * _CUT_WORDS + _SHORTCUT] = peer
+        self.cuts[level * CUT_WORDS + _SHORTCUT] = peer
 
     def rename(self, old: int, new: int) -> None:
-        for at in range(0, len(self.cuts), _CUT_WORDS):
+        for at in range(0, len(self.cuts), CUT_WORDS):
             for field in (_ARBITER, _SHORTCUT):
                 if self.cuts[at + field] == old:
                     self.cuts[at + field] = new

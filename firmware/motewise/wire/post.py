@@ -1,11 +1,15 @@
 """Messages of any length between numbered peers: exactly once and in order, over lossy hops.
 
     data   kind, run tag[4], sequence number[4], fragments
-    ack    kind, run tag[4], next number expected[4], how many more may follow
+    ack    kind, run tag[4], next number expected[4], how many more may follow,
+           and then perhaps a sequence number[4] and fragments that go the same way
 
 Each hop is a go-back-N channel. A relay passes fragments on as they come, and gives no more
 credit while the queue that they joined is long. Routes in a tree never turn back, so the waits
 cannot form a circle. Numbers never wrap and the tag names the run: a replayed frame is a duplicate.
+
+An ack alone weighs as much as most messages, so it waits for half of the retry time: for more to
+acknowledge, or for a frame that it can share. A full window or a stray number is answered at once.
 """
 
 from __future__ import annotations
@@ -16,6 +20,7 @@ from typing import Protocol
 
 from motewise.base.kernel import const
 from motewise.wire.fragments import FRAGMENT_HEADER, ROOM, Joiner, cut, destination, unbundle
+from motewise.wire.frames import MAX_MESSAGE
 from motewise.wire.kinds import POST, POST_ACK
 
 
@@ -28,10 +33,15 @@ class Routes(Protocol):
 
 DATA_HEADER = const(9)
 ACK_BYTES = const(10)
+BOTH_HEADER = const(14)
+WINDOW = const(4)  # what a Pico W's receive queue holds
 NOTE = const(0)  # the topic of a message to a radio neighbour, which needs no number
 _NEIGHBOUR = const(0xFFFF)
 
-_WINDOW = const(4)  # what a Pico W's receive queue holds
+# When an ack is due, if not a time
+_NEVER = const(-1)
+_SOON = const(-2)  # the next flush sets the time
+
 _LONG_QUEUE = const(8)
 _SLOWEST = const(8)  # the wait before a retry doubles with every second try, up to this many
 _PATIENCE = const(80)  # unanswered tries before a neighbour counts as dead
@@ -50,12 +60,12 @@ class _Channel:
         self.first = 0  # the sequence number of queue[0]
         self.unsent = 0  # ... of the first that is not in flight
         self.never_sent = 0  # ... of the first that may still be added to
-        self.limit = _WINDOW  # ... of the first without credit
+        self.limit = WINDOW  # ... of the first without credit
         self.tries = self.due = 0
         # Inwards
         self.expected = 0
-        self.allowed = _WINDOW
-        self.owes_ack = False
+        self.allowed = WINDOW
+        self.ack_due = _NEVER
         self.waits_for: _Channel | None = None
 
 
@@ -103,16 +113,25 @@ class Post:
         if message[1:5] != self._tag or len(message) < ACK_BYTES:
             return
         number = unpack_from("<I", message, 5)[0]
+        at = DATA_HEADER
         if message[0] == POST_ACK:
             if address in self._channels:
                 self._on_ack(self._channels[address], number, message[9])
+            at = BOTH_HEADER
+            if len(message) <= at:
+                return
+            number = unpack_from("<I", message, ACK_BYTES)[0]
+        channel = self._wake(address)
+        if number == channel.expected < channel.allowed:
+            channel.expected += 1
+            if channel.expected == channel.allowed:
+                channel.ack_due = 0
+            elif channel.ack_due == _NEVER:
+                channel.ack_due = _SOON
+            for fragment in unbundle(message, at):
+                self._accept(channel, fragment)
         else:
-            channel = self._wake(address)
-            channel.owes_ack = True
-            if number == channel.expected < channel.allowed:
-                channel.expected += 1
-                for fragment in unbundle(message, DATA_HEADER):
-                    self._accept(channel, fragment)
+            channel.ack_due = 0
 
     def flush(self, now: int, budget: int) -> int:
         """Transmit up to `budget` frames. Returns when to flush again, or -1 for no need."""
@@ -123,13 +142,22 @@ class Post:
             if budget <= 0:
                 skipped.append(channel)
                 continue
-            if channel.owes_ack or channel.waits_for:
-                budget -= self._acknowledge(channel)
+            if channel.waits_for and len(channel.waits_for.queue) <= _LONG_QUEUE:
+                channel.waits_for = None
+                channel.ack_due = 0
+            if channel.ack_due == _SOON:
+                channel.ack_due = now + self._retry // 2
             if channel.queue:
                 budget -= self._emit(channel, now, budget)
                 if soonest < 0 or channel.due < soonest:
                     soonest = channel.due
-            if channel.queue or channel.waits_for:
+            if channel.ack_due > now:
+                if soonest < 0 or channel.ack_due < soonest:
+                    soonest = channel.ack_due
+            elif channel.ack_due != _NEVER and budget > 0:
+                budget -= 1
+                self._transmit(channel.address, self._ack(channel))
+            if channel.queue or channel.waits_for or channel.ack_due != _NEVER:
                 busy.append(channel)
             else:
                 channel.active = False
@@ -196,20 +224,12 @@ class Post:
             channel.unsent = expected
         channel.tries = channel.due = 0
 
-    def _acknowledge(self, channel: _Channel) -> int:
-        if channel.waits_for and len(channel.waits_for.queue) <= _LONG_QUEUE:
-            channel.waits_for = None
-            channel.owes_ack = True
-        if not channel.owes_ack:
-            return 0
-        channel.owes_ack = False
+    def _ack(self, channel: _Channel) -> bytes:
+        channel.ack_due = _NEVER
         if not channel.waits_for:
-            channel.allowed = channel.expected + _WINDOW
+            channel.allowed = channel.expected + WINDOW
         credit = channel.allowed - channel.expected
-        self._transmit(
-            channel.address, pack("<B4sIB", POST_ACK, self._tag, channel.expected, credit)
-        )
-        return 1
+        return pack("<B4sIB", POST_ACK, self._tag, channel.expected, credit)
 
     def _emit(self, channel: _Channel, now: int, budget: int) -> int:
         first = channel.first
@@ -227,8 +247,12 @@ class Post:
             channel.unsent = end
         channel.never_sent = max(channel.never_sent, end)
         for number in range(start, end):
-            header = pack("<B4sI", POST, self._tag, number)
-            self._transmit(channel.address, header + channel.queue[number - first])
+            load = channel.queue[number - first]
+            if channel.ack_due != _NEVER and BOTH_HEADER + len(load) <= MAX_MESSAGE:
+                header = self._ack(channel) + pack("<I", number)
+            else:
+                header = pack("<B4sI", POST, self._tag, number)
+            self._transmit(channel.address, header + load)
         if end > start or not channel.due:
             channel.due = now + (self._retry << (min(channel.tries, _SLOWEST) >> 1))
         return end - start

@@ -17,10 +17,10 @@ from motewise.pens.peer import Peer
 from motewise.pens.polls import GROWING, LEAVING
 from motewise.pens.space import Space
 from motewise.wire.ccm import Ccm
-from motewise.wire.fragments import TOPICS, topic_of, unbundle
+from motewise.wire.fragments import topic_of, unbundle
 from motewise.wire.frames import Framer, sender
 from motewise.wire.kinds import POST
-from motewise.wire.post import DATA_HEADER, Failure, Post
+from motewise.wire.post import BOTH_HEADER, DATA_HEADER, Failure, Post
 from motewise.wire.routes import TreeRoutes
 
 from . import files
@@ -31,13 +31,13 @@ PHASES = ("join", "publish", "boundary", "assembly", "labels")
 _JOIN, _PUBLISH, _BOUNDARY, _ASSEMBLY, _LABELS = range(5)
 _PHASE_OF = {
     topics.PUBLISH: _PUBLISH,
-    topics.INDEX: _BOUNDARY,
+    topics.COPIES: _BOUNDARY,
     topics.QUERY: _BOUNDARY,
     topics.HALO: _BOUNDARY,
     topics.SETS: _ASSEMBLY,
     topics.LABELS: _LABELS,
 }
-_RETRY_TICKS = 3  # an ack is back in two
+_RETRY_TICKS = 20  # as on a board, where a frame takes 5 ms
 _LONGEST_ECHO = 8  # ticks until a duplicate arrives
 _UNLIMITED = 1 << 29
 
@@ -66,32 +66,36 @@ class _Node(Post):
         self.peer: Any = None
         self.alive = True
         self.wake = -1
-        self.frames = 0
+        self.frames = 0  # sent
+        self.bytes = 0  # sent and received
         self.unreported = 0  # children in the radio tree that have yet to count their subtrees
         self.phase_heard = _JOIN  # acks count towards the phase of what they answer
 
     def send(self, to: int, topic: int, message: bytes) -> None:
         run = self.run
         if to != self.routes.number:
-            run.messages[run.phase_of[topic]] += 1
-            if topic == topics.SETS:
+            run.messages[run.phase_of[topic & topics.TOPIC_MASK]] += 1
+            run.handled[self.routes.number] += 1
+            run.handled[to] += 1
+            if topic & topics.TOPIC_MASK == topics.SETS:
                 run.assembly.append((self.routes.number, to, len(message)))
         Post.send(self, to, topic, message)
 
     def _to_air(self, address: bytes, message: bytes) -> None:
         run = self.run
         index = int.from_bytes(address, "big")
-        if message[0] == POST:
-            fragments = unbundle(message, DATA_HEADER)
-            phase = run.phase_of[topic_of(fragments[0])]
+        fragments = unbundle(message, DATA_HEADER if message[0] == POST else BOTH_HEADER)
+        if fragments:
+            phase = run.phase_of[topic_of(fragments[0]) & topics.TOPIC_MASK]
             for rider in fragments[1:]:  # the frame is the first's; the others pay their own bytes
                 run.bytes[phase] -= len(rider)
-                run.bytes[run.phase_of[topic_of(rider)]] += len(rider)
+                run.bytes[run.phase_of[topic_of(rider) & topics.TOPIC_MASK]] += len(rider)
             run.nodes[index].phase_heard = phase
         else:
             phase = self.phase_heard
         frame = self.framer.wrap(address, message)
         self.frames += 1
+        self.bytes += len(frame)
         run.frames[phase] += 1
         run.bytes[phase] += len(frame)
         if run.loss and run.rng.below(CERTAIN) < run.loss:
@@ -102,7 +106,7 @@ class _Node(Post):
 
 
 class Run:
-    """`plan` has space (its arguments), peers, leavers, indexed, seed, loss, duplicate, seal,
+    """`plan` has space (its arguments), peers, leavers, boundary, seed, loss, duplicate, seal,
     parents, and deaths as (tick, node). The `rows` of `tables` are dealt out in equal blocks.
 
     Afterwards, `words` has every zone's levels, then their parents, their labels and their rows.
@@ -118,10 +122,11 @@ class Run:
         self.words = array("i")
         self.air: list[tuple[int, bytes]] = []  # what lands at the next tick; b"" only wakes
         self.messages = [0] * len(PHASES)
+        self.handled = [0] * plan["peers"]  # messages that each peer sent or received
         self.frames = [0] * len(PHASES)
         self.bytes = [0] * len(PHASES)
         self.assembly: list[tuple[int, int, int]] = []  # from, to, bytes
-        self.phase_of = [_PHASE_OF.get(topic, _JOIN) for topic in range(TOPICS)]
+        self.phase_of = [_PHASE_OF.get(topic, _JOIN) for topic in range(topics.TOPIC_MASK + 1)]
         self._later: dict[int, list[tuple[int, bytes]]] = {}
         self._rows = tables["rows"]
 
@@ -159,6 +164,7 @@ class Run:
                     node = nodes[index]
                     if node.alive:
                         woken.add(index)
+                        node.bytes += len(frame)
                         message = frame and node.framer.unwrap(frame)
                         if message:
                             node.receive(sender(frame), message)
@@ -195,9 +201,8 @@ class Run:
             first = routes.number * rows // count * width
             points = self._rows[first : (routes.number + 1) * rows // count * width]
             seed = plan["seed"] * count + routes.number
-            node.peer = Peer(
-                self.space, node, count, points, seed, plan["indexed"], plan["leavers"]
-            )
+            boundary = plan.get("boundary") or ("index" if plan["indexed"] else "query")
+            node.peer = Peer(self.space, node, count, points, seed, boundary, plan["leavers"])
         return node.peer
 
     def _follow_stage(self, progress: Callable[[str, int], object] | None) -> None:
@@ -228,6 +233,8 @@ class Run:
                 "box": list(peer.overlay.zone.box),
                 "neighbours": [entry[0] for entry in peer.overlay.neighbours],
                 "frames": node.frames,
+                "bytes": node.bytes,
+                "messages": self.handled[peer.number],
                 "clusters": peer.clusters,
                 "held": len(peer.clustering.levels),
             }

@@ -40,15 +40,16 @@ def run(side, min_points, dims=4):
         for n in range(200):
             points.extend(words(*[rng.below(side) for _ in range(dims)] + [2 * n + number, 1]))
         peers.append(Peer(space, posts[number], 2, points, number))
-    longest = total = 0
+    longest = total = now = 0
     while not (peers[0].done and peers[1].done):
+        now += 10
         for peer in peers:
             began = time.ticks_us()
             peer.step()
             took = time.ticks_diff(time.ticks_us(), began)
             longest = max(longest, took)
             total += took
-            peer.post.flush(0, 9)
+            peer.post.flush(now, 9)
             while air:
                 posts[0].receive(b"1", air.pop(0))
     points = None

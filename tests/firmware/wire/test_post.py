@@ -122,3 +122,14 @@ def test_frames_of_another_run_or_cut_short_deliver_nothing():
     for bad in frame[:1] + b"else" + frame[5:], *(frame[:end] for end in range(1, len(frame))):
         tree.posts[1].receive(b"\0", bad)
     assert not tree.posts[1].inbox
+
+
+def test_an_answer_carries_the_ack_and_one_ack_serves_two_frames():
+    tree = Tree([None, 0]).number()
+    tree.recorded.clear()
+    for source, message in (0, b"ask"), (1, b"answer"), (1, b"more"):
+        tree.posts[source].send(1 - source, 1, message)
+        tree.tick()
+    tree.settle()
+    assert [message for *_, message in tree.posts[0].inbox] == [b"answer", b"more"]
+    assert len(tree.recorded) == 4
