@@ -3,13 +3,12 @@
 import time
 
 import numpy as np
+from scipy.spatial import KDTree
 from sklearn.cluster import DBSCAN
 
-from motewise.wire.fragments import FRAGMENT_HEADER, ROOM
-from motewise.wire.frames import OVERHEAD
-from motewise.wire.post import ACK_BYTES, DATA_HEADER
 from motewise_host.text.terminal import print_table
 from motewise_sim import pens
+from motewise_sim.peers.central import on_air
 from pens_checks import PensFleet, assert_matches_scikit_learn, ring_and_centre
 from support import DATA
 
@@ -46,17 +45,8 @@ def speed():
     print_table(["data", "peers", "pens", "scikit-learn", "ratio"], rows, left=1)
 
 
-def on_air(size):
-    """The bytes of one message over one hop, framed and acknowledged as PENS's are."""
-    frames = -(-size // ROOM)
-    acks = -(-frames // 4)
-    return (
-        size + frames * (OVERHEAD + DATA_HEADER + FRAGMENT_HEADER) + acks * (OVERHEAD + ACK_BYTES)
-    )
-
-
 def traffic():
-    messages, sizes, totals = [], [], []
+    messages, sizes, totals, loads = [], [], [], []
     for peers, each in (16, 25), (64, 25), (256, 25), (1024, 25), (4096, 25), (16, 10_000):
         count = peers * each
         x = (np.random.default_rng(peers).random((count, 2)) * count**0.5).round(3)
@@ -65,8 +55,8 @@ def traffic():
         messages.append(head + [f"{n / peers:,.1f}" for n in result.messages.values()])
         sizes.append(head + [f"{n / peers:,.0f}" for n in result.bytes.values()])
 
-        # One site: coordinates go in, labels come back. Flooding: the same overlay and boundary,
-        # and then each peer's expansion sets go to every other.
+        # One site: coordinates go in and labels come back, as plain words. Flooding: the same
+        # overlay and boundary, and then each peer's expansion sets go to every other.
         central = (peers - 1) * (on_air(8 * each) + on_air(4 * each))
         zones = result.zones
         sets = [m.size for m in result.assembly if m.level == len(zones[m.sender].code) - 1]
@@ -79,8 +69,8 @@ def traffic():
             (merges, merging),
             (peers * (peers - 1), flood),
         ]
-        held = f"{result.load['max_held']:,} of {count:,}"
-        totals.append([*head, *(f"{n:,} / {size / 1000:,.0f}" for n, size in pairs), held])
+        totals.append([*head, *(f"{n:,} / {size / 1000:,.0f}" for n, size in pairs)])
+        loads.append([*head, *(f"{ours} / {site}" for _, ours, site in result.busiest())])
 
     head = ["peers", "points each"]
     print("\nMessages per peer, at one density (eps takes in 7 points), all in radio range")
@@ -88,13 +78,27 @@ def traffic():
     print("\nBytes per peer")
     print_table([*head, *result.bytes], sizes)
     print("\nMessages / kB in all, beside the baselines")
-    names = ["all of PENS", "one site", "assembly+labels", "flooding", "fullest peer"]
+    names = ["all of PENS", "one site", "assembly+labels", "flooding"]
     print_table([*head, *names], totals)
+    print("\nThe busiest peer / one site whose messages are packed as PENS's are")
+    print_table([*head, *(row[0].lower() for row in result.busiest())], loads)
     print(
         "Assembly and labels are linear in the peers, where flooding is quadratic; the other\n"
         "phases add a logarithm. PENS does not pay in traffic where one site can take all the\n"
-        "points: publishing moves each several times. It pays where no peer can hold them all."
+        "points: publishing moves each several times. It pays in what one peer must carry."
     )
+
+
+def dimensions():
+    rows = []
+    for dims in 1, 2, 3, 4, 6:
+        x = np.random.default_rng(dims).random((256 * 25, dims)).round(5)
+        eps = float(np.median(KDTree(x).query(x, 7)[0][:, -1]))
+        result = pens(x, eps, 5, 256)
+        each = [f"{n / 256:,.1f}" for n in result.messages.values()]
+        rows.append([dims, *each, result.max_assembly_received])
+    print("\nMessages per peer, on 256 peers of 25 points (eps takes in 7)")
+    print_table(["features", *result.messages, "most to an arbiter"], rows)
 
 
 def fleets():
@@ -113,4 +117,5 @@ def fleets():
 if __name__ == "__main__":
     speed()
     traffic()
+    dimensions()
     fleets()

@@ -12,7 +12,8 @@ from support import only_in_full, sized
 
 # No distance on aggregation's grid of 0.05 is exactly 1.51, where doubles could go either way.
 SETS = {"aggregation": (1.51, 8), "chameleon_t4_8k": (8, 15), "chameleon_t7_10k": (10, 12)}
-WAYS = [{"boundary": way, "loss": loss} for way in ("query", "index") for loss in (0, 0.2)]
+BOUNDARIES = "push", "index", "query"
+WAYS = [{"boundary": way, "loss": loss} for way in BOUNDARIES for loss in (0, 0.2)]
 
 
 def blobs(count=600, dims=2, seed=0):
@@ -149,7 +150,7 @@ def test_the_order_of_rows_does_not_move_a_border_point():
         assert labels[rows == 2] == labels[rows == 1] != labels[rows == 3]
 
 
-@pytest.mark.parametrize("boundary", ["query", "index"])
+@pytest.mark.parametrize("boundary", BOUNDARIES)
 def test_a_chain_across_many_peers_is_one_cluster(boundary):
     result = pens(np.c_[np.arange(200), np.zeros(200)], 1, 3, 12, boundary=boundary)
     assert sum(zone.points > 0 for zone in result.zones) >= 3
@@ -234,9 +235,31 @@ def test_radio_hops_cost_frames_and_not_messages():
     assert line.frames["assembly"] > 2 * direct.frames["assembly"]
 
 
+def test_traffic_and_the_busiest_peer_at_25_points_a_peer():
+    x = (np.random.default_rng(1).random((256 * 25, 2)) * 80).round(3)
+    result = pens(x, 1.5, 5, 256)
+    assert sum(result.bytes.values()) < 4800 * 256
+    assert result.messages["publish"] < 8 * 256  # one for each cut on the way to a zone
+    assert result.load["max_bytes"] < result.central["bytes"]
+    assert result.load["max_messages"] < result.central["messages"] == 2 * 255
+
+
+def test_each_message_and_byte_is_in_the_load_of_both_its_ends():
+    result = pens(blobs(), 0.5, 5, 12, topology="grid")
+    assert sum(zone.bytes for zone in result.zones) == 2 * sum(result.bytes.values())
+    assert sum(zone.messages for zone in result.zones) == 2 * sum(result.messages.values())
+
+
+def test_the_central_site_gets_a_message_from_each_peer_that_has_points_and_answers():
+    """One point of 2 bytes and its label of 1, with 2 for each's shape and 89 for frame and ack."""
+    assert pens([[1], [2]], 5, 1, 2).central == {"points": 2, "messages": 2, "bytes": 185}
+    assert pens(blobs(), 0.5, 5).central == {"points": 600, "messages": 0, "bytes": 0}
+    assert pens(blobs(3), 0.5, 5, 50).central["messages"] == 6
+
+
 def test_sealing_and_the_runtime_change_nothing():
     options = {"loss": 0.2, "duplicate": 0.1, "leave": 2, "topology": "geometric", "seed": 5}
-    for boundary in "query", "index":
+    for boundary in BOUNDARIES:
         usual = pens(blobs(), 0.5, 5, 20, boundary=boundary, **options)
         for other in {"seal": True}, {"runtime": "micropython", "seal": True}:
             result = pens(blobs(), 0.5, 5, 20, boundary=boundary, **options, **other)

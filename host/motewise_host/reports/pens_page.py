@@ -51,6 +51,13 @@ def pens_page(
             " air: fragments, radio hops, retries, acknowledgements and sealing.",
         )
         page.table(["Phase", "Messages", "Frames", "Bytes"], result.traffic())
+        page.section(
+            "The busiest peer",
+            "The most that any one peer had to do, beside one site that collects every point and"
+            " returns its label. The site's messages are packed and framed as PENS's are, and it"
+            " loses none.",
+        )
+        page.table(["Load", "Busiest peer", "One central site"], result.busiest())
     return page
 
 

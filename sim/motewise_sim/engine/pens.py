@@ -201,8 +201,9 @@ class Run:
             first = routes.number * rows // count * width
             points = self._rows[first : (routes.number + 1) * rows // count * width]
             seed = plan["seed"] * count + routes.number
-            boundary = plan.get("boundary") or ("index" if plan["indexed"] else "query")
-            node.peer = Peer(self.space, node, count, points, seed, boundary, plan["leavers"])
+            node.peer = Peer(
+                self.space, node, count, points, seed, plan["boundary"], plan["leavers"]
+            )
         return node.peer
 
     def _follow_stage(self, progress: Callable[[str, int], object] | None) -> None:

@@ -17,6 +17,8 @@ class PeerZone:
     points: int  # distinct points in the zone
     halo: int  # ... and within eps outside it
     frames: int  # sent by this peer, for itself and for others
+    messages: int  # sent and received
+    bytes: int  # on the air, to it and from it
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class PensResult:
     messages: dict[str, int]
     frames: dict[str, int]
     bytes: dict[str, int]
+    central: dict[str, int]  # the points, messages and bytes of one site that collected all
     zones: list[PeerZone] = field(repr=False)
     assembly: list[AssemblyMessage] = field(repr=False)
 
@@ -61,10 +64,12 @@ class PensResult:
             "max_points": max(points),
             "max_held": max(zone.points + zone.halo for zone in self.zones),
             "max_frames_sent": max(zone.frames for zone in self.zones),
+            "max_messages": max(zone.messages for zone in self.zones),
+            "max_bytes": max(zone.bytes for zone in self.zones),
         }
 
     def summary(self) -> dict[str, Any]:
-        names = "clusters noise peers messages bytes frames max_assembly_received load"
+        names = "clusters noise peers messages bytes frames max_assembly_received load central"
         return {name: getattr(self, name) for name in names.split()}
 
     def traffic(self) -> list[list[str]]:
@@ -72,3 +77,12 @@ class PensResult:
         columns = self.messages, self.frames, self.bytes
         rows = [[phase, *(f"{column[phase]:,}" for column in columns)] for phase in self.messages]
         return [*rows, ["all", *(f"{sum(column.values()):,}" for column in columns)]]
+
+    def busiest(self) -> list[list[str]]:
+        """Rows of a measure, the most of it at any peer, and the central site's, for a table."""
+        load, central = self.load, self.central
+        return [
+            ["Points held", f"{load['max_held']:,}", f"{central['points']:,}"],
+            ["Messages in and out", f"{load['max_messages']:,}", f"{central['messages']:,}"],
+            ["Bytes in and out", f"{load['max_bytes']:,}", f"{central['bytes']:,}"],
+        ]

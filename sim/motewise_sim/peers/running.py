@@ -21,6 +21,7 @@ from motewise_sim.errors import (
     number,
     whole,
 )
+from motewise_sim.peers.central import central_load
 from motewise_sim.peers.lattice import Lattice, place
 from motewise_sim.peers.result import AssemblyMessage, PeerZone, PensResult
 
@@ -41,7 +42,7 @@ def pens(
     peers: int = 1,
     *,
     weights: ArrayLike | None = None,
-    boundary: str = "query",
+    boundary: str = "push",
     loss: float = 0.0,
     duplicate: float = 0.0,
     topology: str | None = None,
@@ -56,8 +57,8 @@ def pens(
     """Cluster the rows of `x` exactly as DBSCAN does. Only the cost depends on the peers.
 
     A point counts in its own neighbourhood, `weights` times, and distance `eps` is inside it.
-    `boundary` is "query" or "index". `leave` peers leave again after publishing. A peer that would
-    hold more than `max_points`, or one of `deaths` (tick, peer), ends the run with a JobError.
+    `boundary` is "push", "query" or "index". `leave` peers leave again after publishing. A peer
+    that would hold more than `max_points`, or one of `deaths` (tick, peer), raises a JobError.
     `seal` does sealing's arithmetic, whose bytes are always counted. `progress` gets the phase
     and the number of peers that have joined.
     """
@@ -66,7 +67,7 @@ def pens(
     min_points = whole("min_points", min_points, 1, MAX_WEIGHT)
     peers = whole("peers", peers, 1, MAX_PEERS)
     seed = whole("seed", seed, 0, 2**63)
-    choice("boundary", boundary, ("query", "index"))
+    choice("boundary", boundary, ("push", "query", "index"))
     choice("runtime", runtime, ("cpython", "micropython"))
     check_callback("progress", progress)
     with expecting("deaths", "a list of (tick, peer)", deaths):
@@ -77,7 +78,7 @@ def pens(
     plan: dict[str, Any] = {
         "peers": peers,
         "leavers": whole("leave", leave, 0, min(peers - 1, MAX_LEAVE_NEWS // peers)),
-        "indexed": boundary == "index",
+        "boundary": boundary,
         "seed": seed,
         "loss": round(number("loss", loss, 0, MAX_LOSS) * CERTAIN),
         "duplicate": round(number("duplicate", duplicate, 0, 1) * CERTAIN),
@@ -104,7 +105,7 @@ def pens(
         outcome, words = unix_port.run_plan("pens", plan, tables, heap_mb)
     if "failure" in outcome:
         raise JobError(f"{outcome['failure']} (seed {seed})")
-    return _gather(outcome, words, lattice, rows.shape, point_of)
+    return _gather(outcome, words, lattice, rows, point_of, peers)
 
 
 def _table(x: ArrayLike) -> NDArray[np.float64]:
@@ -192,9 +193,11 @@ def _gather(
     outcome: dict[str, Any],
     words: bytes,
     lattice: Lattice,
-    shape: tuple[int, ...],
+    dealt: NDArray[np.int32],
     point_of: NDArray[np.intp],
+    peers: int,
 ) -> PensResult:
+    shape = dealt.shape
     zones = outcome["zones"]
     held = [zone["held"] for zone in zones]
     table = np.frombuffer(words, np.int32)
@@ -205,6 +208,7 @@ def _gather(
     ids = rows.reshape(-1, shape[1])[own, -2]
     names, core = np.empty(shape[0], np.int64), np.empty(shape[0], bool)
     names[ids], core[ids] = labels[own], parents[own] != NONE
+    dealt_names = np.minimum(names[dealt[:, -2]], shape[0])
     names, core = names[point_of], core[point_of]
 
     # A cluster's name is a point's id; number them in the order of their first core rows.
@@ -224,6 +228,7 @@ def _gather(
         messages=dict(zip(PHASES, outcome["messages"], strict=True)),
         frames=dict(zip(PHASES, outcome["frames"], strict=True)),
         bytes=dict(zip(PHASES, outcome["bytes"], strict=True)),
+        central=central_load(dealt, numbers[dealt_names], peers),
         zones=[
             PeerZone(
                 n,
@@ -234,6 +239,8 @@ def _gather(
                 mine,
                 held[n] - mine,
                 zone["frames"],
+                zone["messages"],
+                zone["bytes"],
             )
             for n, (zone, mine) in enumerate(zip(zones, owned, strict=True))
         ],

@@ -127,8 +127,10 @@ def test_frames_of_another_run_or_cut_short_deliver_nothing():
 def test_an_answer_carries_the_ack_and_one_ack_serves_two_frames():
     tree = Tree([None, 0]).number()
     tree.recorded.clear()
-    for source, message in (0, b"ask"), (1, b"answer"), (1, b"more"):
-        tree.posts[source].send(1 - source, 1, message)
+    tree.posts[0].send(1, 1, b"ask")
+    tree.tick()
+    for message in b"answer", b"more":
+        tree.posts[1].send(0, 1, message)
         tree.tick()
     tree.settle()
     assert [message for *_, message in tree.posts[0].inbox] == [b"answer", b"more"]

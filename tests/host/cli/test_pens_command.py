@@ -29,12 +29,14 @@ def test_labels_json_and_report(motewise, tmp_path, ring):
     assert [result[key] for key in ("clusters", "noise", "peers", "skipped")] == [2, 1, 11, 1]
     assert result["max_assembly_received"] == 2
     assert result["bytes"] == pens(ring, 1, 4, 11, loss=0.2, topology="grid").bytes
+    assert result["load"]["max_bytes"] > result["central"]["bytes"] > 0  # so few peers do not pay
     for key in "messages", "bytes":
         assert list(result[key]) == ["join", "publish", "boundary", "assembly", "labels"]
         assert min(result[key].values()) > 0
     page = (tmp_path / "out.html").read_text()
     assert page.count("data:image/svg+xml") == 3
     assert "<b>y" not in page
+    assert f"{result['load']['max_bytes']:,}" in page and f"{result['central']['bytes']:,}" in page
 
 
 @pytest.mark.parametrize(

@@ -32,8 +32,9 @@ def pens(
         Path | None, text_option("OUT", "Write each row's cluster here; -1 is noise.")
     ] = None,
     boundary: Annotated[
-        Literal["query", "index"], Option(help="How a peer learns the points around its zone.")
-    ] = "query",
+        Literal["push", "query", "index"],
+        Option(help="How a peer learns the points around its zone."),
+    ] = "push",
     topology: options.Topology = None,
     loss: Annotated[float, text_option("P", "Chance that a frame is lost, up to 0.5.")] = 0.0,
     duplicate: Annotated[float, text_option("P", "Chance that a frame arrives twice.")] = 0.0,
@@ -121,3 +122,6 @@ def _describe(result: "PensResult") -> None:
     )
     terminal.say()
     terminal.print_table(["Phase", "Messages", "Frames", "Bytes"], result.traffic(), left=1)
+    if result.peers > 1:
+        terminal.say()
+        terminal.print_table(["Load", "Busiest peer", "One central site"], result.busiest(), left=1)
