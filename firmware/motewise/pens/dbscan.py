@@ -40,20 +40,22 @@ def _is_core(tree: object, rows: object, point: int) -> int:
     return 0
 
 
-@micropython.viper
+@routine
 def _find_cores(
-    tree: object, rows: object, parents: object, levels: object, first: int, end: int
+    tree: array[int],
+    rows: array[int],
+    parents: array[int],
+    levels: array[int],
+    first: int,
+    end: int,
 ) -> int:
-    index = ptr32(tree)
-    parent = ptr32(parents)
-    level = ptr32(levels)
-    starts = index[STARTS]
+    starts = tree[STARTS]
     for leaf in range(first, end):
         visit(tree, leaf)
-        for point in range(index[starts + leaf], index[starts + leaf + 1]):
-            parent[point] = NONE
-            if level[point] == index[DEPTH] and int(_is_core(tree, rows, point)):
-                parent[point] = point
+        for point in range(tree[starts + leaf], tree[starts + leaf + 1]):
+            parents[point] = NONE
+            if levels[point] == tree[DEPTH] and _is_core(tree, rows, point):
+                parents[point] = point
     return 0
 
 
@@ -86,27 +88,27 @@ def _link(tree: object, rows: object, parents: object, point: int, leaf: int) ->
     return 0
 
 
-@micropython.viper
-def _link_cores(tree: object, rows: object, parents: object, first: int, end: int) -> int:
+@routine
+def _link_cores(
+    tree: array[int], rows: array[int], parents: array[int], first: int, end: int
+) -> int:
     """Link the leaves, and note each one's *bond*: a row of its one cluster, or NONE, or MIXED."""
-    index = ptr32(tree)
-    parent = ptr32(parents)
-    starts = index[STARTS]
+    starts = tree[STARTS]
     for leaf in range(first, end):
         visit(tree, leaf)
-        index[index[BONDS] + leaf] = _MIXED
-        for point in range(index[starts + leaf], index[starts + leaf + 1]):
-            if parent[point] != NONE:
+        tree[tree[BONDS] + leaf] = _MIXED
+        for point in range(tree[starts + leaf], tree[starts + leaf + 1]):
+            if parents[point] != NONE:
                 _link(tree, rows, parents, point, leaf)
         bond = NONE
-        for point in range(index[starts + leaf], index[starts + leaf + 1]):
-            if parent[point] != NONE:
-                root = int(root_of(parents, point))
+        for point in range(tree[starts + leaf], tree[starts + leaf + 1]):
+            if parents[point] != NONE:
+                root = root_of(parents, point)
                 if bond == NONE:
                     bond = root
                 elif bond != root:
                     bond = _MIXED
-        index[index[BONDS] + leaf] = bond
+        tree[tree[BONDS] + leaf] = bond
     return 0
 
 
@@ -190,33 +192,29 @@ def _nearest_core(tree: object, rows: object, parents: object, point: int) -> in
     return nearest
 
 
-@micropython.viper
+@routine
 def _label(
-    tree: object,
-    rows: object,
-    parents: object,
-    levels: object,
-    labels: object,
+    tree: array[int],
+    rows: array[int],
+    parents: array[int],
+    levels: array[int],
+    labels: array[int],
     first: int,
     end: int,
 ) -> int:
-    index = ptr32(tree)
-    parent = ptr32(parents)
-    level = ptr32(levels)
-    label = ptr32(labels)
-    starts = index[STARTS]
+    starts = tree[STARTS]
     for leaf in range(first, end):
         visited = False
-        for point in range(index[starts + leaf], index[starts + leaf + 1]):
-            if parent[point] != NONE:
-                label[point] = label[parent[point]]
-            elif level[point] == index[DEPTH]:
+        for point in range(tree[starts + leaf], tree[starts + leaf + 1]):
+            if parents[point] != NONE:
+                labels[point] = labels[parents[point]]
+            elif levels[point] == tree[DEPTH]:
                 if not visited:
                     visit(tree, leaf)
                     visited = True
-                core = int(_nearest_core(tree, rows, parents, point))
+                core = _nearest_core(tree, rows, parents, point)
                 if core != NONE:
-                    label[point] = label[parent[core]]
+                    labels[point] = labels[parents[core]]
     return 0
 
 

@@ -37,20 +37,20 @@ NEAR = const(HITS + _LEAF_ROWS)  # the leaves that `visit` found last
 
 
 @routine
-def _build(index: array[int], rows: array[int], first: int, end: int) -> int:
-    leaves = index[_LEAVES]
+def _build(tree: array[int], rows: array[int], first: int, end: int) -> int:
+    leaves = tree[_LEAVES]
     for node in range(first, end):
         leftmost = node
         span = 1
         while leftmost < leaves:
             leftmost <<= 1
             span <<= 1
-        start = index[STARTS] + leftmost - leaves
-        low = index[start]
-        high = index[start + span]
-        axis = bound(index, rows, low, high, index, index[_BOXES] + 2 * index[DIMS] * node)
+        start = tree[STARTS] + leftmost - leaves
+        low = tree[start]
+        high = tree[start + span]
+        axis = bound(tree, rows, low, high, tree, tree[_BOXES] + 2 * tree[DIMS] * node)
         if span > 1:
-            partition(rows, low, index[start + (span >> 1)], high, index[WIDTH], axis)
+            partition(rows, low, tree[start + (span >> 1)], high, tree[WIDTH], axis)
     return 0
 
 
@@ -83,18 +83,16 @@ def visit(tree: object, leaf: int) -> int:
     return 0
 
 
-@micropython.viper
-def _within_exactly(tree: object, rows: object, here: int, there: int) -> int:
+@routine
+def _within_exactly(tree: array[int], rows: array[int], here: int, there: int) -> int:
     """Compare a 110-bit squared distance with eps. In the band, no sum here passes 2**61."""
-    index = ptr32(tree)
-    row = ptr32(rows)
-    dims = index[DIMS]
-    high = 0 - (index[_EXACT] << 31 | index[_EXACT + 1])
-    middle = 0 - index[_EXACT + 2]
-    low = 0 - index[_EXACT + 3]
+    dims = tree[DIMS]
+    high = 0 - (tree[_EXACT] << 31 | tree[_EXACT + 1])
+    middle = 0 - tree[_EXACT + 2]
+    low = 0 - tree[_EXACT + 3]
     for axis in range(dims):
-        whole = row[here + axis] - row[there + axis]
-        fine = row[here + dims + axis] - row[there + dims + axis]
+        whole = rows[here + axis] - rows[there + axis]
+        fine = rows[here + dims + axis] - rows[there + dims + axis]
         high += whole * whole
         middle += 2 * whole * fine
         low += fine * fine
