@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from motewise_host.tables.dates import DAY
 from motewise_host.text.wording import counted
+from motewise_sim.errors import InputError
 
 Seconds = NDArray[np.float64]
 
@@ -57,6 +58,10 @@ def mend(seconds: Seconds, series: NDArray[np.int64], kinds: set[str], name: str
             f" {unset.argmax() + 1:,} ({date}). Those have no time."
         )
         seconds[unset] = np.nan
+    if kinds != {"counter"} and _lacks_am_pm(seconds, series):
+        raise InputError(
+            f"{name} has a 12-hour clock without AM and PM; add them, or give --interval"
+        )
     # A clock that is never set counts from 1970 or 2000 at each boot.
     boot = _YEAR_2000 if "date" in kinds and np.nanmin(seconds) >= _YEAR_2000 else 0
     if "date" not in kinds or 0 <= np.nanmin(seconds) - boot < DAY:
@@ -102,12 +107,14 @@ def _unset(seconds: Seconds) -> NDArray[np.bool_]:
     return wrong
 
 
-def lacks_am_pm(seconds: Seconds) -> bool:
+def _lacks_am_pm(seconds: Seconds, series: NDArray[np.int64]) -> bool:
     """Whether the hours are 1 to 12 only, and fall from 12 to 1 within a day."""
     if np.nanmin(seconds[:1000] % DAY, initial=3600) < 3600 or not (np.diff(seconds) < 0).any():
         return False
-    hours = seconds[~np.isnan(seconds)] // 3600
-    falls = (np.diff(hours) == -11) & (hours[1:] % 24 == 1)
+    rows = np.flatnonzero(~np.isnan(seconds))
+    rows = rows[np.argsort(series[rows], kind="stable")]
+    hours = seconds[rows] // 3600
+    falls = (np.diff(hours) == -11) & (hours[1:] % 24 == 1) & (np.diff(series[rows]) == 0)
     return bool(falls.any() and np.isin(hours % 24, range(1, 13)).all())
 
 

@@ -144,8 +144,8 @@ def _labelled(line: str) -> Record:
         )
         # `18.0°C 64.4°F` is two values.
         for part in re.split(r"(?<=[^\d\s.,])\s+(?=-?\d+\.\d+\D*$)", value):
-            seen[name] += 1
-            record[f"{name}_{seen[name]}" if seen[name] > 1 else name] = part
+            seen[key := name.casefold()] += 1
+            record[f"{name}_{seen[key]}" if seen[key] > 1 else name] = part
     return _source(before) | record if record else {}
 
 
@@ -164,7 +164,9 @@ def _joined(records: Iterable[Record]) -> Iterator[Record]:
     """A sketch may print one reading over several lines. It ends when a name comes again."""
     reading: Record = {}
     lines = 0
-    for record in records:
+    spellings: dict[str, str] = {}
+    for written in records:
+        record = {spellings.setdefault(n.casefold(), n): text for n, text in written.items()}
         if any(name[0] != " " and name in reading for name in record):
             yield from [reading, *[{}] * (lines - 1)]
             reading, lines = {}, 0

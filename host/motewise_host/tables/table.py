@@ -1,6 +1,5 @@
 """Several files as one table, whole or in batches."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -82,7 +81,7 @@ class Table:
         if self.motes is not None:
             return self.mote_names, self.motes
         if count is None:
-            stems = [re.sub(r"\.[^\W\d]\w*(\.gz)?$", "", path.name) for path in self.paths]
+            stems = [path.name.removesuffix(".gz").rsplit(".", 1)[0] for path in self.paths]
             if len(set(stems)) < len(stems):
                 stems = [str(n + 1) for n in range(len(stems))]
             return stems, self.files

@@ -146,8 +146,6 @@ class TimeReader:
             return self._from_numbers(seconds)
         if any(other is not seconds for other in others):
             seconds = readings[self._order(readings, shared)]
-        if chronology.lacks_am_pm(seconds):
-            raise InputError(f"{self.path}: {self.name} has a 12-hour clock without AM and PM")
         return seconds
 
     def _order(self, readings: dict[str, Seconds], shared: list[str]) -> str:

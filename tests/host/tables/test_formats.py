@@ -140,7 +140,7 @@ def test_name_value_lines(read, spell, features):
 
 
 def test_name_value_lines_may_lack_values_and_change_their_order(read):
-    table = read("rst:0x1 (POWERON),boot:0x13\na:1,b:2\nb:4,a:3\na:5\nb:6,a:nan\na:7,b:8\n")
+    table = read("rst:0x1 (POWERON),boot:0x13\na:1,b:2\nB:4,a:3\na:5\nb:6,a:nan\na:7,b:8\n")
     assert_array_equal(table.values, [[1, 2], [3, 4], [5, np.nan], [np.nan, 6], [7, 8]])
     with pytest.raises(InputError, match="line 3: 'hot' in a"):
         read("a:1,b:2\n\na:hot,b:2\na:1,b:2\na:1,b:2\n")

@@ -168,6 +168,12 @@ def test_times_may_have_thousands_marks(read, thousands, mark):
     assert read("millis;x\n" + "".join(rows)).seconds.tolist() == [0.5, 45.5, 90.5]
 
 
+def test_a_morning_for_each_mote_is_no_12_hour_clock(read):
+    times = moments("2025-03-10 01:00", 24)
+    table = read(log("time,mote", [f"{m:%F %R},{mote}" for mote in "ab" for m in times]))
+    assert table.seconds.tolist() == seconds(times) * 2
+
+
 def test_whole_day_numbers_are_days(read):
     table = read(log("time,mote", [f"{45352 + n // 3},m{n % 3}" for n in range(36)]))
     assert table.seconds[::3].tolist() == seconds(moments("2024-03-01", 12, 1440))
