@@ -6,7 +6,6 @@ that its mote had at that moment: the latest value of every chosen sensor.
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +13,11 @@ from numpy.typing import NDArray
 from motewise_host.tables import cells
 from motewise_host.tables.codes import Codes
 from motewise_host.tables.columns import find_name, split_names, those_present, words
+from motewise_host.tables.contents import Table
 from motewise_host.tables.scan import Scan
 from motewise_host.tables.source import FleetSource, Source
 from motewise_host.text.wording import listing
 from motewise_sim.errors import InputError
-
-if TYPE_CHECKING:
-    from motewise_host.tables.table import Table
 
 _KIND = re.compile(
     r"(?<![^\W_])(?:(?:soil|water|device|cpu|chip|battery|target|absolute)_)?"
@@ -32,7 +29,7 @@ _KIND = re.compile(
 
 
 def widen(
-    table: "Table",
+    table: Table,
     scan: Scan,
     options: Source,
     names: list[str],
