@@ -115,9 +115,10 @@ class Arbiter:
                     yield
 
         parents = array("i", range(len(sets)))
+        across = level << 1  # how the entry of an expandable point across our cut ends
         for member, entries in enumerate(sets):
             for word in entries:
-                if word & _LEVEL_AND_PRESENT == level << 1 and word >> _ID_SHIFT in holders:
+                if word & _LEVEL_AND_PRESENT == across and word >> _ID_SHIFT in holders:
                     ours = root_of(parents, member)
                     theirs = root_of(parents, holders[word >> _ID_SHIFT])
                     if names[theirs] < names[ours]:
@@ -129,7 +130,7 @@ class Arbiter:
 
         kept: dict[int, set[int]] = {}
         for member, entries in enumerate(sets):
-            near_edge = [word for word in entries if word & _LEVEL_AND_PRESENT < level << 1]
+            near_edge = [word for word in entries if word & _LEVEL_AND_PRESENT < across]
             if near_edge:
                 kept.setdefault(root_of(parents, member), set()).update(near_edge)
             if not (member + 1) % pause:

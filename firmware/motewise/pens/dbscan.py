@@ -260,6 +260,7 @@ class Clustering:
                 self.parents[row] = row  # a halo row has turned out to be core
                 tree[tree[BONDS] + self._index.leaf_of(row)] = _MIXED
         yield from self._sweep(_label, self.levels, self.labels)
+        del self._index, self._open  # a board keeps the labels until its next epoch
 
     def _sweep(self, kernel: Callable[..., int], *arrays: array[int]) -> Iterator[None]:
         arrays = (self._index.tree, self.rows, self.parents) + arrays
@@ -276,10 +277,11 @@ class Clustering:
         touched = zeros(index.count + 1)
         coverage: dict[int, array[int]] = {}
         for leaf in range(index.leaves):
-            visit(index.tree, leaf)
-            for row in range(index.start(leaf), index.start(leaf + 1)):
-                if levels[row] == depth:
-                    continue
+            in_leaf = range(index.start(leaf), index.start(leaf + 1))
+            outsiders = [row for row in in_leaf if levels[row] != depth]
+            if outsiders:
+                visit(index.tree, leaf)
+            for row in outsiders:
                 expandable = entry(rows[(row + 1) * width + ID], levels[row], 0)
                 count = _touch(index.tree, rows, parents, levels, edges, touched, row)
                 for root in touched[:count]:

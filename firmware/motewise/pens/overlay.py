@@ -267,8 +267,13 @@ class Overlay:
 
     def send_pile(self) -> None:
         piles = self.piles
-        hop = min([(self.zone.level_of(piles[hop]), -len(piles[hop]), hop) for hop in piles])[2]
-        self._mail.send(hop, PUBLISH, piles.pop(hop), self.space.width)
+        width = self.space.width
+        firsts = words()
+        for pile in piles.values():
+            firsts.extend(pile[:width])
+        levels = self.zone.levels(firsts, len(piles))
+        hop = min([(level, -len(piles[hop]), hop) for level, hop in zip(levels, piles)])[2]
+        self._mail.send(hop, PUBLISH, piles.pop(hop), width)
 
     def _keep(self, rows: array[int]) -> None:
         self.space.add(self.own, rows)
