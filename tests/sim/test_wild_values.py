@@ -37,7 +37,7 @@ def test_a_far_constant_in_one_mote_changes_no_other_alarm_and_no_share(seed):
     assert shares(simulate(spoilt(healthy))) == pytest.approx([1 / 3] * 3, abs=0.02)
     faulty = healthy.copy()
     faulty[1, 450:500, 0] += 8
-    expected, found = replay(faulty, interval=300), replay(spoilt(faulty), interval=300)
+    expected, found = (replay(each, interval=300, epoch=7200) for each in (faulty, spoilt(faulty)))
     assert alarms(found) == alarms(expected) != []
     assert shares(found) == pytest.approx(shares(expected), abs=0.02)
 
