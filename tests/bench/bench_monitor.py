@@ -119,22 +119,24 @@ def histories(page, site):
 
 
 def alarms(page, site, heard, when):
-    to_page, to_broker = [], []
+    to_page, to_broker, cpus = [], [], []
     for name in random.sample(NAMES[1:], ALARMS):
         card = f'.problem a[href="#mote-{site.ids[name]}"]'
         page.evaluate(f"card => {{ window.shown = ({WHEN_SHOWN})(card); }}", card)
         time.sleep(random.uniform(0.3, 0.5))  # at any moment of the monitor's loop
         heard.messages.clear()
-        start = time.time()
+        start_cpu, start = all_cpu_s(), time.time()
         site.alarm(name)
         while not any(event["event"] == "alarm" for event in heard.events()):
             assert time.time() < start + 60
             time.sleep(0.005)
         to_broker.append(time.time() - start)
         to_page.append(page.evaluate("window.shown") - start)
+        cpus.append(all_cpu_s() - start_cpu)
         site.alarm(name, value=19, change="clear")
         page.wait_for_selector(card, state="detached")
     say(f"An alarm reaches the page{when}", to_page)
+    say("  its CPU time, in the monitor and the browser", cpus)
     say(f"An alarm reaches the broker{when}", to_broker)
 
 

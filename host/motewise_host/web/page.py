@@ -1,6 +1,7 @@
 """The outlet that serves the page, from a thread of its own."""
 
 import asyncio
+import gc
 import logging
 import threading
 from pathlib import Path
@@ -14,6 +15,8 @@ from motewise_host.web import address, guard
 from motewise_host.web.server import Server
 
 FAREWELL_S = 0.2
+# Each connection leaves cycles behind. Commands put off collecting them, to start quickly.
+COLLECT_AFTER_OBJECTS = 2000
 
 
 class Page(Outlet):
@@ -32,6 +35,7 @@ class Page(Outlet):
         host, port = self._listener.getsockname()[:2]
         token_file = Path(f"{self._log}-token")
         app = self._server.application(guard.guard(guard.token_in(token_file), host, port))
+        gc.set_threshold(COLLECT_AFTER_OBJECTS)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._run, args=(app,), daemon=True)
         self._thread.start()
