@@ -1,12 +1,14 @@
 """The monitor, its page and its broker, with 200 motes and a year's log.
 
-The log is made up, in the temporary folder, and takes 3 GB. The boards are played on a
-pseudo-terminal, and Chromium and Mosquitto run on this machine. `bench_monitor.py 30` takes a log
-of 30 days.
+The logs are made up, and kept in the temporary folder as motewise-bench-*.db; a run needs 7 GB
+there. The boards are played on a pseudo-terminal, and Chromium and Mosquitto run on this machine.
+`bench_monitor.py 30` takes logs of 30 days.
 """
 
 import gzip
+import os
 import random
+import shutil
 import statistics
 import sys
 import tempfile
@@ -25,6 +27,8 @@ from virtual_fleet import query, wait_for
 
 DAYS = float(sys.argv[1]) if sys.argv[1:] else 365
 NAMES = [f"mote-{number}" for number in range(200)]
+RELEASED = ROOT / "tests/released/fleet.db.gz"
+KEPT_S = 6 * 3600  # after which a log no longer reaches up to now
 TRIES = 5
 ALARMS = 20
 FLOODS, ROUNDS_A_FLOOD = 10, 72  # each is half a day of the fleet's records
@@ -54,13 +58,18 @@ def all_cpu_s():
 
 @contextmanager
 def greenhouse(released=False):
+    version = "released" if released else database.LOG_VERSION
+    kept = Path(tempfile.gettempdir(), f"motewise-bench-{DAYS:g}d-{version}.db")
     with tempfile.TemporaryDirectory() as folder:
         site = Site(Path(folder), NAMES, columns=20)
-        if released:
-            site.log.write_bytes(
-                gzip.decompress((ROOT / "tests/released/fleet.db.gz").read_bytes())
-            )
-        site.fill_log(DAYS)
+        if not kept.exists() or time.time() > kept.stat().st_mtime + KEPT_S:
+            if released:
+                site.log.write_bytes(gzip.decompress(RELEASED.read_bytes()))
+            site.fill_log(DAYS)
+            site.log.replace(kept)
+        shutil.copyfile(kept, site.log)
+        with site.log.open("rb") as file:  # or the monitor's first commit would wait for the copy
+            os.fsync(file.fileno())
         yield site
 
 

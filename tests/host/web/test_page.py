@@ -185,8 +185,9 @@ def test_names_stay_text_and_fleet_toml_is_followed(site, visit):
         assert page.locator("img").count() == 1 and fits(page)
 
         fleet = site.folder / "fleet.toml"
-        fleet.write_text(re.sub("position.*\n", "", fleet.read_text()))
+        fleet.write_text('board = "esp32"\n' + re.sub("position.*\n", "", fleet.read_text()))
         expect(page.locator(".plan")).to_have_count(0)
+        expect(page.locator(".tile", has_text="door")).to_contain_text("old firmware")
 
 
 def test_the_token_is_asked_for_once(site, visit):
