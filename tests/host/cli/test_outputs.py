@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 
 from motewise_host.text import kinds
 from released.scenes import SAMPLES
+from support import sized
 
 REPLAY = "replay log.csv --interval 1m --tolerances none"
 PENS = "pens log.csv --eps 2 --min-points 3 --peers 2"
@@ -117,7 +118,7 @@ def test_a_forced_init_keeps_the_key(run):
 @pytest.mark.parametrize(
     "line",
     [
-        "sim log.csv --json --report out",
+        *sized([], ["sim log.csv --json --report out", f"{PENS} --report out"]),
         f"{REPLAY} --report out",
         "birch log.csv -k 2 --labels /dev/stdout --report out",
     ],
