@@ -10,7 +10,7 @@ from pathlib import Path
 from boards.emulator import rig_file
 from boards.memory import KB, TWO_EPOCHS, esp32_files, live, smallest_heap
 from motewise_host import boards
-from motewise_host.boards import bundle, heap
+from motewise_host.boards import bundle, heap, linked
 
 ROLES = {
     "gossip": {},
@@ -24,10 +24,11 @@ ARCHES = sorted({board.arch for board in boards.profiles().values()})
 def machine_code(arch, modules):
     """The bytes of it in those of the bundle's modules, as MicroPython's own tool reads them."""
     files = bundle.build(arch)
-    paths = (f"lib/{module.replace('.', '/')}.mpy" for module in modules)
+    units = linked.package(linked.bundle_id())  # a running mote calls that package `_`
+    paths = [f"lib/{units}/{module[2:]}.mpy" for module in modules if module.startswith("_.")]
     with tempfile.TemporaryDirectory() as folder:
         bundle.write(files, Path(folder))
-        waiting = [_read_mpy(f"{folder}/{path}") for path in paths if path in files]
+        waiting = [_read_mpy(f"{folder}/{path}") for path in paths]
     total = 0
     while waiting:
         function = waiting.pop()
