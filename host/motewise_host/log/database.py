@@ -16,6 +16,7 @@ LOG_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"mote", "big")
 VALUE_COLUMNS = [f"v{axis}" for axis in range(MAX_FEATURES)]
 BUSY_PATIENCE_S = 30
+PRESENCE = ("silence", "blind", "back")  # the kinds of incident that say who is heard
 
 _VERSION_1 = f"""
 CREATE TABLE lines (
@@ -78,6 +79,7 @@ _ADDED = {
         ) WITHOUT ROWID""",
         "CREATE INDEX latest_changes ON changes (mote, line)",
         "CREATE INDEX incidents_by_mote ON incidents (mote, id)",
+        f"CREATE INDEX presences ON incidents (mote, id) WHERE kind IN {PRESENCE}",
         """CREATE TABLE outbox (
             id INTEGER PRIMARY KEY, time REAL NOT NULL, destination TEXT NOT NULL,
             event_id TEXT NOT NULL, event TEXT NOT NULL, tries INTEGER NOT NULL DEFAULT 0,

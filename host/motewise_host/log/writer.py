@@ -5,12 +5,12 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
-from motewise_host.log.database import APPLICATION_ID, EVENT_COLUMNS, VALUE_COLUMNS
+from motewise_host.log.database import APPLICATION_ID, EVENT_COLUMNS, PRESENCE, VALUE_COLUMNS
 from motewise_host.serial.lines import Model, Reading, Status
 
-PRESENCE = ("silence", "blind", "back")
 ORDER_LIFE_S = 10  # an order that no monitor took at the time is not obeyed days later
 
 _ADD_READING = f"INSERT INTO readings VALUES ({','.join('?' * (8 + len(VALUE_COLUMNS)))},NULL,?)"
@@ -35,6 +35,9 @@ class LogWriter:
         self._db.execute("PRAGMA synchronous = FULL")
         self._db.execute(f"PRAGMA application_id = {APPLICATION_ID}")  # any write would do
         self._db.execute("PRAGMA synchronous = NORMAL")
+
+    def path(self) -> Path:
+        return Path(self._one("SELECT file FROM pragma_database_list")).resolve()
 
     def last_line(self) -> int:
         return self._one("SELECT max(id) FROM lines") or 0

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from motewise_host.boards.tracebacks import Translator
-from motewise_host.log.writer import PRESENCE, LogWriter
+from motewise_host.log.database import PRESENCE
+from motewise_host.log.writer import LogWriter
 from motewise_host.monitor.alarms import Moment
 from motewise_host.monitor.confirming import Confirmer, Source
 from motewise_host.monitor.listener import Heard

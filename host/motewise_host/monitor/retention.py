@@ -8,7 +8,8 @@ import sqlite3
 import time
 from collections.abc import Iterator
 
-from motewise_host.log.writer import PRESENCE, LogWriter
+from motewise_host.log.database import PRESENCE
+from motewise_host.log.writer import LogWriter
 from motewise_host.monitor.outlet import Outlet
 
 BATCH_ROWS = 500

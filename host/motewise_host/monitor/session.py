@@ -51,8 +51,7 @@ class Session:
         self._user_files: list[Path] = []
         self._cabled: set[str] = set()
         self._has_opened = False
-        self._was_blind = log.presence(None)[0] == "blind"  # when an earlier run ended
-        self._excused_until = self._started + patience.patience_s(None)
+        self._vigil = patience.Vigil(self._started)
         self._publish_ports = publish_ports
 
     def run(self, duration_s: float, interrupted: Callable[[], bool]) -> None:
@@ -63,12 +62,15 @@ class Session:
             try:
                 self._watch(self._started + duration_s, interrupted)
             except Exception as error:
-                self._say_we_stop(error)
+                # With no port of its own, it takes nothing from another monitor of this log.
+                if self._has_opened or self._log.path() not in sharing.monitors():
+                    self._say_we_stop(error)
                 raise
         self._store()  # the outlets' last remarks
 
     def _watch(self, until: float, interrupted: Callable[[], bool]) -> None:
         chores_due = 0.0
+        self._read_names(self._started)  # a broker forgets the motes that a picture lacks
         while (now := time.monotonic()) < until and not interrupted():
             caught_up = self._store()
             if now >= chores_due:
@@ -159,19 +161,10 @@ class Session:
             self._require_a_port()
 
     def _find_blind(self, now: float) -> None:
-        site = self.site
+        site, is_logged = self.site, self._log.presence(None)[0] == "blind"
         troubles = [each.trouble for each in self._listeners.by_port.values() if each.trouble]
-        if sharing.LENT in troubles:  # somebody is at work there
-            self._excused_until = now + patience.patience_s(None)
-        until = patience.watched_until(site.motes.values())
-        if until and now < until:
-            if site.blind or self._was_blind:
-                site.incidents.append(Incident("back", None, "the fleet is heard again"))
-            site.blind, self._was_blind = None, False
-        elif now > self._excused_until and not site.blind:
-            cause = troubles[0] if troubles else "no mote answers on the cable"
-            site.blind = f"the monitor cannot hear the fleet: {cause}"
-            site.incidents.append(Incident("blind", None, site.blind))
+        site.incidents += self._vigil.look(site.motes.values(), troubles, is_logged, now)
+        site.blind = self._vigil.blind
 
     def _require_a_port(self) -> None:
         """Once any has opened, the monitor waits for ports for ever."""

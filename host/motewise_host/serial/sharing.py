@@ -69,13 +69,13 @@ def monitoring(log: Path) -> Iterator[Callable[[list[str]], None]]:
 
 
 def monitors() -> dict[Path, set[str]]:
-    """The ports of each running monitor, by its log."""
-    found = {}
+    """The ports of the running monitors, by their log."""
+    found: dict[Path, set[str]] = {}
     for notice in _folder().glob("*.monitor"):
         with suppress(OSError):
             if is_held(Path(f"{notice}.lock")):
                 said = json.loads(notice.read_text())
-                found[Path(said["log"])] = set(map(canonical, said["ports"]))
+                found.setdefault(Path(said["log"]), set()).update(map(canonical, said["ports"]))
     return found
 
 

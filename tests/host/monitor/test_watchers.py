@@ -9,6 +9,8 @@ import pytest
 
 from motewise_host.log.writer import LogWriter
 from motewise_host.monitor import patience
+from motewise_host.monitor.site import Site
+from motewise_host.serial import lines, sharing
 from virtual_fleet import line, query, reading_line, running, status_line, wait_for
 
 A, B, C = "aaaaaaaa", "bbbbbbbb", "cccccccc"
@@ -51,6 +53,41 @@ def test_a_board_that_hangs_or_goes_blinds_the_monitor_until_it_is_back(
     port = wire("tty")
     watch(next_day, "--port", "tty", "--on-event", "cat >> events")
     assert told()[3:] == [("back", None)]
+
+
+@pytest.mark.parametrize("port", ["tty", None], ids=["asleep", "on another monitor's cable"])
+def test_a_mote_that_has_not_said_who_it_is_gets_the_time_that_its_readings_take(port):
+    site, vigil, found = Site(0), patience.Vigil(0), []
+    for now in range(3000):
+        if now in (0, 300, 600, 900):
+            text = reading_line(A, 11 + now // 300, up=3000 + now)
+            site.hear(port, *lines.parse(text), None, now)
+        found += [(now, each.kind) for each in vigil.look(site.motes.values(), [], False, now)]
+    assert found == [(900 + 3 * 300 + 15, "blind")]
+
+
+def test_another_monitors_blind_is_ended_by_a_fresh_line_and_not_by_an_old_one():
+    site, vigil = Site(0), patience.Vigil(0)
+
+    def look(now, is_logged_blind, is_heard):
+        if is_heard:
+            site.hear(None, *lines.parse(line("memory", A, free=1)), None, now)
+        return [each.kind for each in vigil.look(site.motes.values(), [], is_logged_blind, now)]
+
+    assert look(1, False, True) == look(50, False, False) == look(51, True, False) == []
+    assert look(52, True, True) == ["back"]
+
+
+def test_a_second_monitor_that_finds_the_port_taken_does_not_call_the_fleet_unwatched(run, wire):
+    port, command = wire("tty"), ("monitor", "--port", "tty", "--on-event", "cat >> events")
+    with running(*command):
+        port.greet(A, interval_ms=60_000)
+        wait_for(lambda: Path("fleet.db").resolve() in sharing.monitors())
+        second = run(*command, "--duration", "1s")
+        assert second.status == 1 and "in use" in second.cause
+        port.send(reading_line(A, 1, alarm=1))
+        wait_for(lambda: ("alarm", A) in told())
+    assert told() == [("alarm", A)]
 
 
 def test_a_monitor_that_stops_on_an_error_says_so_once(run, wire, monkeypatch):
