@@ -28,5 +28,4 @@ def filled(url: str, fleet: Fleet | None, what: str) -> str:
 
 def has_password(url: str) -> bool:
     """One that is written out."""
-    login = re.search(r"://[^/:@]*:(.+)@", url)
-    return login is not None and not PLACEHOLDER.fullmatch(login[1])
+    return bool(re.search(rf"://[^/:@]*:(?!{PLACEHOLDER.pattern}@).+@", url))

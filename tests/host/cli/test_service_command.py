@@ -53,6 +53,10 @@ def test_systemd_finds_no_fault(run, fleet, tmp_path):
 def test_no_secret_gets_into_a_unit(run, fleet):
     result = run("service", "--notify", "{phone}", "--mqtt", "mqtt://me:{phone}@127.0.0.1")
     assert "{phone}" in command_of(result.out) and "hunter2" not in str(result)
+    mail = "mailtos://me:{plain}@example.org?smtp=127.0.0.1&to=you@example.org"
+    with Path("fleet.key").open("a") as key:
+        key.write('plain = "hunter2"\n')
+    assert run("service", "--notify", mail).status == 0
     for given in (
         ("--notify", "json://127.0.0.1/hunter2"),
         ("--notify", "json://me:hunter2@127.0.0.1/{phone}"),
