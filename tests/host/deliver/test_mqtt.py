@@ -100,6 +100,7 @@ def test_a_fleet_is_discovered_shown_and_commanded_and_a_killed_monitor_is_offli
             wait_for(lambda: heard.json("motewise/farm/shed/state").get("alarm") and heard.events())
             wait_for(lambda: heard.held.get("motewise/farm/shed/availability") == "online")
             assert heard.held[STATUS] == "online"
+            assert heard.json("motewise/farm/pond/state")["stale"] == []
             assert [(e["event"], e["mote"]) for e in heard.events()] == [("alarm", "shed")]
 
             wait_for(lambda: len(configs(heard, A)) == len(configs(heard, B)) == 10)

@@ -19,7 +19,7 @@ Messages = list[tuple[str, str]]  # topic and payload; an empty one removes
 STRANGERS_PATIENCE_S = 86400
 _TOLD = (
     "name", "id", "values", "units", "verdict", "class", "alarm", "causes", "silent", "snooze_s",
-    "battery_mv", "link", "last_heard",
+    "battery_mv", "link", "last_heard", "stale",
 )  # fmt: skip
 
 
