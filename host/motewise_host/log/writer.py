@@ -66,6 +66,16 @@ class LogWriter:
         added = self._db.execute("INSERT OR IGNORE INTO statuses VALUES (?,?,?,?,?,?,?)", row)
         return added.rowcount > 0
 
+    def is_overtaken(self, status: Status) -> bool:
+        query = "SELECT 1 FROM statuses WHERE mote = ? AND boot = ? AND seq > ?"
+        return bool(self._one(query, status.sender, status.boot, status.seq))
+
+    def heard_boot_before(self, status: Status, other_boot: str) -> bool:
+        first = "SELECT time FROM statuses WHERE mote = ?1 AND {} ORDER BY seq LIMIT 1"
+        own, other = first.format("boot = ?2 AND seq != ?3"), first.format("boot = ?4")
+        given = status.sender, status.boot, status.seq, other_boot
+        return bool(self._one(f"SELECT ({own}) < ({other})", *given))
+
     def change(self, mote: str, change: str, line: int, is_confirmed: bool) -> bool:
         """False if the log has it already."""
         self._db.execute(
@@ -77,6 +87,12 @@ class LogWriter:
 
     def line_of(self, mote: str, change: str) -> int | None:
         return self._one("SELECT line FROM changes WHERE mote = ? AND id = ?", mote, change)
+
+    def had(self, mote: str, change: str, time: float) -> bool:
+        """Whether the log had that change by then. Only an old one has lost its line."""
+        line = self.line_of(mote, change)
+        later = "SELECT 1 FROM lines WHERE id = ? AND time > ?"
+        return line is not None and not self._one(later, line, time)
 
     def is_confirmed(self, mote: str, change: str) -> bool:
         return self._one("SELECT confirmed FROM changes WHERE mote = ? AND id = ?", mote, change)
@@ -104,7 +120,9 @@ class LogWriter:
         return last or ("back", "")
 
     def causes(self) -> list[tuple[Any, ...]]:
-        return self._db.execute("SELECT * FROM causes").fetchall()
+        """Each with whether its start is approximate."""
+        query = "SELECT causes.*, approximate FROM causes LEFT JOIN incidents USING (event_id)"
+        return self._db.execute(query).fetchall()
 
     def set_causes(self, mote: str, rows: list[tuple[str, str, float, str, bool]]) -> None:
         self._db.execute("DELETE FROM causes WHERE mote = ?", (mote,))

@@ -1,9 +1,11 @@
 """Follows each mote's causes, and makes one event of each beginning and end.
 
 Motes tell of changes from their journals, and now and then of all the causes that are on. Those
-lists make up for what no journal holds any more, such as an alarm from before this log began.
+lists make up for what no journal holds any more, such as an alarm from before this log began, but
+do not say when it happened.
 """
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,6 +15,8 @@ from motewise_host.serial.lines import MAX_RECORD_CAUSES, Cause, Change, Reading
 from motewise_host.text.alarms import in_words, site_in_words, verdict_in_words
 from motewise_host.text.sorting import natural
 from motewise_host.text.wording import counted
+
+PAST_SITE_EVENTS = 64  # after an outage, each mote tells of the same ones again
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,11 @@ class SiteEvent:
     since: float
     event_id: str
     motes: set[str] = field(default_factory=set)  # the ids of all that have shared it
+    until: float = 0  # once it is over
+
+    def covers(self, feature: str, time: float) -> bool:
+        """Whether a part that began then belongs to it. Other motes may have noticed sooner."""
+        return feature == self.feature and 2 * self.since - self.until <= time <= self.until
 
 
 class Alarms:
@@ -39,6 +48,7 @@ class Alarms:
         self.site_events: dict[str, SiteEvent] = {}  # that are on, by feature
         self.changed: set[str] = set()  # motes' ids; the caller takes these away
         self._motes, self._tell = motes, tell
+        self._past_site_events: deque[SiteEvent] = deque(maxlen=PAST_SITE_EVENTS)
 
     def remember(self, mote: Mote, alarms: list[Alarm]) -> None:
         """Those that were on when an earlier run stopped."""
@@ -53,7 +63,8 @@ class Alarms:
         if change.dropped:
             lost = counted(change.dropped, "beginning or end", "beginnings and ends")
             words = f"{lost} of its alarms did not fit its journal, which keeps the gravest"
-            self._report("dropped", mote, words, None, moment, event_id=moment.event_id(mote, None))
+            count, event_id = Cause(value=change.dropped), moment.event_id(mote, None)
+            self._report("dropped", mote, words, count, moment, event_id=event_id)
         cause = Cause.model_validate(change.facts() | {"step": change.step})
         if change.change == "alarm":
             self._begin(mote, cause, moment)
@@ -73,9 +84,9 @@ class Alarms:
             if not alarm.cause.reason and reading.alarm:  # it has been upgraded, and says why
                 self._drop(mote, alarm.cause)
             elif not alarm.cause.reason or not (is_starting or is_cut_short):
-                self._end(mote, *_unheard_end(alarm.cause, reading), moment)
+                self._end(mote, *_unheard_end(alarm.cause, reading), _listed(alarm.cause, moment))
         for cause in causes:
-            self._begin(mote, cause, moment)
+            self._begin(mote, cause, _listed(cause, moment))
 
     def end_snooze(self, mote: Mote, moment: Moment) -> None:
         mote.snooze_s = 0
@@ -106,6 +117,7 @@ class Alarms:
             cause = cause.model_copy(update={"neighbours": list(map(self._name, cause.neighbours))})
             words = self._words(mote, cause, "alarm")
             alarm = Alarm(cause, words, moment.time, moment.event_id(mote, cause.key))
+            alarm.is_approximate = moment.is_approximate
             mote.causes[cause.key] = alarm
         is_repeat, alarm.is_remembered = alarm.is_remembered, False
         self.changed.add(mote.id)
@@ -119,7 +131,7 @@ class Alarms:
             mote,
             alarm.words,
             alarm.cause,
-            replace(moment, time=alarm.since),
+            Moment(alarm.since, is_approximate=alarm.is_approximate),
             start=alarm.since,
             event_id=alarm.event_id,
             snoozed=snoozed,
@@ -151,8 +163,12 @@ class Alarms:
 
     def _join_site_event(self, mote: Mote, part: Alarm, moment: Moment) -> None:
         feature = part.cause.feature or ""
-        if not (event := self.site_events.get(feature)):
-            event = self.site_events[feature] = SiteEvent(feature, part.since, part.event_id)
+        event = self.site_events.get(feature)
+        if not event or event.until:
+            past = (each for each in self._past_site_events if each.covers(feature, part.since))
+            event = next(past, None)
+        if not event:
+            event = SiteEvent(feature, part.since, part.event_id)
             words = f"{feature} has changed across the site; on {mote.label}, {part.words}"
             known: dict[str, Any] = {
                 "start": part.since,
@@ -160,13 +176,17 @@ class Alarms:
                 "motes": (mote.label,),
             }
             self._report("site", None, words, part.cause, replace(moment, time=part.since), **known)
+        self.site_events[feature] = event
         event.motes.add(mote.id)
         part.since, part.event_id = event.since, event.event_id
 
     def _end_site_event(self, cause: Cause, moment: Moment) -> None:
         if any(cause.key in mote.causes for mote in self._motes.values()):
             return
-        if event := self.site_events.pop(cause.feature or "", None):
+        event = self.site_events.pop(cause.feature or "", None)
+        if event and not event.until:
+            event.until = moment.time
+            self._past_site_events.append(event)
             names = self.sharers(event)
             words = site_in_words(event.feature, names, is_over=True)
             known: dict[str, Any] = {
@@ -197,6 +217,11 @@ class Alarms:
 
     def _name(self, mote_id: str) -> str:
         return self._motes[mote_id].label if mote_id in self._motes else mote_id
+
+
+def _listed(cause: Cause, moment: Moment) -> Moment:
+    """A firmware that gives no reasons has no journal either, and its lists come at once."""
+    return replace(moment, is_approximate=bool(cause.reason))
 
 
 def _unheard_end(cause: Cause, reading: Reading) -> tuple[Cause, str]:

@@ -14,6 +14,7 @@ ASK_AGAIN_S = 2
 # Its news is then taken as it comes, and what is missing stays on the mote.
 CABLE_PATIENCE_S = 10
 RADIO_PATIENCE_S = 120
+RADIO_ASKINGS = 3  # time alone proves nothing: the monitor may have been cut off meanwhile
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,20 @@ class _Reply:
     wants_rest: bool = False
 
 
+@dataclass
+class _Asking:
+    """Since a mote last made progress."""
+
+    first: float
+    last: float = 0
+    count: int = 0
+
+
 class Confirmer:
     def __init__(self, log: LogWriter) -> None:
         self._log = log
         self._replies: dict[tuple[str, str], _Reply] = {}  # by port and mote
-        self._asked: dict[str, tuple[float, float]] = {}  # first and last since any progress
+        self._asked: dict[str, _Asking] = {}
 
     def takes(self, source: Source, change: Change, line: int) -> bool:
         """Whether this is the line by which the change enters the log."""
@@ -56,9 +66,10 @@ class Confirmer:
         return self._is_deaf(source)
 
     def ask(self, source: Source) -> None:
-        first, last = self._asked.get(source.mote, (source.time, 0))
-        if not 0 <= source.time - last < ASK_AGAIN_S:
-            self._asked[source.mote] = first, source.time
+        asking = self._asked.setdefault(source.mote, _Asking(source.time))
+        if not 0 <= source.time - asking.last < ASK_AGAIN_S:
+            asking.first = min(asking.first, source.time)  # the clock may have been set back
+            asking.last, asking.count = source.time, asking.count + 1
             self._reply(source).wants_rest = True
 
     def greet(self, source: Source) -> None:
@@ -82,5 +93,7 @@ class Confirmer:
         return self._replies.setdefault((source.port, source.mote), _Reply())
 
     def _is_deaf(self, source: Source) -> bool:
-        patience_s = RADIO_PATIENCE_S if source.by_radio else CABLE_PATIENCE_S
-        return source.time - self._asked[source.mote][0] > patience_s
+        asking = self._asked[source.mote]
+        if source.by_radio:
+            return asking.count >= RADIO_ASKINGS and source.time - asking.first > RADIO_PATIENCE_S
+        return source.time - asking.first > CABLE_PATIENCE_S

@@ -18,9 +18,7 @@ from motewise_host.monitor.state import Alarm, Incident, shared_id
 from motewise_host.serial import lines
 from motewise_host.serial.lines import Boot, Cause, Change, Event, Model, Reading, Status
 
-STALE_S = (
-    1  # after a port opens, in which lines may come from a buffer, with their ages long out of date
-)
+STALE_S = 1  # after a port opens, in which lines may come from a buffer, with ages out of date
 
 
 @dataclass
@@ -48,8 +46,9 @@ class Recorder:
         self._touched: dict[str, float] = {}
         self._last_readings: dict[str, int] = {}  # their lines, by mote
         alarms: dict[str, list[Alarm]] = {}
-        for mote, cause, words, since, event_id, is_told in log.causes():
-            alarm = Alarm(Cause.model_validate_json(cause), words, since, event_id, is_told, True)
+        for mote, cause, words, since, event_id, is_told, is_approximate in log.causes():
+            known = words, since, event_id, is_told, bool(is_approximate)
+            alarm = Alarm(Cause.model_validate_json(cause), *known, is_remembered=True)
             alarms.setdefault(mote, []).append(alarm)
         site.remember(
             log.names(),
@@ -66,10 +65,10 @@ class Recorder:
                 speaker = self._others.setdefault(port, Speaker())
                 _follow(speaker, name, event)
                 self._site.moment = Moment(time, (line, time))
-                self._site.hear(None, name, event, speaker.boot, now)
+                self._hear(None, name, event, speaker, now)
                 about, change = _news(event)
                 if change and self._log.line_of(about, change.id) == line:
-                    self._site.change(about, change)
+                    self._change(about, change, time)
 
     def take(self, heard: Heard, now: float) -> None:
         if heard.what == "lines":
@@ -159,11 +158,12 @@ class Recorder:
             and not change
             and self.confirmer.is_up_to_date(source, event.unconfirmed)
         ):
-            event.unconfirmed = 0
-        site.hear(source.port, name, event, speaker.boot, now)
+            # Its list of causes counts, unless an earlier monitor has taken later news.
+            event.unconfirmed = isinstance(event, Status) and self._log.is_overtaken(event)
+        self._hear(source.port, name, event, speaker, now)
         self._touched[about] = time
         if change and time >= speaker.stale_until and self.confirmer.takes(source, change, line):
-            site.change(about, change)
+            self._change(about, change, time)
         if isinstance(event, Reading) and not is_repeat:
             mote = site.motes.get(about)
             self._log.reading(line, time, about, event, mote and mote.bands)
@@ -174,6 +174,21 @@ class Recorder:
                 self.confirmer.greet(source)
         elif isinstance(event, Model):
             self._log.model(line, time, event, site.features)
+
+    def _hear(self, port: str | None, name: str, event: Event, by: Speaker, now: float) -> None:
+        """A relay may hold a record from a boot that only an earlier monitor knew."""
+        if isinstance(event, Status) and (mote := self._site.motes.get(event.sender)):
+            is_strange = event.boot not in (mote.boot, *mote.earlier_boots)
+            if is_strange and mote.boot and self._log.heard_boot_before(event, mote.boot):
+                mote.earlier_boots.append(event.boot)
+        self._site.hear(port, name, event, by.boot, now)
+
+    def _change(self, mote: str, change: Change, heard: float) -> None:
+        # A mote that cannot hear us fills its journal with what we have, and loses nothing.
+        happened = heard - change.ago_ms / 1000
+        if change.dropped and change.after and self._log.had(mote, change.after, happened):
+            change.dropped = 0
+        self._site.change(mote, change)
 
 
 def _news(event: Event) -> tuple[str, Change | None]:

@@ -85,7 +85,7 @@ class Site:
             mote.due_by = now + patience_s(mote)
 
     def change(self, mote_id: str, change: lines.Change) -> None:
-        if (mote := self.motes.get(mote_id)) and not mote.twin:
+        if mote := self.motes.get(mote_id):  # a twin's too, as it will not be told again
             self.alarms.change(mote, change, self.moment.time)
 
     def repeats_a_reading(self, status: Status) -> bool:

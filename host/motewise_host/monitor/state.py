@@ -28,6 +28,7 @@ class Alarm:
     since: float
     event_id: str
     is_told: bool = False  # to a person, which a snooze may prevent
+    is_approximate: bool = False  # whether it may have begun before `since`
     is_remembered: bool = False  # from an earlier run, and not yet heard of in this one
 
 
@@ -86,7 +87,7 @@ class Incident:
     event_id: str = field(default_factory=new_id)
     motes: tuple[str, ...] = ()  # that share a site event
     snoozed: bool = False
-    is_approximate: bool = False  # its time, since a restart took the mote's clock
+    is_approximate: bool = False  # whether it may have happened before `time`
     is_repeat: bool = False  # an alarm that an earlier run has told of, and that is still on
     reading: Reading | None = field(init=False)  # the mote's last, at that moment
 

@@ -52,7 +52,8 @@ def test_alarms_that_begin_together_are_one_message_and_no_secret_shows(run, wir
     with running(*command, stdout=subprocess.PIPE) as monitor:
         port.greet("aaaaaaaa")
         for mote in "bbbbbbbb", "cccccccc":
-            port.send(status_line("aaaaaaaa", mote, 1, alarm=1, causes=[FROST]))
+            began = FROST | {"change": "alarm", "id": "1" * 16}
+            port.send(status_line("aaaaaaaa", mote, 1, alarm=1, cause=began))
         refusals = "SELECT 1 FROM incidents WHERE detail LIKE '%answered with HTTP status 401'"
         wait_for(lambda: len(query("fleet.db", refusals)) == 2)
         phone.status = 200

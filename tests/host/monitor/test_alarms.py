@@ -152,6 +152,62 @@ def test_a_late_change_has_the_time_at_which_it_happened(start):
         ("clear", "07:00:02.500Z", False),
     ]
     assert monitor.told[0]["detail"].startswith("4 beginnings and ends")
+    assert monitor.told[0]["value"] == 4
+
+
+def test_what_only_a_list_of_causes_tells_may_have_happened_earlier(start):
+    first = start()
+    first.hear(routine(1, FROST), change(2, "alarm", DRY))
+    second = start()
+    second.hear(routine(3, FROST, DRY), routine(4, DRY))
+    assert [event["approximate"] for event in first.told] == [True, False]
+    assert [event["approximate"] for event in second.told] == [True, False, True]
+
+
+def test_an_outage_after_one_question_does_not_make_a_mote_deaf(start):
+    monitor = start()
+    monitor.hear(routine(1, unconfirmed=1))
+    monitor.time += 3600
+    assert monitor.hear(routine(2, FROST, unconfirmed=1)) == []
+    monitor.hear(change(3, "alarm", FROST | {"ago_ms": 1_800_000}))
+    assert [event["time"][11:] for event in monitor.told] == ["08:30:04.000Z"]
+
+
+def test_a_mote_that_no_word_reaches_is_still_heard(start):
+    monitor, told = start(), []
+    for seq in 1, 2, 3:
+        monitor.time += 100
+        told.append(monitor.hear(routine(seq, FROST, unconfirmed=1)))
+    assert told == [[], [], [("alarm", "below_limit")]]
+
+
+def test_a_journal_that_is_full_of_what_the_log_has_drops_nothing(start):
+    monitor = start()
+    live = own_change(1, "alarm", FROST), own_change(2, "clear", FROST, 1, ago_ms=200, dropped=2)
+    assert [kind for kind, _ in monitor.hear(*live)] == ["alarm", "clear"]
+    late = own_change(7, "alarm", FROST, ago_ms=90_000)
+    later = own_change(8, "clear", FROST, 7, ago_ms=60_000, dropped=2)
+    assert [kind for kind, _ in monitor.hear(late, later)] == ["alarm", "dropped", "clear"]
+
+
+def test_a_record_that_an_alarm_overtook_does_not_clear_it_for_the_next_monitor(start):
+    start().hear(change(2, "alarm", FROST, uptime_s=999))
+    assert start().hear(routine(1, uptime_s=990)) == []
+
+
+def test_a_record_from_before_a_reboot_does_not_clear_an_alarm_for_the_next_monitor(start):
+    start().hear(routine(1))
+    monitor, again = start(), {"boot": "again", "uptime_s": 999}
+    assert monitor.hear(change(1, "alarm", FROST, **again)) == [("alarm", "below_limit")]
+    assert monitor.hear(routine(2), *[routine(seq, FROST, **again) for seq in (2, 3, 4)]) == []
+    assert not monitor.site.motes[B].twin
+
+
+def test_two_boards_with_one_id_still_tell_of_frost(start):
+    monitor = start()
+    monitor.hear(*[routine(seq, boot=boot) for seq in range(1, 6) for boot in ("one", "other")])
+    assert monitor.site.motes[B].twin
+    assert monitor.hear(change(6, "alarm", FROST, boot="one")) == [("alarm", "below_limit")]
 
 
 def test_a_gap_is_asked_for_and_nothing_after_it_is_confirmed(start):
@@ -225,6 +281,20 @@ def test_a_shared_change_is_one_event_with_an_end_even_across_a_restart(start):
     assert again.hear(change(2, "clear", SHARED, D, alarm=0)) == [("site_end", "site")]
     (end,) = again.told
     assert end["motes"] == (B, C, D) and monitor.told[0]["time"] == end["start"] < end["end"]
+
+
+def test_shared_changes_that_came_and_went_in_an_outage_are_each_told_once(start):
+    monitor = start()
+    hours_ago = {B: (30, 28, 6, 4), C: (30.5, 27, 5.5, 4.2), D: (29, 28.5, 15, 14)}
+    for mote, ages in hours_ago.items():
+        for seq, hours in enumerate(ages, 1):
+            part = SHARED | {"ago_ms": int(hours * 3_600_000)}
+            monitor.hear(change(seq, "alarm" if seq % 2 else "clear", part, mote, alarm=0))
+    assert [event["event"] for event in monitor.told] == ["site", "site_end"] * 3
+    assert [event["motes"] for event in monitor.told[::2]] == [(B,), (B,), (D,)]
+    assert not monitor.site.alarms.site_events
+    monitor.hear(change(5, "alarm", SHARED | {"ago_ms": 5 * 3_600_000}, D, alarm=0))
+    assert monitor.hear(change(5, "alarm", SHARED, B, alarm=0)) == [("site", "site")]
 
 
 def test_a_silent_mote_holds_no_site_event_open(start):
