@@ -49,8 +49,17 @@ class Courier:
     def abandon(self) -> None:
         self._is_abandoned = True
 
-    def send_unlogged(self, event: Event) -> None:
-        self._send([event])
+    def send(self, events: list[Event]) -> bool:
+        with self._sending:
+            try:
+                if not self._is_abandoned:
+                    self.destination.send(events)
+                    return True
+            except Undelivered as cause:
+                self._complain(str(cause))
+            except Exception as error:  # a library's own words may quote the address
+                self._complain(f"failed with {type(error).__name__}")
+            return False
 
     def _run(self) -> None:
         while not self._is_abandoned:
@@ -104,7 +113,7 @@ class Courier:
         return False
 
     def _try(self, outbox: Outbox, letters: list[Letter]) -> bool:
-        if not self._send([letter.event for letter in letters]):
+        if not self.send([letter.event for letter in letters]):
             outbox.count_try(letters)
             return False
         outbox.finish(letters, time.time())
@@ -112,18 +121,6 @@ class Courier:
             self.destination.remark(f"works again; {counted(outbox.count(), 'event')} to go")
             self._gap_s, self._complained_at = 0, -math.inf
         return True
-
-    def _send(self, events: list[Event]) -> bool:
-        with self._sending:
-            try:
-                if not self._is_abandoned:
-                    self.destination.send(events)
-                    return True
-            except Undelivered as cause:
-                self._complain(str(cause))
-            except Exception as error:  # a library's own words may quote the address
-                self._complain(f"failed with {type(error).__name__}")
-            return False
 
     def _put_off(self, outbox: Outbox, letter: Letter) -> None:
         if letter.overtaken <= len(OVERTAKEN_GAPS_S):

@@ -1,7 +1,6 @@
 """Somewhere that events go."""
 
 import hashlib
-from pathlib import Path
 
 from motewise_host.monitor.outlet import Event, Outlet
 
@@ -26,8 +25,8 @@ class Destination(Outlet):
         """While it is not, events wait, and no try is counted."""
         return True
 
-    def start(self, folder: Path) -> None:
-        """This monitor has become the one that sends. It may leave files in `folder`."""
+    def start(self) -> None:
+        """This monitor has become the one that sends."""
 
     def send(self, events: list[Event]) -> None:
         """From one thread at a time, which it may block. Raises `Undelivered`."""

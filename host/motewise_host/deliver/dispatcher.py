@@ -24,6 +24,8 @@ from motewise_host.text.wording import counted
 
 FAREWELL_S = 5
 TAKEOVER_S = 1
+SHORT_RUN_S = 600
+UNLOGGED_GAP_S = 3600
 
 
 class Dispatcher(Outlet):
@@ -72,8 +74,8 @@ class Dispatcher(Outlet):
 
     def tell_unlogged(self, event: Event) -> None:
         threads = [
-            threading.Thread(target=courier.send_unlogged, args=(event,), daemon=True)
-            for courier in self._sending.values()
+            threading.Thread(target=self._send_unlogged, args=(key, event), daemon=True)
+            for key in self._sending
         ]
         for thread in threads:
             thread.start()
@@ -86,6 +88,20 @@ class Dispatcher(Outlet):
                 courier.wake()
         if time.monotonic() >= self._takeover_due:
             self._take_over()
+
+    def _send_unlogged(self, key: str, event: Event) -> None:
+        """A monitor that fails at every start, and is restarted, must not ring every time. Its
+        disk may be full, so what remembers that is an empty file."""
+        mark, now = self._folder / f"{key}.blind", time.time()
+        with suppress(OSError):
+            if (
+                now < self._started + SHORT_RUN_S
+                and 0 <= now - mark.stat().st_mtime < UNLOGGED_GAP_S
+            ):
+                return
+        if self._sending[key].send([event]):
+            with suppress(OSError):
+                mark.touch()
 
     def _in_use(self) -> set[str]:
         """By this monitor or another."""
@@ -110,7 +126,7 @@ class Dispatcher(Outlet):
                 courier = self._sending[key] = self._couriers[key]
                 self._held.callback(courier.destination.stop)
                 self._held.callback(courier.abandon)
-                courier.destination.start(self._folder)
+                courier.destination.start()
                 courier.thread.start()
 
     def _lock_file(self, key: str) -> Path:

@@ -4,8 +4,6 @@ import logging
 import re
 import time
 from collections import deque
-from contextlib import suppress
-from pathlib import Path
 
 import apprise
 
@@ -16,7 +14,6 @@ from motewise_sim.errors import InputError
 
 # After this many messages in this time, each waits a while, and takes all that has come meanwhile.
 BURST, BURST_S, CALM_GAP_S = 10, 600, 60
-BLIND_GAP_S = 3600
 
 
 class Notifier(Destination):
@@ -37,32 +34,15 @@ class Notifier(Destination):
         self._label = f"{service.service_name} ({what})"
         self._sent_at: deque[float] = deque(maxlen=BURST)
 
-    def start(self, folder: Path) -> None:
-        self._told_blind = folder / f"{self.key}.blind"
-
     def is_ready(self, is_last_chance: bool) -> bool:
         now, sent_at = time.monotonic(), self._sent_at
         is_burst = len(sent_at) == BURST and now < sent_at[0] + BURST_S
         return is_last_chance or not is_burst or now >= sent_at[-1] + CALM_GAP_S
 
-    def send(self, events: list[Event]) -> None:
-        """A monitor that fails at every start, and is restarted, must not ring every time. Its
-        disk may be full, so what remembers that is an empty file."""
-        is_only_blind = all(event["event"] == "blind" for event in events)
-        with suppress(OSError):
-            if is_only_blind and 0 <= time.time() - self._told_blind.stat().st_mtime < BLIND_GAP_S:
-                return
-        self._notify(events)
-        with suppress(OSError):
-            if events[-1]["event"] == "blind":
-                self._told_blind.touch()
-            else:
-                self._told_blind.unlink()
-
     def remark(self, words: str) -> None:
         super().remark(f"{self._label}: {words}")
 
-    def _notify(self, events: list[Event]) -> None:
+    def send(self, events: list[Event]) -> None:
         service = self._service
         # Where a service has no titles, Apprise puts ours before the body.
         room = service.body_maxlen - (0 if service.title_maxlen else 60)

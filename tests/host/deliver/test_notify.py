@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from motewise_host.deliver import notify
+from motewise_host.deliver.hook import Hook
 from motewise_host.deliver.message import compose
 from motewise_host.deliver.notify import Notifier
 from virtual_fleet import query, running, status_line, wait_for
@@ -95,11 +96,14 @@ def test_a_flapping_alarm_is_calmed_and_loses_nothing(monitor, event, phone, mon
     ]
 
 
-def test_a_monitor_that_fails_at_every_start_rings_once(monitor, event, phone):
-    for kind in "blind", "blind", "blind", "back", "blind":
-        with monitor(phone.notifier()) as tell:
-            tell(event(kind, None, "why"))
-    assert ["not being" in message["title"] for message in phone.got] == [True, False, True]
+def test_a_log_that_fails_at_every_start_rings_once_and_hides_no_later_blind(monitor, event, phone):
+    for _ in range(3):
+        with monitor(phone.notifier(), Hook("cat >> events")) as tell:
+            tell.unlogged(event("blind", None, "the disk is full"))
+    with monitor(phone.notifier(), Hook("cat >> events")) as tell:
+        tell(event("blind", None, "the cable is out"))
+    assert [each["message"] for each in phone.got] == ["The disk is full.", "The cable is out."]
+    assert len(Path("events").read_text().splitlines()) == 2
 
 
 def test_a_name_stays_text_where_a_service_takes_html(monitor, event, phone):

@@ -6,7 +6,6 @@ import threading
 import time
 import uuid
 from collections import deque
-from pathlib import Path
 
 from paho.mqtt.client import MQTTv5, MQTTv311
 from paho.mqtt.enums import MQTTProtocolVersion
@@ -44,7 +43,7 @@ class Broker(Destination):
         self._trouble = ""
         self._thread = threading.Thread(target=self._stay_connected, daemon=True)
 
-    def start(self, folder: Path) -> None:
+    def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:
