@@ -116,7 +116,7 @@ class Site:
             since, period_s = mote.heard_at or self._listening_since, self.epoch_s
             if mote.info:
                 period_s = max(mote.info.epoch_ms, mote.info.interval_ms) / 1000
-            if mote.id not in cabled:
+            if mote.id not in cabled or isinstance(mote.reading, Status):  # it has moved out
                 since = max(since, self._listening_since)
             if now - since > SILENT_EPOCHS * period_s:
                 mote.silent = True

@@ -50,6 +50,16 @@ def test_a_pulled_cable_silences_its_own_mote_and_not_the_whole_fleet():
     assert silent_at(site, 131) == [B]
 
 
+def test_a_mote_that_has_gone_from_the_bench_to_the_field_is_not_silenced_by_a_pulled_cable():
+    site = site_with_one_cable()
+    site.hear("bench", *parse(reading_line(B, 1)), "b0000001", 1)
+    site.unplug("bench", 2)
+    hear(site, status_line(A, B, 1), 3)
+    site.unplug("tty", 4)
+    site.find_silent(100, {A, B})
+    assert [mote.label for mote in site.motes.values() if mote.silent] == ["shed"]
+
+
 def test_a_record_that_is_sent_again_holds_no_new_reading():
     site = site_with_one_cable()
     site.interval_s = 60
