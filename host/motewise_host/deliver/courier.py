@@ -65,6 +65,7 @@ class Courier:
         while not self._is_abandoned:
             try:
                 with database.opened(self._log, "rw") as db:
+                    database.touch(db)  # or what it cannot mark as sent would go at every start
                     self._carry(Outbox(db, self.destination.key))
                 return
             except Exception as error:  # whatever befalls the log, alarms must go on afterwards

@@ -125,6 +125,11 @@ def opened(path: Path, mode: str = "ro") -> Iterator[sqlite3.Connection]:
         raise _explain(error, path) from error
 
 
+def touch(db: sqlite3.Connection) -> None:
+    """A write that changes nothing."""
+    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+
+
 def files(path: Path) -> list[Path]:
     """The log and SQLite's two files beside it."""
     return [path, Path(f"{path}-wal"), Path(f"{path}-shm")]

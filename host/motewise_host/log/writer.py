@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from motewise_host.log.database import APPLICATION_ID, EVENT_COLUMNS, PRESENCE, VALUE_COLUMNS
+from motewise_host.log.database import EVENT_COLUMNS, PRESENCE, VALUE_COLUMNS, touch
 from motewise_host.serial.lines import Model, Reading, Status
 
 ORDER_LIFE_S = 10  # an order that no monitor took at the time is not obeyed days later
@@ -33,7 +33,7 @@ class LogWriter:
     def make_durable(self) -> None:
         """What has been committed now outlasts a power cut. Other commits spare the disk that."""
         self._db.execute("PRAGMA synchronous = FULL")
-        self._db.execute(f"PRAGMA application_id = {APPLICATION_ID}")  # any write would do
+        touch(self._db)
         self._db.execute("PRAGMA synchronous = NORMAL")
 
     def path(self) -> Path:

@@ -12,6 +12,7 @@ import pytest
 from motewise_host.deliver import courier, hook
 from motewise_host.deliver.destination import Destination, Undelivered
 from motewise_host.deliver.hook import Hook
+from motewise_host.log import database
 from virtual_fleet import query, reading_line, running, wait_for
 
 
@@ -170,6 +171,24 @@ def test_the_last_word_gets_out_when_the_log_has_failed(monitor, event):
             db.execute("DROP TABLE outbox")
         tell.unlogged(blind := event("blind", None, "the disk is full"))
     assert received() == box.got == [blind]
+
+
+def test_what_cannot_be_marked_as_sent_waits_for_a_log_that_can_be_written(
+    monitor, event, monkeypatch
+):
+    with monitor(Mailbox(is_up=bool)) as tell:
+        tell(alarm := event())
+    box, opened = Mailbox(), database.opened
+    with monkeypatch.context() as broken:
+        broken.setattr(
+            database, "opened", lambda at, mode: opened(at, "ro" if mode == "rw" else mode)
+        )
+        for _ in range(3):
+            with monitor(box):
+                pass
+    with monitor(box):
+        pass
+    assert box.got == [alarm]
 
 
 def test_an_alarm_outlasts_a_failing_program_and_a_killed_monitor(run, wire):
