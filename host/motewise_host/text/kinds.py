@@ -1,5 +1,8 @@
-"""The kinds of file that commands write, each known by its content, whatever it is called."""
+"""The kinds of file that commands write, and how an earlier one is known."""
 
+import contextlib
+import hashlib
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,16 +26,30 @@ def _beginning(pattern: str) -> Callable[[Path], bool]:
     return matches
 
 
-def _holds_labels(path: Path) -> bool:
-    """Whole numbers that count up from 0, which a column of readings hardly does."""
-    if not _beginning(r"((-1|\d{1,7})\n)+-?\d{0,7}\Z")(path):
+def remember_labels(path: Path) -> None:
+    """Labels have no room for a mark, and a user's own look the same: the cache knows ours."""
+    if path.is_file():
+        with contextlib.suppress(OSError):  # then it takes --force to replace them
+            _receipt(path).parent.mkdir(exist_ok=True)
+            _receipt(path).write_bytes(_digest(path))
+
+
+def _is_remembered(path: Path) -> bool:
+    try:
+        return _receipt(path).read_bytes() == _digest(path)
+    except OSError:
         return False
+
+
+def _receipt(path: Path) -> Path:
+    from motewise_sim.unix_port import cache_folder
+
+    return cache_folder() / "labels" / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()
+
+
+def _digest(path: Path) -> bytes:
     with path.open("rb") as file:
-        lines = set(file) - {b"-1\n"}
-    if not all(re.fullmatch(rb"\d{1,7}\n", line) for line in lines):
-        return False
-    # A cluster may end up with no row.
-    return not lines or (b"0\n" in lines and max(map(int, lines)) < 1.1 * len(lines))
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _is_plot(path: Path) -> bool:
@@ -49,5 +66,5 @@ VERDICTS = Kind(
 )
 EXPORT = Kind("export", _beginning(r"time,mote,class,verdict,score,alarm[,\n]"))
 SWEEP = Kind("table of a sweep's runs", _beginning(r"(.*,)?seed,(.*,)?error,run\n"))
-LABELS = Kind("list of labels", _holds_labels)
+LABELS = Kind("list of labels", _is_remembered)
 PLOT = Kind("plot of a sweep", _is_plot)

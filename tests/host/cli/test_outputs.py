@@ -73,9 +73,7 @@ def test_an_earlier_output_or_an_empty_file_is_replaced_but_not_another_kind(run
 @pytest.mark.parametrize(
     "content",
     [
-        "21\n22\n21\n",
-        "0\n512\n1023\n",
-        "0\n1\n" * 50_000 + "2.5\n",
+        "0\n1\n0\n",
         "row,mote,class,verdict,score,alarm,time,reason,feature,value,expected,my notes\n",
         "<!doctype html>\n<title>On motewise</title>",
     ],
@@ -84,6 +82,13 @@ def test_an_earlier_output_or_an_empty_file_is_replaced_but_not_another_kind(run
 def test_lookalikes_are_the_users(content):
     Path("mine").write_text(content)
     assert not any(kind.is_of_kind(Path("mine")) for kind in KINDS)
+
+
+@pytest.mark.parametrize("line", [line for line in WRITERS if "--labels" in line])
+def test_labels_are_replaced_until_the_user_corrects_them(run, line):
+    assert run(*line.split()).status == run(*line.split()).status == 0
+    Path("out").write_text(corrected := "1\n0\n" * 29 + "0\n1\n")
+    assert run(*line.split()).status == 2 and Path("out").read_text() == corrected
 
 
 def test_the_releases_tables_are_earlier_outputs():

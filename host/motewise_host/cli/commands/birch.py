@@ -110,6 +110,8 @@ def birch(
             file,
             lambda stage, share: update(share or stream.share_read, label=stage),
         )
+    if labels:
+        kinds.remember_labels(labels)
     stream.report()
     valid.report()
     valid.report_codes("Those rows are skipped; a --range that holds it keeps them.")

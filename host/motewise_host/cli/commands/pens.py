@@ -99,6 +99,7 @@ def pens(
         by_row[usable] = result.labels
         with writing.output_file(labels) as file:
             file.write("\n".join(map(str, by_row.tolist())) + "\n")
+        kinds.remember_labels(labels)
     if report:
         from motewise_host.reports.pens_page import pens_page
 
