@@ -27,18 +27,24 @@ def _number_pattern(mark: str, thousands: str) -> re.Pattern[str]:
 
 
 _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-# (1.5) and 1.5- mark a column as one of numbers, and are then refused rather than guessed at.
-_ODDLY_SIGNED = re.compile(r"\(\d[\d.,]*\)|\d[\d.,]*-")
+_NEGATIVE = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-|[-−–] ?(\d.*)")  # (1.5), 1.5- and – 1.5
 # A byte that is not UTF-8, such as Windows' degree sign, arrives as \xb0.
-_LETTER = r"(?:[^\W\d_]|[%*‰°˚℃℉/·^⁻\u3380-\u33df]|\\x\w\w)"
+_LETTER = r"(?:[^\W\d_]|[%％*'‰°˚℃℉/·^⁻\u3380-\u33df]|\\x\w\w)"
 _WITH_UNIT = re.compile(
-    rf"[-+−]?\d[\d.,]*\s?((?!/|[eE]$){_LETTER}{{1,8}}(?:(?<=[m^O])[23])?|[%°] ?{_LETTER}{{1,12}}"
-    r"|deg(?:rees)? [CF])"
+    rf"[-+−–]?\d[\d.,]*\s?((?!/|[eE]$){_LETTER}{{1,12}}(?:(?<=[m^O])[23]|\([AC]\))?"
+    rf"|[%°] ?(?:{_LETTER}|\.){{1,12}}|deg(?:rees)? [CF])"
 )
 
 
 def _tidy(cell: str) -> str:
-    return unicodedata.normalize("NFKC", cell).replace("−", "-").strip()
+    text = unicodedata.normalize("NFKC", cell).replace("−", "-").strip()
+    negative = _NEGATIVE.fullmatch(text)
+    return "-" + "".join(negative.groups("")) if negative else text
+
+
+def without_unit(cell: str, unit: str) -> str:
+    """℃ and °C are one unit."""
+    return _tidy(cell).removesuffix(_tidy(unit)) if unit else cell
 
 
 @lru_cache(maxsize=2**14)
@@ -52,7 +58,7 @@ def kind(cell: str) -> str:
 @lru_cache(maxsize=2**14)
 def _kind_of_shape(shape: str) -> str:
     text = _tidy(shape)
-    if any(pattern.fullmatch(text) for pattern in (*_NUMBERS.values(), _ODDLY_SIGNED)):
+    if any(pattern.fullmatch(text) for pattern in _NUMBERS.values()):
         return NUMBER
     if _NO_VALUE.fullmatch(text):
         return MISSING

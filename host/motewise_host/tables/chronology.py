@@ -72,18 +72,60 @@ def mend(seconds: Seconds, series: NDArray[np.int64], kinds: set[str], name: str
             notes.append(
                 f"{name} starts again {counted(restarts, 'time')}; the rows keep their order."
             )
-    elif _lacks_clock(seconds, series):
+    elif _spread_over_days(seconds, series):
         notes.append(
-            f"Warning: {name} has no time of day, so a mote's rows of one date are at one moment."
-            " Name the clock with --time-column DATE,TIME, or give the --interval."
+            f"{name} has no time of day, so a mote's rows of one date are spread evenly over it."
+            " If a column has the clock, name it with --time-column DATE,TIME."
         )
+    elif _fit_repeated_hours(seconds, series):
+        notes.append(f"{name} goes back an hour, as summer time ends; the rows keep their order.")
     return notes
 
 
-def _lacks_clock(seconds: Seconds, series: NDArray[np.int64]) -> bool:
-    if (seconds[:1000] % DAY).any() or (seconds % DAY).any():
+def _rows_by_series(seconds: Seconds, series: NDArray[np.int64]) -> NDArray[np.intp]:
+    rows = np.flatnonzero(~np.isnan(seconds))
+    return rows[np.argsort(series[rows], kind="stable")]
+
+
+def _spread_over_days(seconds: Seconds, series: NDArray[np.int64]) -> bool:
+    if (seconds[:1000] % DAY > 0).any() or (seconds % DAY > 0).any():
         return False
-    return 2 * len(np.unique(series + 1j * seconds)) <= len(seconds)
+    rows = _rows_by_series(seconds, series)
+    if (np.diff(seconds[rows]) < 0).sum() > (np.diff(seconds[rows]) > 0).sum():
+        rows = rows[::-1]  # the newest row is first
+    rows = rows[np.lexsort((seconds[rows], series[rows]))]
+    days, starts, sizes = np.unique(series[rows] + 1j * seconds[rows], True, return_counts=True)
+    if 2 * len(days) > len(rows):
+        return False
+    # A log begins and ends within a day, so those two take the pace of the next or the one before.
+    first = np.diff(days.real, prepend=np.inf) != 0
+    last = np.roll(first, -1)
+    beside = np.where(first, np.roll(sizes, -1), np.roll(sizes, 1))
+    full = np.where(first != last, np.maximum(sizes, beside), sizes)
+    places = np.arange(len(rows)) + np.repeat(first * (full - sizes) - starts, sizes)
+    seconds[rows] += places * DAY / np.repeat(full, sizes)
+    return True
+
+
+def _fit_repeated_hours(seconds: Seconds, series: NDArray[np.int64]) -> bool:
+    """Give each pass of the hour that local time repeats a half of it, which moves no other row."""
+    if not (np.diff(seconds) < 0).any():
+        return False
+    rows = _rows_by_series(seconds, series)
+    moments = seconds[rows]
+    visits = np.cumsum(np.r_[0, (np.diff(moments // 3600) != 0) | (np.diff(series[rows]) != 0)])
+    steps = np.diff(moments)
+    falls = np.flatnonzero((steps < 0) & (np.diff(visits) == 0))
+    month = moments[falls].astype("datetime64[s]").astype("datetime64[M]").astype(int) % 12 + 1
+    alone = np.bincount(visits[falls])[visits[falls]] == 1
+    at_night = (moments[falls] % DAY < 4 * 3600) & np.isin(month, (4, 10, 11))
+    falls = falls[alone & at_night & (steps[falls] <= -1800)]
+    if (steps < 0).sum() > (steps > 0).sum():
+        return False
+    for fall in falls:
+        own = np.arange(*np.searchsorted(visits, [visits[fall], visits[fall] + 1]))
+        seconds[rows[own]] += 1800 * (own > fall) - moments[own] % 3600 / 2
+    return len(falls) > 0
 
 
 def _unset(seconds: Seconds) -> NDArray[np.bool_]:
@@ -111,8 +153,7 @@ def _lacks_am_pm(seconds: Seconds, series: NDArray[np.int64]) -> bool:
     """Whether the hours are 1 to 12 only, and fall from 12 to 1 within a day."""
     if np.nanmin(seconds[:1000] % DAY, initial=3600) < 3600 or not (np.diff(seconds) < 0).any():
         return False
-    rows = np.flatnonzero(~np.isnan(seconds))
-    rows = rows[np.argsort(series[rows], kind="stable")]
+    rows = _rows_by_series(seconds, series)
     hours = seconds[rows] // 3600
     falls = (np.diff(hours) == -11) & (hours[1:] % 24 == 1) & (np.diff(series[rows]) == 0)
     return bool(falls.any() and np.isin(hours % 24, range(1, 13)).all())

@@ -12,6 +12,15 @@ from motewise_host.tables.layout import Layout
 from motewise_host.text.wording import listing
 from motewise_sim.errors import InputError
 
+_NO_PART = r"\([^()]*s/n.*\)|[\W_]"  # a logger's serial number, or punctuation
+KIND = re.compile(
+    r"(?<![^\W_])(?:(?:soil|water|device|cpu|chip|battery|target|absolute)_)?"
+    r"(?:temperatur[ea]?|temp|humidity|hum|rh|moisture|pressure|illuminance|lux"
+    r"|(?:luft)?feucht(?:e|igkeit)"
+    r"|co2|carbon_dioxide|t?voc|pm_?(?:1|10|2_?5)|dew_?point|conductivity|power|energy|voltage"
+    r"|current|battery(?:_level)?|signal_strength|rssi|linkquality|wind_speed)(?![^\W_])",
+    re.IGNORECASE,
+)
 _USUAL_UNIT = r" (c|deg ?c|celsius|pct|percent|hpa|ppm|lux|lx|v)$"
 
 
@@ -27,11 +36,16 @@ def leaf(name: str) -> str:
     return re.sub(r"^[\w.-]*\.(?=[^\W\d])", "", name)
 
 
+def known_kinds(names: list[str]) -> list[str]:
+    """What sensors of these names measure."""
+    return sorted({kind.lower() for name in set(names) for kind in KIND.findall(name)[-1:]})
+
+
 def find_name(wanted: str, names: Sequence[str], owner: object, noun: str = "column") -> int:
     """The index of a name, in any letter case, and with or without its unit and punctuation."""
     spellings: list[Callable[[str], str]] = [
         str.strip,
-        lambda name: re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()),
+        lambda name: re.sub(_NO_PART, "", unicodedata.normalize("NFKC", name).casefold()),
         lambda name: words(name).replace(" ", ""),
         lambda name: words(leaf(name)).replace(" ", ""),
         lambda name: re.sub(_USUAL_UNIT, "", words(leaf(name))).replace(" ", ""),

@@ -12,20 +12,21 @@ from numpy.typing import NDArray
 
 from motewise_host.tables import cells
 from motewise_host.tables.codes import Codes
-from motewise_host.tables.columns import find_name, split_names, those_present, words
+from motewise_host.tables.columns import (
+    KIND,
+    find_name,
+    known_kinds,
+    split_names,
+    those_present,
+    words,
+)
 from motewise_host.tables.contents import Table
 from motewise_host.tables.scan import Scan
 from motewise_host.tables.source import FleetSource, Source
 from motewise_host.text.wording import listing
 from motewise_sim.errors import InputError
 
-_KIND = re.compile(
-    r"(?<![^\W_])(?:(?:soil|water|device|cpu|chip|battery|target|absolute)_)?"
-    r"(?:temperatur[ea]?|temp|humidity|hum|rh|luftfeuchtigkeit|moisture|pressure|illuminance|lux"
-    r"|co2|carbon_dioxide|t?voc|pm_?(?:1|10|2_?5)|dew_?point|conductivity|power|energy|voltage"
-    r"|current|battery(?:_level)?|signal_strength|rssi|linkquality|wind_speed)(?![^\W_])",
-    re.IGNORECASE,
-)
+_QUALIFIER = r"(?:air|ambient|relative|atmospheric|barometric)_(?=temp|hum|pressure)"
 
 
 def widen(
@@ -78,22 +79,20 @@ def widen(
 
 
 def check_alike(sensors: list[str], path: Path) -> None:
-    known = [name for name in sensors if _known_kinds([name])]
-    if len(kinds := _known_kinds(known)) > 1 and _rooms_and_kinds(known):
+    known = [name for name in sensors if known_kinds([name])]
+    if len(kinds := known_kinds(known)) > 1 and _rooms_and_kinds(known):
         raise InputError(
             f"the sensors of {path} measure unlike things ({listing(kinds)}): without"
             " --mote-column, each room is a mote with those features"
         )
 
 
-def _known_kinds(names: list[str]) -> list[str]:
-    return sorted({kind.lower() for name in names for kind in _KIND.findall(name)[-1:]})
-
-
 def _rooms_and_kinds(names: list[str]) -> list[tuple[str, str]] | None:
     """For names like `sensor.shed_humidity` or `home/shed/humidity`. None if they are not so."""
     names = [re.sub(r"^[a-z_]*sensor\.", "", name) for name in names]
-    known = 2 * sum(bool(_KIND.search(name)) for name in names) > len(names)
+    plain = [re.sub(_QUALIFIER, "", name) for name in names]
+    names = plain if len(set(plain)) == len(names) else names
+    known = 2 * sum(bool(KIND.search(name)) for name in names) > len(names)
     splits = []
     # In `power_shed_humidity`, only the other names show which word is the kind.
     for pick in slice(-1, None), slice(1), slice(0):
@@ -111,7 +110,7 @@ def _rooms_and_kinds(names: list[str]) -> list[tuple[str, str]] | None:
 
 def _split(name: str, pick: slice) -> tuple[str, str]:
     """At one of the known kinds in it, or else at its last word."""
-    [kind] = list(_KIND.finditer(name))[pick] or list(re.finditer(r"[^_/ .]*$", name))[:1]
+    [kind] = list(KIND.finditer(name))[pick] or list(re.finditer(r"[^_/ .]*$", name))[:1]
     room = name[: kind.start()].rstrip("_/ .") + name[kind.end() :]
     return room.strip("_/ ."), kind[0]
 

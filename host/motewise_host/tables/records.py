@@ -24,12 +24,15 @@ Parser = Callable[[str], Record]
 
 # Numbers stay as they are written, for the one reader of cells.
 _decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
-_WORD = r"[^\W\d][\w.]{0,40}+"
+_WORD = r"[^\W\d][\w.%°/-]{0,40}+"
 # After a space alone, a name is one word: in `t: 18 C rh: 60`, the C belongs to the 18.
 _NAME = re.compile(
     rf"(?:(?:^|[,;|\t>]|  ) ?((?:[^\W\d]\w{{0,40}}+ ){{0,3}}{_WORD}(?<!\dT\d\d))| ({_WORD}))"
-    r"( ?[\[(][^\])]{1,12}[\])])? ?(?:=|:(?!//|\w\w:\w\w:\w\w:))"
+    r"( ?[\[(][^\])]{1,12}[\])]| [%°]\w{0,2}| \d(?!:\d\d[: ]))?"
+    r" ?(?:=|:(?!//|\w\w:\w\w:\w\w:))"
 )
+# `18.0°C 64.4°F` is two values.
+_BETWEEN_VALUES = re.compile(r"[;|\t]|,(?!\d)|(?<=[^\d\s.,])\s+(?=-?\d+\.\d+\D*$)")
 
 
 def parser_for(text: str) -> Parser | None:
@@ -72,14 +75,11 @@ def as_table(
             made.append(Block(text.getvalue(), line, 1, ","))
             line = count + 1
             text.truncate(text.seek(0))
-    return [name.strip() for name in names], [
-        *made,
-        Block(text.getvalue(), line, 1, ","),
-    ]
+    return [name.strip() for name in names], [*made, Block(text.getvalue(), line, 1, ",")]
 
 
 def _document(path: Path, held: list[Block]) -> list[Any] | None:
-    """The rows of a file that is one JSON value: its longest list of objects."""
+    """The rows of a file that is one JSON value: its longest list of objects, or of columns."""
     if not re.match(r"\s*(\[\s*\{|\{\s*\n|\{.*\s*$)", held[0].text):
         return None
     if len(held) > 8:
@@ -91,6 +91,11 @@ def _document(path: Path, held: list[Block]) -> list[Any] | None:
         raise InputError(f"{path} is not valid JSON: {error}") from None
     parts = [values, values[0], *(values[0].values() if isinstance(values[0], dict) else ())]
     lists = [p for p in parts if isinstance(p, list) and all(isinstance(r, dict) for r in p)]
+    for part in (part for part in parts if isinstance(part, dict)):
+        columns = {n: c for n, c in part.items() if isinstance(c, list) and c not in lists}
+        if len({*map(len, columns.values())}) == 1 < len(columns):
+            rows = zip(*columns.values(), strict=True)
+            lists.append([dict(zip(columns, row, strict=True)) for row in rows])
     return max(lists, key=len, default=[])
 
 
@@ -138,12 +143,9 @@ def _labelled(line: str) -> Record:
     record: Record = {}
     seen: Counter[str] = Counter()
     for words, word, unit, value in zip(*[iter(parts)] * 4, strict=True):
-        name, value = (
-            (words or word) + (unit or ""),
-            re.split(r"[;|\t]|,(?!\d)", value.strip())[0].strip(),
-        )
-        # `18.0°C 64.4°F` is two values.
-        for part in re.split(r"(?<=[^\d\s.,])\s+(?=-?\d+\.\d+\D*$)", value):
+        name = (words or word) + (unit or "")
+        first, *more = map(str.strip, re.split(_BETWEEN_VALUES, value.strip()))
+        for part in first, *filter(re.compile(r"\d").search, more):
             seen[key := name.casefold()] += 1
             record[f"{name}_{seen[key]}" if seen[key] > 1 else name] = part
     return _source(before) | record if record else {}

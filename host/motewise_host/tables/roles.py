@@ -4,11 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from statistics import median
 
 from motewise_host.tables import cells, dates
 from motewise_host.tables.cells import MISSING, NUMBER, TEXT, TIME
-from motewise_host.tables.columns import find_column, leaf, split_names, those_present, words
+from motewise_host.tables.columns import (
+    find_column,
+    known_kinds,
+    leaf,
+    split_names,
+    those_present,
+    words,
+)
 from motewise_host.tables.layout import Layout
 from motewise_host.tables.source import FleetSource, Format
 from motewise_host.text.wording import listing
@@ -17,18 +25,26 @@ from motewise_sim.errors import InputError
 # These match `words(name)`.
 _MOTE = (
     r"(mote|node|device|board|station|logger|host)( ?(id|name|no|nr|number))?",
-    r"sensor ?(id|no|nr|number)|entity id|dev ?eui|mac( address)?",
+    r"sensor ?(id|no|nr|number)|entity id|dev(ice)? ?eui|(sensor )?mac( address)?",
     r"sensor( name)?",
 )
 _MOTE_IF_REPEATED = (r"u?u?id|serial( no| nr| number)?|address|addr", r"topic")
-_MOTE_IF_SIMULTANEOUS = r".* id|room|location|site|name|channel|source"
+_MOTE_IF_IN_TURN = r"room|location|site|zone|place"
+_MOTE_IF_SIMULTANEOUS = (
+    rf".* id|{_MOTE_IF_IN_TURN}|name|channel|source|src|from|sender|dev|unit|probe|tag|sn|plot"
+)
 _SENSOR = r"entity( id)?|field|sensor( name)?|measurement|parameter|variable|quantity|metric|topic"
+_SENSOR_IF_TIMED = r"((sensor|measurement|reading|value) )?type|key|kind"
 _VALUE = r"state|value|reading"
 _TIME = (
     r"((.* )?(date ?time|time ?stamp|date|ts)|((utc|gmt|local|gps|rtc|log|sample) )?time|uptime"
     r"|millis|micros|ticks (?=[mu]s$)\w+)( (utc|gmt|local|s|ms|us|ns))*"
     r"|(created|updated|received|recorded|measured)( at)?|last (changed|updated)"
     r"|(unix|elapsed) ?\w*|epoch (m?s|seconds|time)|seconds?|secs?|ms|minutes?|hours?|days"
+)
+_TIME_IF_RISING = (
+    r"(?i)(.*[\W_]|run|up|oa)?(time|zeit|date|since)(stamp|num)?([\W_].*)?"
+    r"|t[ _(\[]+([mu]?s|secs?)\W?|dt|utc|rtc|msec|milliseconds"
 )
 _PARTS = {
     "year": "year|yr|yy|yyyy|jahr",
@@ -42,8 +58,8 @@ _PARTS = {
 }
 _NOT_A_READING = {
     "an id or a counter": (
-        r"(.* )?(id|uid|uuid|seq|seqno|sequence|counter|f ?cnt)|index|idx|row|record|entry|epoch|nr"
-        r"|(seq|sequence|row|record|serial) (no|nr|number)|unnamed 0|" + "|".join(_MOTE[:2])
+        r"(.* )?(o?id|uid|uuid|seq|seqno|sequence|counter|f ?cnt)|index|idx|row|record|entry|epoch"
+        r"|nr|(seq|sequence|row|record|serial) (no|nr|number)|unnamed 0|" + "|".join(_MOTE[:2])
     ),
     # `score` and `alarm` are in an export of motewise's own.
     "a label": r"(.* )?(label|labels|class|cluster)|target|category|table|location|score|alarm",
@@ -52,6 +68,7 @@ _NOT_A_READING = {
 _DEVICE_DETAIL = (
     r"channel|protocol|subtype|address|version|f ?port|.* ok|battery low|crc|checksum|flags?"
 )
+_RADIO_DETAIL = r"freq[12]?|rssi|snr|noise|status|button"  # in what rtl_433 writes
 # `NO` may be nitric oxide, and a name without letters `#` or `%`.
 _NUMBERING = r"no|"
 _PERHAPS_A_COUNTER = (
@@ -81,7 +98,7 @@ def choose_roles(
     mote = find_column(options.mote_column, layout) if options.mote_column else None
     sensor, value = _long_form(layout, options, mote, time)
     if mote is None:
-        mote = next((i for i in _motes(layout, time, guess) if i != sensor), None)
+        mote = next((i for i in _motes(layout, time, sensor, guess) if i != sensor), None)
     fleet = options if isinstance(options, FleetSource) else FleetSource()
     if sensor is not None:
         if fleet.labels:
@@ -114,7 +131,9 @@ def _called(layout: Layout, pattern: str) -> list[int]:
     ]
 
 
-def _motes(layout: Layout, time: dict[str, int], guess: list[str] | None) -> Iterator[int]:
+def _motes(
+    layout: Layout, time: dict[str, int], sensor: int | None, guess: list[str] | None
+) -> Iterator[int]:
     for pattern in _MOTE:
         yield from _called(layout, pattern)
     if guess is not None:
@@ -124,11 +143,18 @@ def _motes(layout: Layout, time: dict[str, int], guess: list[str] | None) -> Ite
         names = [name for name in layout.column(i) if name]
         if 1 < len(set(names)) <= 0.75 * len(names) and len(names) > 0.9 * len(layout.sample):
             yield i
-    moments = [*zip(*map(layout.column, time.values()), strict=True)]
-    for i in _called(layout, _MOTE_IF_SIMULTANEOUS) if time else ():
+    if not time:
+        return
+    keys = [*time.values(), *([] if sensor is None else [sensor])]
+    moments = [*zip(*map(layout.column, keys), strict=True)]
+    likely, places = _called(layout, _MOTE_IF_SIMULTANEOUS), _called(layout, _MOTE_IF_IN_TURN)
+    for i in likely + [i for i, kind in enumerate(layout.kinds) if kind == TEXT and layout.named]:
         names = layout.column(i)
-        told_apart = len(set(zip(names, moments, strict=True))) > 1.1 * len(set(moments))
-        if told_apart and 2 * len(set(names)) <= len(names):
+        pairs = len(set(zip(names, moments, strict=True)))
+        # Under any other name, it must leave hardly two rows of one moment and mote.
+        told_apart = pairs > 1.1 * len(set(moments)) and (i in likely or pairs > 0.98 * len(names))
+        in_turn = i in places and 2 * sum(a != b for a, b in pairwise(names[:50])) > 50
+        if (told_apart or in_turn) and 2 * len(set(names)) <= len(names):
             yield i
 
 
@@ -179,6 +205,22 @@ def _parts(layout: Layout, among: list[int]) -> dict[str, int]:
     return {part: i for part, i in parts.items() if part not in unused}
 
 
+def _parts_by_values(layout: Layout) -> dict[str, int]:
+    """Year to minute or second in a row, under names such as `Y,M,D` or in another language."""
+    spans = {"year": (1990, 2100), "month": (1, 12), "day": (1, 31), "hour": (0, 23)}
+    spans |= {"minute": (0, 59), "second": (0, 59)}
+    for start in range(min(layout.width, 4)) if layout.named else ():
+        parts = {}
+        for i, (part, (low, high)) in zip(range(start, layout.width), spans.items(), strict=False):
+            initial = high != 59 or re.search(rf"\b{part[0]}", words(layout.names[i]))
+            if not (initial and set(layout.numbers(i) or [-1]) <= set(range(low, high + 1))):
+                break
+            parts[part] = i
+        if "minute" in parts:
+            return parts
+    return {}
+
+
 def _repeats(layout: Layout, parts: dict[str, int]) -> bool:
     return len({*zip(*map(layout.column, parts.values()), strict=True)}) < len(layout.sample)
 
@@ -195,6 +237,7 @@ def _time(layout: Layout) -> dict[str, int]:
     if unix and not (dated and clocks):
         return {"date": unix[0]}
     parts = _parts(layout, list(range(layout.width)))
+    parts = parts if "year" in parts else _parts_by_values(layout) or parts
     date = {part: i for part, i in parts.items() if part in list(_PARTS)[:4]}
     clock = {part: i for part, i in parts.items() if part not in date}
     # Day numbers, and dates like 20250310.
@@ -219,7 +262,9 @@ def _time(layout: Layout) -> dict[str, int]:
         return _with_am_pm(layout, date | clock)
     # Beside a `day`, an `hour` is only a part of the time.
     units = _called(layout, "day|hours?|minutes?|seconds?")
-    return next(({"date": i} for i in named if len(units) < 2 or i not in units), {})
+    named = [i for i in named if len(units) < 2 or i not in units]
+    leading = [i for i, name in enumerate(layout.names[:2]) if re.fullmatch(_TIME_IF_RISING, name)]
+    return next(({"date": i} for i in named + [i for i in leading if _is_sorted(layout, i)]), {})
 
 
 def _with_am_pm(layout: Layout, parts: dict[str, int]) -> dict[str, int]:
@@ -244,6 +289,17 @@ def _long_form(
             )
         return sensor, values[0]
     sensors = [i for i in _called(layout, _SENSOR) if i != mote and layout.kinds[i] == TEXT]
+    if time and not sensors:
+        sensors = [i for i in _called(layout, _SENSOR_IF_TIMED) if layout.kinds[i] == TEXT]
+        named = [i for i in _called(layout, "name") if len(known_kinds(layout.column(i))) > 1]
+        sensors = named or sensors
+    # A `sensor` that has rows of several quantities is the mote.
+    boards = _called(layout, _MOTE[2])
+    sensors = [
+        i
+        for i in sensors
+        if i not in boards or not any(_varies_within(layout, j, i) for j in sensors)
+    ] or sensors
     own_names = {words(name) for name in layout.names}
     picks_columns = options.features and own_names >= set(map(words, options.features.split(",")))
     # Home Assistant adds columns for a thermostat's attributes.
@@ -253,6 +309,11 @@ def _long_form(
     if not (values and sensors and only_values) or picks_columns:
         return None, 0
     return max(sensors, key=lambda i: len(set(layout.column(i)))), values[0]
+
+
+def _varies_within(layout: Layout, column: int, owner: int) -> bool:
+    owners = layout.column(owner)
+    return len(set(zip(owners, layout.column(column), strict=True))) > len(set(owners))
 
 
 def _readings(
@@ -276,7 +337,7 @@ def _readings(
 def _ticks(layout: Layout, column: int) -> bool:
     """Whether it rises as a clock does and no temperature would, at each of many rows."""
     values = layout.numbers(column)[:50]
-    return len(values) >= 20 and all(a < b for a, b in zip(values, values[1:], strict=False))
+    return len(values) >= 20 and all(a < b for a, b in pairwise(values))
 
 
 def _numbers_rows(layout: Layout, column: int) -> bool:
@@ -288,15 +349,15 @@ def _numbers_rows(layout: Layout, column: int) -> bool:
 
 def _counts_up(layout: Layout, column: int) -> bool:
     values = layout.numbers(column)[:100]
-    steps = [after - before for before, after in zip(values, values[1:], strict=False)]
+    steps = [after - before for before, after in pairwise(values)]
     return len(steps) > 1 and all(step in (0, 1) for step in steps) and 1 in steps
 
 
 def _describes_mote(layout: Layout, column: int, mote: int) -> bool:
     """A 0 or 1 that never changes for a mote, such as `indoor`, is a label."""
-    pairs = set(zip(layout.column(mote), layout.column(column), strict=True))
-    once_each = len(pairs) == len({name for name, _ in pairs}) < len(layout.sample) / 4
-    return once_each and {cells.number(value) for _, value in pairs} == {0, 1}
+    is_flag = set(map(cells.number, layout.column(column))) == {0, 1}
+    few_motes = len(set(layout.column(mote))) < len(layout.sample) / 4
+    return is_flag and few_motes and not _varies_within(layout, column, mote)
 
 
 def _default_features(
@@ -304,7 +365,7 @@ def _default_features(
 ) -> tuple[list[int], dict[int, str]]:
     stamped = layout.kinds[0] == NUMBER and layout.width > 2 and _is_unix_time(layout, 0)
     stamped = stamped and not all(_is_unix_time(layout, i) for i in range(1, layout.width))
-    if not layout.named and mote is None and (time or (stamped and _is_sorted(layout))):
+    if not layout.named and mote is None and (time or (stamped and _is_sorted(layout, 0))):
         raise InputError(
             f"{layout.path} is a log without a header: name its {layout.width} columns with"
             " --columns (like time,mote_id,temperature), or pick some with --features 4,5"
@@ -324,6 +385,8 @@ def _default_features(
     for i in _called(layout, _DEVICE_DETAIL):
         if all(value.is_integer() for value in layout.numbers(i)):
             lesser[i] = "about the device"
+    if "model" in layout.names and {"mic", "mod"} & {*layout.names}:
+        lesser |= dict.fromkeys(_called(layout, _RADIO_DETAIL), "about the device")
     if mote is not None:
         lesser |= {i: "a label" for i in chosen if _describes_mote(layout, i, mote)}
     if chosen - {*lesser}:
@@ -343,7 +406,8 @@ def _share_filled(column: list[str], motes: list[str]) -> float:
     return len(readers) / max(sum(rows[mote] for mote in set(readers)), 1)
 
 
-def _is_sorted(layout: Layout) -> bool:
-    values = layout.numbers(0)
-    rises = sum(before <= after for before, after in zip(values, values[1:], strict=False))
-    return rises > max(0.9 * len(values), 8) and values[-1] > values[0]
+def _is_sorted(layout: Layout, column: int) -> bool:
+    """Nearly: a counter may restart."""
+    values = layout.numbers(column)
+    rises = sum(before < after for before, after in pairwise(values))
+    return len(values) > 9 and rises > 9 * sum(before > after for before, after in pairwise(values))

@@ -135,7 +135,7 @@ class Scan:
             if codes:
                 values[np.isin(values[:, n], codes), n] = np.nan
         keep = slice(None) if data.all() else data
-        if self.time and (fault := self.time.take(fetched[-len(times) :], data, fetch)):
+        if self.time and (fault := self.time.take(fetched[-len(times) :], data, values, fetch)):
             self._refuse(block, *fault)
         return Rows(
             values[keep],
@@ -240,7 +240,7 @@ class Scan:
                 self.words[sensors[row]] = fault
 
     def _meaning(self, n: int, text: str, mark: str | None) -> float | None:
-        text = text.strip().removesuffix(self.layout.unit(self.roles.features[n]))
+        text = cells.without_unit(text, self.layout.unit(self.roles.features[n]))
         if text.strip().casefold() in self._codes[n][1]:
             return math.nan
         return None if mark is None and "," in text else cells.number(text, mark or ".")

@@ -20,7 +20,7 @@ Fetch = Callable[[list[str]], list[NDArray[Any]]]  # SQL expressions to columns 
 _UNITS = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60, "h": 3600, "d": DAY, "serial": DAY}
 _UNIT_WORDS = {
     "s": "s|secs?|seconds?",
-    "ms": "ms|millis|milliseconds",
+    "ms": "ms|msec|millis|milliseconds",
     "us": "us|µs|micros|microseconds",
     "ns": "ns",
     "min": "mins?|minutes?",
@@ -29,7 +29,7 @@ _UNIT_WORDS = {
 }
 # A spreadsheet counts days from the end of 1899.
 _SERIAL_1970, _SERIAL_1990, _SERIAL_2100 = 25569, 32874, 73051
-_DEAD_CLOCK = r"^\s*(0000\D00\D00|00?[-/.]00?[-/.]\d|\d+[-/.]00?[-/.]00?\b)|165:165"
+_DEAD_CLOCK = r"^\s*(0000\D00\D00|00?[-/.]00?[-/.]\d|\d+[-/.]00?[-/.]00?\b)|165\D165"
 _MOST_SPELLINGS = 40
 _UNREAD = "'-inf'::DOUBLE"
 _YEAR_1000 = -3e10  # %Y also reads 25, as the year 25
@@ -72,7 +72,8 @@ class TimeReader:
         if others and not given:
             self._text, self._added = time_parts.joined(layout, parts, is_serial=counts)
         for row in layout.sample[:: len(layout.sample) // 20 + 1] if not self._added else ():
-            self._learn(" ".join(row[i] for i in parts.values()))
+            if sum(map(bool, row)) > len(parts):
+                self._learn(" ".join(row[i] for i in parts.values()))
 
     @property
     def kind(self) -> str:
@@ -111,7 +112,7 @@ class TimeReader:
         return True
 
     def take(
-        self, results: list[Seconds], data: NDArray[np.bool_], fetch: Fetch
+        self, results: list[Seconds], data: NDArray[np.bool_], values: NDArray[Any], fetch: Fetch
     ) -> tuple[int, str] | None:
         """Keep a block's times, or return a row that cannot be read, and why."""
         read = [np.isfinite(result) & (result > _YEAR_1000) for result in results]
@@ -121,8 +122,12 @@ class TimeReader:
             for row, text, *parts in zip(unread, *(each[unread] for each in texts), strict=True):
                 if cells.MISSING in map(cells.kind, parts) or re.search(_DEAD_CLOCK, text):
                     continue
-                if self._learn(text):
-                    return self.take(fetch(self.expressions()), data, fetch)
+                # A row without values may be a banner, or one that was cut off within its time.
+                is_bare = np.isnan(values[row]).all()
+                if (not is_bare or dates.has_clock(text)) and self._learn(text):
+                    return self.take(fetch(self.expressions()), data, values, fetch)
+                if is_bare:
+                    continue
                 shown = " ".join(parts)[:40]
                 return row, f"cannot read {shown!r} in {self.name} as a time; see --time-format"
         fitting = {
@@ -204,7 +209,13 @@ def seconds_of(readers: list[TimeReader]) -> Seconds:
     files = [_concatenated(reader.readings) for reader in readers]
     shared = chronology.likeliest(_concatenated(files)) if len(files) > 1 else []
     pairs = zip(readers, files, strict=True)
-    return np.concatenate([reader.seconds(readings, shared) for reader, readings in pairs])
+    seconds = [reader.seconds(readings, shared) for reader, readings in pairs]
+    # Times stay as the logger shows them, so a zone in a header only sets files against each other.
+    zones = [dates.zone_in(reader.name) for reader in readers]
+    if None not in zones and len(set(zones)) > 1:
+        readers[0].notes.append(f"The files' times are moved to the zone of {readers[0].name}.")
+        seconds = [s + (zones[0] or 0) - (z or 0) for s, z in zip(seconds, zones, strict=True)]
+    return np.concatenate(seconds)
 
 
 def _concatenated(parts: list[dict[str, Seconds]]) -> dict[str, Seconds]:

@@ -129,7 +129,6 @@ def test_numbers_come_back_exactly(tmp_path_factory, rows, separator, header):
         ("x,y\n1,2\n3,4\n5,6,7\n8,9\n", {}, "line 4: more cells than the table's 2 columns"),
         ("x;y\n1,234;5\n2,345;6\n", {}, "line 2: .* give --decimal"),
         ("x;y\n1.5;1\n2.5;2\n3,5;3\n", {}, "line 4: '3,5' in x does not have the decimal mark"),
-        ("x,y\n(1.5),1\n(2.5),2\n", {}, r"line 2: '\(1.5\)' in x is not a number"),
         ("a,b\nwarm,wet\n1,2\n3,4\n", {}, "line 2: 'warm' in a is not a number"),
         ("Title\n1,2\n3,4\n", {}, "--decimal comma or --separator ,"),
         ("x,y\n1,\n,2\n", {}, "no row of .*log1.csv has every feature"),
