@@ -4,6 +4,7 @@ import dataclasses
 import re
 from bisect import bisect_right
 from collections.abc import Collection, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,16 @@ from motewise.birch.entries import ENTRY_WORDS
 from motewise_sim import errors
 from motewise_sim.birch.float_tree import Shape
 from motewise_sim.birch.grid import LARGEST, Floats
-from motewise_sim.errors import InputError, InputTypeError, flag, whole
+from motewise_sim.errors import InputError, InputTypeError, flag, number, refusal, whole
 
 MAX_COLUMNS = 4096
 MAX_CLUSTERS = 10_000
+MAX_LINKED_CLUSTERS = 2000
 MAX_ENTRIES = 1_000_000
 MAX_BYTES = 4 << 30
 MAX_BRANCHING = 1024
 DISTANCES = ("d0", "d1", "d2", "d3", "d4")
+METHODS = ("kmeans", "ward", "complete")
 _LEAST_ENTRIES = 4
 _SIZE = r"(\d{1,12}(?:\.\d+)?) ?([kmg]?)i?b?"
 
@@ -73,6 +76,26 @@ def table(x: Any) -> Floats:
 def choice(name: str, value: Any, choices: Collection[str]) -> str:
     """In any case of letters."""
     return errors.choice(name, value.lower() if isinstance(value, str) else value, choices)
+
+
+def phase_3(settings: Mapping[str, Any]) -> tuple[int | None, Any, float]:
+    """How many clusters, if known; a method's name or a clusterer; and the outliers' radii or 0."""
+    clusters, radii = settings["n_clusters"], settings["outlier_radii"]
+    method = choice("method", settings["method"], METHODS)
+    radii = 0 if radii is None else number("outlier_radii", radii, 1, 1000)
+    if clusters is None:
+        return None, "ward", radii
+    if hasattr(clusters, "fit_predict") and not isinstance(clusters, type):
+        return None, clusters, radii
+    if not isinstance(clusters, Real):
+        raise refusal("n_clusters", "a whole number, None or an object with fit_predict", clusters)
+    if method == "complete":
+        return (
+            whole("n_clusters, for complete link,", clusters, 1, MAX_LINKED_CLUSTERS),
+            method,
+            radii,
+        )
+    return whole("n_clusters", clusters, 1, MAX_CLUSTERS), method, radii
 
 
 def _bytes(name: str, value: Any) -> int:

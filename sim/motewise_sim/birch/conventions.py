@@ -2,11 +2,13 @@
 
 import inspect
 import sys
+from collections.abc import Callable
+from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
 
-from motewise_sim.errors import InputError
+from motewise_sim.errors import InputError, choice
 
 
 class NotFittedError(InputError, AttributeError):
@@ -16,28 +18,65 @@ class NotFittedError(InputError, AttributeError):
 class Clusterer:
     """Its constructor stores each argument under its own name, and does nothing else."""
 
+    get_feature_names_out: Callable[..., Any]
+
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
         return {name: p.default for name, p in inspect.signature(cls).parameters.items()}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._defaults()}
+        params = {name: getattr(self, name) for name in self._defaults()}
+        for name, value in list(params.items()) if deep else ():
+            if hasattr(value, "get_params") and not isinstance(value, type):
+                params |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
+        return params
 
     def set_params(self, **params: Any) -> Self:
-        if unknown := sorted(params.keys() - self._defaults().keys()):
-            raise InputError(f"Invalid parameter {unknown[0]!r}: use {', '.join(self._defaults())}")
-        vars(self).update(params)
+        """`outer__inner` sets a parameter of the estimator that `outer` holds."""
+        own = {name: params.pop(name) for name in self._defaults() if name in params}
+        holders = vars(self) | own
+        for name in params:
+            outer, _, inner = name.partition("__")
+            if not (inner and hasattr(holders.get(outer), "set_params")):
+                raise InputError(f"Invalid parameter {name!r}: use {', '.join(self._defaults())}")
+        for name, value in params.items():
+            outer, _, inner = name.partition("__")
+            holders[outer].set_params(**{inner: value})
+        vars(self).update(own)
         return self
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Have `transform` give a "pandas" or "polars" DataFrame, or the "default" array."""
+        if transform is not None:
+            kind = choice("transform", transform, ("default", "pandas", "polars"))
+            self._sklearn_output_config = {"transform": kind}  # `clone` copies it by this name
+        return self
+
+    def _as_output(self, values: Any, x: Any) -> Any:
+        sklearn = sys.modules.get("sklearn")
+        usual = sklearn.get_config()["transform_output"] if sklearn else "default"
+        kind = vars(self).get("_sklearn_output_config", {}).get("transform", usual)
+        if kind == "default":
+            return values
+        frame, names = import_module(kind).DataFrame, list(self.get_feature_names_out())
+        if kind == "polars":
+            return frame(values, schema=names, orient="row")
+        return frame(values, columns=names, index=x.index if isinstance(x, frame) else None)
 
     def __repr__(self) -> str:
         defaults = self._defaults()
-        given = [f"{k}={v!r}" for k, v in self.get_params().items() if repr(v) != repr(defaults[k])]
+        params = self.get_params(deep=False)
+        given = [f"{k}={v!r}" for k, v in params.items() if repr(v) != repr(defaults[k])]
         return f"{type(self).__name__}({', '.join(given)})"
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import Tags, TargetTags  # only scikit-learn itself calls this
+        from sklearn.utils import Tags, TargetTags, TransformerTags  # only scikit-learn calls this
 
-        return Tags(estimator_type="clusterer", target_tags=TargetTags(required=False))
+        return Tags(
+            estimator_type="clusterer",
+            target_tags=TargetTags(required=False),
+            transformer_tags=TransformerTags(),
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return "n_features_in_" in vars(self)

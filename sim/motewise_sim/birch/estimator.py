@@ -10,6 +10,7 @@ from numpy import ndarray
 from numpy.typing import ArrayLike, NDArray
 
 from motewise.base._cpython_kernels import Kernel
+from motewise.birch.centres import OUTLIER
 from motewise.birch.clusters import stray_weight
 from motewise_sim.birch import checks
 from motewise_sim.birch.clustering import Clustering
@@ -20,6 +21,9 @@ from motewise_sim.errors import InputError, expecting, number, refusal, whole
 
 if TYPE_CHECKING:
     from motewise_sim.birch.far_clustering import FarClustering
+    from motewise_sim.birch.linking import Partition
+
+    Clusters = Clustering | FarClustering | Partition
 
 STATE_VERSION = 1
 _QUEUE_CELLS = 1 << 14
@@ -50,7 +54,7 @@ class _Fit:
     queue: Floats
     length: int = 0
     batch: Floats | int = 0  # the last one, or how many of the queued rows it was
-    clustering: "Clustering | FarClustering | None" = None
+    clustering: "Clusters | None" = None
     labels: NDArray[np.int64] | None = None
 
     def queued(self) -> Floats:
@@ -77,10 +81,19 @@ class _Fit:
         return self.batch
 
 
+def _by_centres(summary: Summary, wanted: int | None, k_means: bool, radii: float) -> "Clusters":
+    if not summary.scattered:
+        return Clustering(summary, wanted, k_means, radii)
+    from motewise_sim.birch.far_clustering import FarClustering  # SciPy is slow to load
+
+    return FarClustering(summary, wanted, k_means, radii)
+
+
 class Birch(Clusterer):
     """BIRCH clustering in bounded memory, with no threshold to guess. Distances are in X's units.
 
-    n_clusters        how many; None makes each entry of the tree a cluster
+    n_clusters        how many; None makes each entry of the tree a cluster; or a scikit-learn
+                      clusterer, which then clusters the entries
     max_entries       the tree's budget in entries; default 2,000, or 4 per cluster if that is more
     memory            or its budget in bytes: 81920 or "80k"
     threshold         the radius up to which entries absorb at first; it rises if the tree fills
@@ -89,14 +102,14 @@ class Birch(Clusterer):
     branching_factor  children per node, or
     page_size         bytes per node, from which the children per node follow
     merge_refinement  whether to merge the two closest nodes after a split
-    method            phase 3: "kmeans" from Ward's clusters, or "ward" alone
+    method            phase 3: "kmeans" from Ward's clusters, "ward" alone, or "complete" link on D2
     refine            passes of phase 4 in `fit`; 0 for none
     outlier_radii     a row farther than this from the closest centre is labelled -1; None: none is
     """
 
     def __init__(
         self,
-        n_clusters: int | None = 3,
+        n_clusters: Any = 3,
         *,
         max_entries: int | None = None,
         memory: int | str | None = None,
@@ -197,6 +210,19 @@ class Birch(Clusterer):
         """The closest cluster of each row, or -1 for an outlier."""
         return self._clustering.label(self._rows(X))
 
+    def transform(self, X: ArrayLike) -> Any:
+        """Each row's distance from each of `subcluster_centers_`."""
+        from scipy.spatial.distance import cdist
+
+        centres = self.subcluster_centers_
+        return self._as_output(cdist(self._rows(X), centres), X)
+
+    def fit_transform(self, X: ArrayLike, y: object = None) -> Any:
+        return self.fit(X).transform(X)
+
+    def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
+        return np.array([f"birch{n}" for n in range(len(self.subcluster_labels_))], object)
+
     @property
     def labels_(self) -> NDArray[np.int64]:
         """Of the rows of the last `fit` or `partial_fit`."""
@@ -257,38 +283,36 @@ class Birch(Clusterer):
             self._fit.queue = self._fit.queue.copy()  # joblib may have mapped it read-only
 
     @property
-    def _clustering(self) -> "Clustering | FarClustering":
+    def _clustering(self) -> "Clusters":
         self._require_fitted()
         if self._fit.clustering is None:
             self._fit.clustering = self._cluster(self._fit.snapshot())
         return self._fit.clustering
 
-    def _phase_3(self) -> tuple[int | None, bool, float]:
-        clusters, radii = self.n_clusters, self.outlier_radii
-        return (
-            None if clusters is None else whole("n_clusters", clusters, 1, checks.MAX_CLUSTERS),
-            checks.choice("method", self.method, ("kmeans", "ward")) == "kmeans",
-            0 if radii is None else number("outlier_radii", radii, 1, 1000),
-        )
-
     def _phase_1(self, dims: int) -> tuple[Shape, float, int]:
-        clusters = self._phase_3()[0] or 1
+        clusters = checks.phase_3(vars(self))[0] or 1
         shape = checks.shape(vars(self), dims, clusters)
         return shape, number("threshold", self.threshold, 0), clusters
 
     def _start(self, dims: int) -> _Fit:
         return _Fit(Summary(*self._phase_1(dims)), np.zeros((0, dims)))
 
-    def _cluster(self, summary: Summary) -> "Clustering | FarClustering":
-        wanted, _, outlier_radii = settings = self._phase_3()
+    def _cluster(self, summary: Summary) -> "Clusters":
+        wanted, method, outlier_radii = checks.phase_3(vars(self))
         strays = stray_weight(summary.rows // (wanted or 1)) if outlier_radii else 0
         if summary.off_grid > strays:
             summary.scatter()
-        if not summary.scattered:
-            return Clustering(summary, *settings)
-        from motewise_sim.birch.far_clustering import FarClustering  # SciPy is slow to load
+        if method in ("kmeans", "ward"):
+            return _by_centres(summary, wanted, method == "kmeans", outlier_radii)
+        from motewise_sim.birch import linking
 
-        return FarClustering(summary, *settings)
+        if wanted is None:
+            labels = linking.by_clusterer(summary.entries(), method)
+        else:
+            # Complete link would spend a cluster on each stray, so Ward's method finds them first.
+            kept = _by_centres(summary, wanted, False, outlier_radii).entry_labels != OUTLIER
+            labels = linking.complete_link(summary, wanted, kept)
+        return linking.Partition(summary, labels, outlier_radii, compact=wanted is not None)
 
     def _rows(self, X: ArrayLike) -> Floats:
         rows = checks.table(X)

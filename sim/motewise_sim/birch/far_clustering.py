@@ -1,6 +1,6 @@
 """Phases 3 and 4 in floats, for groups that no one grid can hold. The rules are the core's."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -60,6 +60,26 @@ def _ward(features: Features, wanted: int) -> Labels:
     return np.unique(into, return_inverse=True)[1]
 
 
+def reaches(clusters: Features, outlier_radii: float) -> Floats:
+    """How far from each a row is an outlier."""
+    usual = np.average(clusters.radii**2, weights=clusters.weights / clusters.weights.sum())
+    rounding = np.spacing(np.abs(clusters.means)).sum(axis=1)
+    return outlier_radii * (np.maximum(clusters.radii, usual**0.5) + rounding)
+
+
+def recentred(
+    clusters: Features, batches: Iterable[Floats], label: Callable[[Floats], Labels]
+) -> Features:
+    """Each cluster as the sum of the rows that it gets. One that gets none stays as it is."""
+    sums, labels = clusters[:0], np.empty(0, np.int64)
+    for rows in batches:
+        labels = np.r_[labels, label(rows)]
+        sums = (sums + Features.of_rows(rows)).pooled(labels)
+        labels = np.unique(labels[labels != OUTLIER])
+    idle = np.setdiff1d(np.arange(len(clusters)), labels)
+    return (sums + clusters[idle])[np.argsort(np.r_[labels, idle])]
+
+
 class FarClustering:
     """The clusters of a summary, which must not change afterwards."""
 
@@ -92,13 +112,8 @@ class FarClustering:
         return labels
 
     def refine(self, batches: Iterable[Floats]) -> None:
-        """One pass of phase 4. A cluster that gets no row stays as it is."""
-        sums, labels = self.clusters[:0], np.empty(0, np.int64)
-        for rows in batches:
-            labels = np.r_[labels, self.label(rows)]
-            sums = (sums + Features.of_rows(rows)).pooled(labels)
-            labels = np.unique(labels[labels != OUTLIER])
-        self._adopt(sums + self.clusters[np.setdiff1d(np.arange(len(self.clusters)), labels)])
+        """One pass of phase 4."""
+        self._adopt(recentred(self.clusters, batches, self.label))
         self.entry_labels = self.label(self.summary.entries().means)
 
     def label(self, rows: Floats) -> Labels:
@@ -130,8 +145,7 @@ class FarClustering:
         """Number them in the order of their centres, and set how far each reaches."""
         self.clusters = clusters = clusters[np.lexsort(clusters.means.T[::-1])]
         self._centres = KDTree(clusters.means)
-        usual = np.average(clusters.radii**2, weights=clusters.weights / clusters.weights.sum())
-        rounding = np.spacing(np.abs(clusters.means)).sum(axis=1)
-        reaches = self._outlier_radii * (np.maximum(clusters.radii, usual**0.5) + rounding)
         is_judge = (clusters.weights >= EVIDENCE) & (self._outlier_radii > 0)
-        self._reaches = np.where(is_judge, reaches, self._small_reach)
+        self._reaches = np.where(
+            is_judge, reaches(clusters, self._outlier_radii), self._small_reach
+        )

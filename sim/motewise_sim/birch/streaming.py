@@ -130,7 +130,7 @@ def cluster_stream(
                 labels_file.write("".join(texts[everyone].tolist()))
 
     notes = []
-    if model.n_clusters and count < model.n_clusters:
+    if isinstance(model.n_clusters, int) and count < model.n_clusters:
         notes.append(f"the tree has too few distinct entries for {model.n_clusters:,} clusters")
     return StreamResult(
         model,

@@ -38,10 +38,11 @@ def same(truth, labels):
     return adjusted_rand_score(truth, labels) == 1
 
 
-def test_passes_scikit_learns_own_checks():
+@pytest.mark.parametrize("method", ["kmeans", "complete"])
+def test_passes_scikit_learns_own_checks(method):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        results = check_estimator(Birch(), on_fail=None)
+        results = check_estimator(Birch(method=method), on_fail=None)
     assert len(results) > 35
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
 

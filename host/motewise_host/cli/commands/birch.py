@@ -59,7 +59,7 @@ def birch(
         bool, Option("--merge-refinement", help="Merge the two closest nodes after each split.")
     ] = False,
     method: Annotated[
-        Literal["kmeans", "ward"], Option(help="How the tree's entries are clustered.")
+        Literal["kmeans", "ward", "complete"], Option(help="How the tree's entries are clustered.")
     ] = "kmeans",
     refine: Annotated[
         bool, Option(help="Move the centres to the means of their rows before labelling.")
