@@ -44,7 +44,7 @@ class Outcome:
         """The result as plain data."""
         plain = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
         plain["classes"] = [asdict(each) for each in self.classes]
-        return as_plain(plain)
+        return as_plain(plain | {"model": self.config.model})
 
 
 def as_plain(data: dict[str, Any]) -> dict[str, Any]:

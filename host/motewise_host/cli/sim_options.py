@@ -84,6 +84,10 @@ class SimOptions:
     config: Annotated[
         Path | None, text_option("FILE", "A fleet.toml to take features and settings from.")
     ] = None
+    changes: Annotated[
+        list[str] | None,
+        text_option("KEY=VALUE", "A setting of fleet.toml, like entries=64 (repeatable).", "--set"),
+    ] = None
     seed: options.Seed = 0
     max_rounds: Annotated[
         int | None, Option(metavar="R", min=1, help="Give up after this many gossip periods.")
@@ -174,13 +178,20 @@ class SimOptions:
     def fleet(self) -> "Fleet | None":
         if not self.config:
             return None
+        from motewise_host.config.changes import changed
         from motewise_host.config.fleet_file import load
 
-        return load(self.config)
+        return changed(self.config, self.changes) if self.changes else load(self.config)
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        return self.fleet.settings(has=self.fleet.file.features) if self.fleet else {}
+        if self.fleet:
+            return self.fleet.settings(has=self.fleet.file.features)
+        if not self.changes:
+            return {}
+        from motewise_host.config.changes import changed
+
+        return {k: v for k, v in changed(None, self.changes).settings().items() if k != "features"}
 
     @cached_property
     def link_list(self) -> list[tuple[str, str, float]] | None:

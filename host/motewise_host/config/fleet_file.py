@@ -100,12 +100,15 @@ class Fleet:
 
 def load(path: Path) -> Fleet:
     """A fleet whose settings the core accepts."""
+    return checked(read(path))
+
+
+def checked(fleet: Fleet) -> Fleet:
     from motewise.base.config import Config
     from motewise.mixture.pool import Pool
     from motewise.pens.settings import Settings
     from motewise.verdict.judge import Judge
 
-    fleet = read(path)
     for layers in all_layers(fleet.file):
         prefix, table = list(layers.tables.items())[-1]
         if prefix and not (table.verdict or table.interval):
@@ -134,7 +137,7 @@ def read(path: Path) -> Fleet:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise Mistake("", "is over 1 MB, so it is no fleet file")
-        return Fleet(path, _parse(tomllib.loads(content.decode("utf-8-sig"))))
+        return Fleet(path, parse(tomllib.loads(content.decode("utf-8-sig"))))
     except FileNotFoundError:
         raise InputError(f"there is no {path}; `motewise init` writes one") from None
     except OSError as error:
@@ -152,7 +155,7 @@ def read_if_any(path: Path | None) -> Fleet | None:
     return read(path or FLEET_FILE) if path or FLEET_FILE.exists() else None
 
 
-def _parse(document: dict[str, Any]) -> FleetFile:
+def parse(document: dict[str, Any]) -> FleetFile:
     if (version := document.get("version", FLEET_VERSION)) != FLEET_VERSION:
         raise Mistake("version", f"this motewise reads {FLEET_VERSION}, not {version!r}")
     try:

@@ -20,6 +20,7 @@ _USUAL_MEASURES = {
     "pens": ["clusters", "messages.assembly"],
     "birch": ["clusters", "entries", "outliers"],
 }
+_USUAL_SCORES = ["labels.ari", "labels.recall", "labels.false_alarms"]
 _MOST_LINES = 24
 
 
@@ -114,7 +115,8 @@ def _measures(file: SweepFile, row: Row) -> list[str]:
     if wanted:
         return [names[find_name(name, names, "plot.y: the result", "number")] for name in wanted]
     others = [name for name in names if name not in (*file.grid, "seed", "run", "digest")]
-    return [name for name in _USUAL_MEASURES[file.command] if name in others] or others[:2]
+    usual = _USUAL_SCORES * bool(file.labels) + _USUAL_MEASURES[file.command]
+    return [name for name in usual if name in others] or others[:2]
 
 
 def summarise(file: SweepFile, rows: list[Row]) -> Summary:

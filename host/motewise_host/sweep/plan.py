@@ -5,17 +5,20 @@ import itertools
 import json
 import math
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from motewise_host.config.changes import SHORT_NAMES, SIMULATED
 from motewise_host.sweep import synthetic
 from motewise_host.sweep.run import Program, Run
+from motewise_host.sweep.scores import LabelColumn
 from motewise_host.tables.columns import find_name
+from motewise_host.tables.source import Format, Source
 from motewise_sim.errors import InputError
 
 MAX_RUNS = 100_000
@@ -41,12 +44,27 @@ class SweepFile(_Section):
     title: str = ""
     command: Literal["sim", "replay", "pens", "birch"] = "sim"
     data: list[str] | str = []
+    labels: str = ""
     seeds: Any = 1
     timed: bool = False
     synthetic: dict[str, Any] = {}
     options: dict[str, Any] = {}
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
     plot: Plot = Plot()
+
+    @field_validator("options", "grid", mode="before")
+    @classmethod
+    def _dotted(cls, table: Any) -> Any:
+        """TOML reads `verdict.persistence = ...` as a table within the table."""
+        if not isinstance(table, dict):
+            return table
+        flat: dict[str, Any] = {}
+        for key, value in table.items():
+            if isinstance(value, dict):
+                flat |= {f"{key}.{inner}": item for inner, item in cls._dotted(value).items()}
+            else:
+                flat[key] = value
+        return flat
 
 
 @dataclass(frozen=True)
@@ -56,14 +74,14 @@ class Plan:
     inputs: dict[str, Path]  # the files that runs read, by the name that the sweep gives them
 
 
-def read_plan(path: Path, app: typer.Typer, program: Program) -> Plan:
-    """`app` knows the commands' options, and `program` runs them."""
+def read_plan(path: Path, app: typer.Typer, program: Program, **changes: Any) -> Plan:
+    """`app` knows the commands' options, and `program` runs them. `changes` replace whole keys."""
     try:
         with path.open("rb") as source:
             content = source.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise InputError("it is over 1 MB, so it is no sweep file")
-        file = SweepFile.model_validate(tomllib.loads(content.decode("utf-8-sig")))
+        file = SweepFile.model_validate(tomllib.loads(content.decode("utf-8-sig")) | changes)
         return _Planner(file, path.parent, app).plan(program)
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
@@ -72,7 +90,7 @@ def read_plan(path: Path, app: typer.Typer, program: Program) -> Plan:
     except ValidationError as error:
         fault = error.errors()[0]
         key = ".".join(map(str, fault["loc"][:2])) or "synthetic.kind"
-        cause = fault["msg"]
+        cause = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "extra_forbidden":
             cause = "no such key; a command's options go under [options] or [grid]"
         raise InputError(f"{path}: {key}: {cause}") from None
@@ -100,6 +118,8 @@ class _Planner:
         file = self.file
         if file.data and file.synthetic:
             raise InputError("give data or [synthetic], not both")
+        if file.labels and file.synthetic:
+            raise InputError("[synthetic] data has its own labels, so leave out `labels`")
         seeds = self._seeds()
         count = len(seeds) * math.prod(map(len, file.grid.values()))
         if count > MAX_RUNS:
@@ -111,14 +131,25 @@ class _Planner:
         for values in itertools.product(*file.grid.values()):
             point = dict(zip(file.grid, values, strict=True))
             arguments, recipe = self._translate(point)
+            given = self._parsed(arguments)
+            column = self._label_column(given)
             contents = [self.digests[word] for word in arguments if word in self.digests]
             for seed in seeds:
                 seeded = [*arguments, *[f"--seed={seed}"] * ("--seed" in self.options)]
                 identity = [release, file.command, seeded, contents, recipe, seed, file.timed]
+                identity += [file.labels] * bool(column)
                 key = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
                 settings = point | {"seed": seed}
                 runs[key] = Run(
-                    key, settings, program, file.command, seeded, self.outputs, recipe, file.timed
+                    key,
+                    settings,
+                    program,
+                    file.command,
+                    seeded,
+                    self.outputs,
+                    recipe,
+                    file.timed,
+                    column,
                 )
         return Plan(file, list(runs.values()), self.inputs)
 
@@ -133,26 +164,45 @@ class _Planner:
     def _translate(self, point: dict[str, Any]) -> tuple[list[str], dict[str, Any] | None]:
         """The command line for one point of the grid, and the recipe for its data."""
         settings = {"data": self.file.data} | self.file.options | point
+        if self.file.labels and self.file.command == "replay":
+            settings["labels"] = self.file.labels  # it scores its own alarms
         recipe = None
         if self.file.synthetic:
-            fields = type(synthetic.recipe(self.file.synthetic)).model_fields
-            varied = {key: settings.pop(key) for key in point if key in fields}
+            known = type(synthetic.recipe(self.file.synthetic)).model_fields
+            varied = {key: settings.pop(key) for key in point if key in known}
             recipe = synthetic.recipe(self.file.synthetic | varied).model_dump()
         data = settings.pop("data")
         arguments = [self._input(name) for name in (data if isinstance(data, list) else [data])]
         for key, value in settings.items():
             arguments += self._option(key, value)
+        return arguments, recipe
+
+    def _parsed(self, arguments: list[str]) -> dict[str, Any]:
         outputs = [f"{flag}=out" for flag in self.outputs]
         try:
-            self.command.make_context(self.file.command, [*arguments, *outputs])
+            return self.command.make_context(self.file.command, [*arguments, *outputs]).params
         except typer.TyperException as error:
             raise InputError(" ".join(error.format_message().split())) from None
-        return arguments, recipe
+
+    def _label_column(self, given: dict[str, Any]) -> LabelColumn | None:
+        if not self.file.labels or self.file.command == "replay":
+            return None
+        if not given["data"]:
+            raise InputError("labels names a column of the data, and no data is given")
+        reading: dict[str, Any] = {each.name: given[each.name] or None for each in fields(Format)}
+        return LabelColumn(self.file.labels, Source(**reading))
 
     def _option(self, key: str, value: Any) -> list[str]:
         flags = list(self.options)
         names = [flag.lstrip("-") for flag in flags]
-        flag = flags[find_name(key, names, f"motewise {self.file.command}", "option")]
+        settings = [*SIMULATED, *SHORT_NAMES] * ("--set" in flags)
+        if key not in names and key.partition(".")[0] in settings:
+            return ["--set", f"{key}={json.dumps(value, ensure_ascii=False, default=str)}"]
+        names += [name for name in settings if name not in names]
+        found = find_name(key, names, f"motewise {self.file.command}", "option")
+        if found >= len(flags):
+            return self._option(names[found], value)
+        flag = flags[found]
         option = self.options[flag]
         if set(option.opts) & {*_NOT_FOR_SWEEPS, *self.outputs}:
             raise InputError(f"{key} is set by the sweep itself" + "; use seeds" * (key == "seed"))

@@ -1,6 +1,7 @@
 """One run of a sweep: the command itself, in this process, and its JSON as a row of text."""
 
 import io
+import itertools
 import json
 import tempfile
 import threading
@@ -13,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from motewise_host.sweep import synthetic
+from motewise_host.sweep import scores, synthetic
 from motewise_host.text import terminal
 from motewise_sim.errors import BAD_INPUT, INTERRUPTED, InputError
 
@@ -35,6 +36,7 @@ class Run:
     outputs: list[str]  # options that want a file to write, which a sweep does not keep
     recipe: dict[str, Any] | None
     timed: bool
+    labels: scores.LabelColumn | None
 
     def __str__(self) -> str:
         return ", ".join(f"{key} = {cell(value)}" for key, value in self.settings.items())
@@ -55,19 +57,11 @@ def perform(run: Run, inputs: Mapping[str, Path | bytes]) -> tuple[Row, bool]:
             for n, word in enumerate(run.arguments)
             if word in inputs
         }
-        line = [run.command, *(places.get(word, word) for word in run.arguments), "--json"]
-        line += [f"{flag}={folder / flag.lstrip('-')}" for flag in run.outputs]
-        if run.recipe:
-            recipe = synthetic.recipe(run.recipe)
-            points, truth = recipe.make(run.settings["seed"])
-            np.savetxt(folder / "points.csv", points, "%.6f", ",", header="x,y", comments="")
-            line.append(str(folder / "points.csv"))
-        if run.timed and run.command not in _warm:
-            _call(run.program, line)  # so that imports and compiling are not timed
-            _warm.add(run.command)
-        start = time.process_time()
-        status, cause, result = _call(run.program, line)
-        seconds = time.process_time() - start
+        try:
+            with redirect_stderr(io.StringIO()):
+                status, cause, result = _measured(run, folder, places)
+        except InputError as error:
+            status, cause, result = BAD_INPUT, str(error), {}
 
     for word, place in places.items():
         cause = cause.replace(place, word[1:-1])
@@ -75,11 +69,52 @@ def perform(run: Run, inputs: Mapping[str, Path | bytes]) -> tuple[Row, bool]:
         raise KeyboardInterrupt
     if status == BAD_INPUT:
         raise InputError(f"with {run}: {cause}")
+    return run.row(result, cause), bool(result)
+
+
+def _measured(run: Run, folder: Path, places: dict[str, str]) -> tuple[int, str, dict[str, Any]]:
+    """The command's exit status, cause and result, with the sweep's own measures added."""
+    line = [run.command, *(places.get(word, word) for word in run.arguments), "--json"]
+    line += [f"{flag}={folder / flag.lstrip('-')}" for flag in run.outputs]
+    if run.recipe:
+        recipe = synthetic.recipe(run.recipe)
+        points, truth = recipe.make(run.settings["seed"])
+        recipe.write(points, folder / "points.csv")
+        line.append(str(folder / "points.csv"))
+    if run.labels:
+        files = itertools.takewhile(places.__contains__, run.arguments)
+        column = run.labels.in_files([Path(places[word]) for word in files])
+        if not column.source.features and "--config" not in line:
+            others = column.other_features(motes=run.command == "sim")
+            line += [] if others is None else [f"--features={','.join(others)}"]
+    if run.timed and run.command not in _warm:
+        _call(run.program, line)  # so that imports and compiling are not timed
+        _warm.add(run.command)
+    start = time.process_time()
+    status, cause, result = _call(run.program, line)
+    seconds = time.process_time() - start
     if result and run.recipe:
+        points = recipe.columns(points, result["features"])
         result = recipe.measure(points, truth, result) | result
+        result |= _scored(run, result, folder, points, truth)
+    elif result and run.labels:
+        result |= _scored(run, result, folder, *column.read(result["features"]))
     if result and run.timed:
         result["cpu_time"] = round(seconds, 3)
-    return run.row(result, cause), bool(result)
+    return status, cause, result
+
+
+def _scored(
+    run: Run, result: dict[str, Any], folder: Path, points: scores.Points, truth: scores.Labels
+) -> dict[str, Any]:
+    known = (truth >= 0) & ~np.isnan(points).any(axis=1)
+    if "--labels" in run.outputs:
+        found = np.loadtxt(folder / "labels", np.int64, ndmin=1)[known]
+    elif run.command == "sim" and result["classes"]:
+        found = scores.likeliest(points[known], result["classes"], result["model"] != "kmeans")
+    else:
+        return {}
+    return {"labels": scores.scores(truth[known], found)}
 
 
 def _placed(source: Path | bytes, place: Path) -> str:
@@ -91,7 +126,7 @@ def _placed(source: Path | bytes, place: Path) -> str:
 
 
 def _call(program: Program, line: list[str]) -> tuple[int, str, dict[str, Any]]:
-    with redirect_stdout(io.StringIO()) as printed, redirect_stderr(io.StringIO()):
+    with redirect_stdout(io.StringIO()) as printed:
         status, cause = program(line)
     return status, cause, json.loads(printed.getvalue() or "{}")
 

@@ -190,8 +190,10 @@ def test_a_replay_gets_the_file_it_must_write_from_the_sweep(tmp_path):
 
 def test_outliers_pull_the_plain_mean_off_in_proportion():
     recipe = synthetic.recipe({"kind": "outliers", "delta": 20})
-    points, truth = recipe.make(1)
-    errors = recipe.measure(points, truth, {"robust_mean": truth.tolist()})
+    points, labels = recipe.make(1)
+    errors = recipe.measure(
+        points, labels, {"robust_mean": points[points[:, 1] < 10].mean(axis=0).tolist()}
+    )
     assert errors == {"robust_error": 0, "plain_error": pytest.approx(1, abs=0.01)}
 
 
