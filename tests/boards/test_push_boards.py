@@ -22,7 +22,8 @@ FOUR_FEATURES = """\
 version = 1
 board = "esp32"
 interval = "5s"
-epoch = "40s"
+epoch = "30s"
+round = "250ms"
 report = "5s"
 sensors = [{ kind = "synthetic" }]
 [features]
@@ -50,10 +51,10 @@ class GuardedBoard(EmulatedBoard):
 class WithOneEmulated(Bench):
     def plug_in(self, flashes):
         self.in_range = lambda a, b: True
-        PushedBoard(self, flashes[0]).due = 70_000  # so that the next starts the epochs
+        PushedBoard(self, flashes[0]).due = 15_000  # so that the next starts the epochs
         board = GuardedBoard(self, {}, ARCH, CAP_KB)
         board.flash.files = flashes[1] | older_bundle(ARCH) | bundle.guard(ARCH)
-        PushedBoard(self, flashes[2]).due = 70_000
+        PushedBoard(self, flashes[2]).due = 15_000
 
 
 @pytest.mark.parametrize("power", ["mains", "battery"])
@@ -67,13 +68,13 @@ def test_a_whole_update_fits_an_esp32s_heap_and_gives_it_back(tmp_path, power):
                 gateway.type(b"#host\n")
                 site.run(10)
 
-        attend(220)
+        attend(60)
         assert power == "battery" or board.last("epoch")["depth"] == 0
         before = board.last("memory")["used"]
         owner.edit(*LIMIT)
         assert site.push(firmware=True, key=NEW_KEY)["updated"] == ["m0", "m1", "m2"]
         most = max(each["used"] for each in board.events("memory"))
-        attend(120)
+        attend(40)
     print(before, most, board.last("memory")["used"])
     assert [each["bundle"] for each in board.events("boot")] == [OLD_BUNDLE, linked.bundle_id()]
     assert board.events("error") == [] and board.last("boot")["restored"] > 0
@@ -88,11 +89,12 @@ def test_a_firmware_crosses_the_uart_between_two_picos(picos, tmp_path, monkeypa
     """All of it takes the emulator 20 minutes, so in CI they have all but its smallest files."""
     old = older_bundle("armv6m") | bundle.guard("armv6m")
     new = {path: code for path, code in bundle.build("armv6m").items() if path != "main.py"}
-    there = {path: code for path, code in new.items() if len(code) > sized(100, 1 << 20)}
+    units = {path: code for path, code in new.items() if "supervisor" not in path}
+    there = {path: code for path, code in units.items() if len(code) > sized(100, 1 << 20)}
     monkeypatch.setattr(bundle, "build", lambda _: {p: new[p] for p in new if p not in there})
     monkeypatch.setattr(goal, "firmware", goal.firmware.__wrapped__)
     monkeypatch.setattr(job, "firmware", goal.firmware)
-    text = FOUR_FEATURES.replace('"esp32"', '"pico"\nround = "250ms"').replace('"5s"', '"1m"')
+    text = FOUR_FEATURES.replace('"esp32"', '"pico"').replace('"5s"', '"1m"')
     owner = Owner(tmp_path, 2, text, chips=[b"PICO\0\0\0\1", b"PICO\0\0\0\2"])
     near, far = picos(2, True, owner.flashed(there | old))
     assert [next_event(pico, "boot")["bundle"] for pico in (near, far)] == [OLD_BUNDLE] * 2

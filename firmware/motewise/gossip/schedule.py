@@ -56,10 +56,11 @@ class Schedule:
             """Our `courier` has ended."""
 
     def read_out(self, named_by: Model | None) -> Iterator[object]:
-        model = yield from self.pool.read_out(named_by)
+        # A small heap has no room for a read-out beside an update, so the old model serves.
+        model = None if self.station.update else (yield from self.pool.read_out(named_by))
         if model:
             self.site.publish(self.epochs.current, model)
-        else:  # no mote has readings yet
+        else:  # or no mote has readings yet
             self.epochs.on_model()
 
     def _answer(self, sender: bytes, message: bytes) -> None:

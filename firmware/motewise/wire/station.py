@@ -107,7 +107,7 @@ class Station:
     def hear_push(self, sender: bytes, message: bytes, ticks_ms: int) -> object:
         """Whether it was an update's message. A sender that is empty is the cable."""
         self.clock.advance(ticks_ms)
-        handler = self.update or self.on_push
+        handler = self.update or (None if self.jobs else self.on_push)  # a job's code is large too
         return handler and handler(sender, message)
 
     def _refuse(self, frame: bytes, reason: str) -> bool:

@@ -74,7 +74,7 @@ def knock(node: Node, sender: bytes, message: bytes) -> bool:
 @seldom
 def resume(node: Node) -> Iterator[int]:
     """The task that takes a push up again after a reset."""
-    while not node.readings:
+    while not node.readings or node.mote.station.jobs:
         yield 100
     if not node.mote.station.update:
         _begin(node, (content_of(HEAD) + bytes(10))[:10])
