@@ -44,8 +44,8 @@ class GuardedBoard(EmulatedBoard):
 
     @property
     def script(self):
-        held = "import update_guard\n" * ("motewise.trial" in self.flash.listdir())
-        return "-c", held + "execfile('main.py')"
+        names = "import sys, update_guard; del update_guard, sys.modules['update_guard']\n"
+        return "-c", names * ("motewise.trial" in self.flash.listdir()) + "execfile('main.py')"
 
 
 class WithOneEmulated(Bench):

@@ -17,11 +17,14 @@ _HEALTHY_S = const(3600)  # a run that lasts so long ends a row of failures
 _FAILURES_BEFORE_RESET = const(6)
 _UNATTENDED_MS = const(600000)
 
+_has_run = False
 _reset_timer = None  # a timer stops when nothing refers to it
 
 
 def recover(error: Exception, node_ran: bool, failures: int, watchdog: Watchdog) -> tuple[int, str]:
     """Log the error and pause. Returns the number of failures in a row, and this one's cause."""
+    global _has_run
+    _has_run |= node_ran
     cause = console.cause_of(error)
     bad_config = not node_ran and isinstance(error, (ValueError, KeyError, TypeError))
     console.say("error", where="config" if bad_config else "loop", cause=cause)
@@ -35,7 +38,9 @@ def recover(error: Exception, node_ran: bool, failures: int, watchdog: Watchdog)
     if failures == 1:
         _remember(cause)
     _pause(1 << min(failures - 1, 5), watchdog)
-    if failures >= _FAILURES_BEFORE_RESET and hasattr(machine, "reset"):
+    # What ran once fits a fresh heap, and leaving the checkpoint out would only lose it.
+    is_scattered = _has_run and not node_ran and isinstance(error, MemoryError)
+    if (failures >= _FAILURES_BEFORE_RESET or is_scattered) and hasattr(machine, "reset"):
         machine.reset()
     return failures, cause
 

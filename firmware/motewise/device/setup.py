@@ -25,7 +25,7 @@ from motewise.device.files import Settings, read_json, read_text, require
 from motewise.device.identity import mote_id
 from motewise.device.stored import Stored
 from motewise.device.update.spool import LIVE
-from motewise.device.update.staging import INVENTORY
+from motewise.device.update.storage import INVENTORY
 from motewise.device.watchdog import A_DAY_MS, Watchdog
 from motewise.wire.frames import BOOT_BYTES
 

@@ -34,7 +34,7 @@ print(repr((i.name, '%d.%d.%d' % i.version[:3], getattr(i, '_mpy', 0), sys.platf
 
 _FILE_TOOLS = f"""\
 import os, io, sys, json, hashlib, binascii
-if {GUARD!r} in sys.modules: sys.modules[{GUARD!r}].give_up()
+if 'update_timer' in sys.modules: __import__({GUARD!r}).give_up()
 try: import deflate
 except ImportError: deflate = None
 def digest(path):

@@ -12,6 +12,7 @@ from motewise.wire.ccm import TAG_BYTES
 from motewise_host.push.stream import Stream
 
 REPORT_HEAD = 12
+MAX_RECORD_BYTES = 8192  # a mote writes one in a step
 _FIELDS = struct.Struct(messages.STATE_FORMAT + messages.FACTS_FORMAT[1:])
 
 
@@ -52,6 +53,10 @@ class Update:
 
 def record(path: str, content: bytes | None) -> bytes:
     """With no content, the path is removed; with no path, this is more of the last file."""
+    if content and len(content) > MAX_RECORD_BYTES:
+        starts = range(0, len(content), MAX_RECORD_BYTES)
+        parts = (record("" if at else path, content[at : at + MAX_RECORD_BYTES]) for at in starts)
+        return b"".join(parts)
     size = messages.REMOVE if content is None else len(content)
     return bytes([len(path.encode())]) + size.to_bytes(3, "big") + path.encode() + (content or b"")
 

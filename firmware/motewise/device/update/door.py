@@ -23,15 +23,9 @@ from motewise.device.update.messages import (
     file_mark,
     from_cable,
 )
-from motewise.device.update.spool import HEAD, LIVE, SPOOL, chunks_held, wipe, write_file
-from motewise.device.update.staging import (
-    INVENTORY,
-    SECRETS,
-    content_of,
-    faults_of,
-    load,
-    why_it_went_back,
-)
+from motewise.device.update.spool import HEAD, LIVE, SPOOL, chunks_held
+from motewise.device.update.storage import INVENTORY, SECRETS, content_of, load, wipe, write_file
+from motewise.device.update.switching import faults_of, why_it_went_back
 from motewise.device.update.updater import follow
 from motewise.site import NO_EPOCH
 from motewise.wire.frames import WIRE_VERSION

@@ -31,7 +31,7 @@ except Exception as error:
  raise
 """
 
-_timer = None
+_TIMER = "update_timer"  # among the modules, so that this one can leave the heap during the trial
 
 
 def boot() -> None:
@@ -48,15 +48,17 @@ def boot() -> None:
 
 
 def _begin() -> None:
-    global _timer
     _explain("it hung, or was reset, before it was heard")
     with open(TRIAL + "/watcher", "w") as file:
         file.write(_WATCHER)
     os.rename(TRIAL + "/plan", TRIAL + "/tried")
     plan = _plan()
     _move(plan["lasting"] + plan["moves"] + _watching())
-    _timer = machine.Timer(1 if sys.platform == "esp32" else -1)  # programs mostly take timer 0
-    _timer.init(mode=_timer.ONE_SHOT, period=plan["limit_ms"], callback=lambda _: machine.reset())
+    timer: Any = machine.Timer(1 if sys.platform == "esp32" else -1)  # programs mostly take 0
+    reset = eval("lambda _: reset()", {"reset": machine.reset})  # a plain one holds this module
+    timer.init(mode=timer.ONE_SHOT, period=plan["limit_ms"], callback=reset)
+    sys.modules[_TIMER] = timer
+    sys.modules.pop("update_guard", None)
 
 
 def confirm() -> None:
@@ -84,8 +86,8 @@ def give_up() -> None:
 
 
 def _finish() -> None:
-    if _timer:
-        _timer.deinit()
+    if _TIMER in sys.modules:
+        sys.modules.pop(_TIMER).deinit()
     os.rename(TRIAL, STAGED)
     sys.modules.pop("update_guard", None)
 

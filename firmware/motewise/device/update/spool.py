@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
 
 from motewise.base.kernel import const
 from motewise.device.update.guard import exists
 from motewise.device.update.messages import CHUNK_BYTES, PAGE_CHUNKS
+from motewise.device.update.storage import require_room
 
 SPOOL = "motewise.push"
 HEAD = "motewise.head"  # the stream's name and its last beat
 LIVE = "motewise.push/live"  # while this exists, a boot takes the stream up again
 _SEGMENT = "motewise.push/%d"
 _SEGMENT_BYTES = const(8 * PAGE_CHUNKS * CHUNK_BYTES)  # four blocks of littlefs
-_SPARE_BYTES = const(65536)  # for checkpoints, and for the copies of them that a switch makes
 
 
 def read_spool(at: int, size: int) -> bytes:
@@ -45,28 +44,3 @@ def chunks_held() -> int:
         if length < _SEGMENT_BYTES:
             break
     return size // CHUNK_BYTES
-
-
-def require_room() -> None:
-    system = os.statvfs(".")
-    if system[0] * system[3] < _SPARE_BYTES:
-        raise OSError(28)  # ENOSPC, as the file system would
-
-
-def is_folder(path: str) -> bool:
-    return exists(path) and bool(os.stat(path)[0] & 0x4000)
-
-
-def wipe(path: str) -> Iterator[int]:
-    if is_folder(path):
-        for name in os.listdir(path):
-            yield from wipe(path + "/" + name)
-        os.rmdir(path)
-    elif exists(path):
-        os.remove(path)
-    yield 1
-
-
-def write_file(path: str, content: bytes) -> None:
-    with open(path, "wb") as file:
-        file.write(content)

@@ -6,6 +6,7 @@ All of this is one overlay, which the station holds for as long as the push last
 from __future__ import annotations
 
 from collections.abc import Iterator
+from hashlib import sha256
 from struct import pack, unpack, unpack_from
 
 from motewise.base.clock import NEVER, ROUND, Timer
@@ -34,9 +35,11 @@ from motewise.device.update.messages import (
     order_nonce,
     report_nonce,
 )
-from motewise.device.update.spool import HEAD, LIVE, SPOOL, read_spool, wipe, write_file
+from motewise.device.update.spool import HEAD, LIVE, SPOOL, read_spool
 from motewise.device.update.spreader import Spreader
-from motewise.device.update.staging import stage, switch
+from motewise.device.update.staging import begin_staging, end_staging, stage_record
+from motewise.device.update.storage import PIECE, wipe, write_file
+from motewise.device.update.switching import switch
 from motewise.device.update.uplink import Uplink
 from motewise.wire.ccm import TAG_BYTES, Ccm
 from motewise.wire.kinds import CHUNK, HELLO, PUSH, REPORTS, REPORTS_RECEIPT, WANT
@@ -172,7 +175,7 @@ class Updater:
                     self._report()
                     yield from wipe(STAGED)
             elif order[0] == STAGE:
-                self._gone = yield from stage(order)
+                yield from self._stage(order)
                 self._enter(READY, at)
             elif order[0] == SWITCH and self._state == READY:
                 _, staged_at, rounds, trial_ms = unpack(SWITCH_FORMAT, order)
@@ -180,6 +183,7 @@ class Updater:
                     self._spreader.urgent = True
                     self._spreader.stir()
                     yield rounds * ROUND
+                    self._node.save_now()
                     switch(self._node, self._gone, trial_ms)
             elif order[0] == REST:
                 self._spreader.beat, self._leaving = ENDED, True
@@ -188,6 +192,22 @@ class Updater:
                 self._spreader.urgent = False
                 self._enter(FAILED, at, cause_of(error))
                 yield from wipe(STAGED)
+
+    def _stage(self, order: bytes) -> Iterator[int]:
+        yield from wipe(STAGED)
+        spans, digest, path = begin_staging(order), sha256(), ""
+        for start, end in spans:
+            for at in range(start, end, PIECE):
+                digest.update(read_spool(at, min(PIECE, end - at)))
+                yield 1
+        if digest.digest()[:16] != order[5:21]:
+            raise ValueError("the update was altered on its way")
+        self._gone: list[str] = []
+        for at, end in spans:
+            while at < end:
+                at, path = stage_record(read_spool, at, path, self._gone)
+                yield 1
+        end_staging(order, path, self._gone)
 
     def _leave(self) -> Iterator[int]:
         """The stream stays in flash unless it has ended, since its host may come back."""
