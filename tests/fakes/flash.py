@@ -96,7 +96,10 @@ class Flash:
         return [path for path in (*self.files, *self.folders) if path.startswith(start)]
 
     def _is_folder(self, path):
-        return not path or path in self.folders or bool(self._within(path + "/"))
+        start = path + "/"
+        return (
+            not path or path in self.folders or any(each.startswith(start) for each in self.files)
+        )
 
     def _require_folder(self, path):
         if not self._is_folder(path):
