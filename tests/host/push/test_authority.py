@@ -80,18 +80,16 @@ def test_an_update_needs_a_higher_counter(bench):
 def test_a_recorded_update_does_nothing_by_cable_or_by_radio(bench):
     site = bench(2)
     first, second = site.boards
-    frames, deliver = [], second.radio.espnow.deliver
-    second.radio.espnow.deliver = lambda *frame: (frames.append(frame), deliver(*frame))
     site.owner.edit(*LIMIT)
     assert site.push()["updated"] == ["m0", "m1"]
-    recorded, frames = site.owner.campaign.stream, frames[:]
+    recorded, frames = site.owner.campaign.stream, [frame for _, frame in first.radio.sent]
     site.owner.edit(*reversed(LIMIT))
     assert site.push()["updated"] == ["m0", "m1"]
     site.run(90)
 
     written = len(second.flash.opened_to_write)
     for frame in frames:
-        second.radio.espnow.deliver(*frame)
+        second.radio.espnow.deliver(first.radio.mac, frame)
         site.run(0.03)
     assert len(frames) > 20 and len(second.flash.opened_to_write) == written
 
