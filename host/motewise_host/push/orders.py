@@ -80,7 +80,8 @@ class Channel:
         end = _FIELDS.size + 4 * files
         marks = frozenset(body[at : at + 4] for at in range(_FIELDS.size, end, 4))
         why = body[end:].decode(errors="replace")
-        return Report(*(head[4:8], int.from_bytes(head[8:], "big"), *fields, marks, why))
+        fields += [marks, why]
+        return Report(head[4:8], int.from_bytes(head[8:], "big"), *fields)
 
     def call(self) -> None:
         self._stream.add(self._mote, b"")

@@ -75,8 +75,9 @@ def resume(node: Node) -> Iterator[int]:
 
 
 def _begin(node: Node, head: bytes) -> None:
-    plan, faults = load(TRIAL + "/tried"), faults_of(node)
-    if plan and len(faults) > plan["faults"]:
+    terms = load(TRIAL + "/terms") if exists(TRIAL + "/tried") else {}
+    faults = faults_of(node)
+    if terms and len(faults) > terms["faults"]:
         raise RuntimeError("sensor " + "; ".join(faults))
     secrets = load(SECRETS)
     config = node.mote.config
@@ -102,4 +103,4 @@ def _begin(node: Node, head: bytes) -> None:
     # With no secret of its own it still passes the stream on, and no order can be for it.
     secret = bytes.fromhex(secrets.get("secret", "")) or os.urandom(16)
     why = why_it_went_back()
-    follow(node, head, chunks_held(), secret, facts, why, plan.get("trial_ms", 0))
+    follow(node, head, chunks_held(), secret, facts, why, terms.get("trial_ms", 0))

@@ -52,11 +52,11 @@ def _begin() -> None:
     with open(TRIAL + "/watcher", "w") as file:
         file.write(_WATCHER)
     os.rename(TRIAL + "/plan", TRIAL + "/tried")
-    plan = _plan()
-    _move(plan["lasting"] + plan["moves"] + _watching())
+    terms, moves = _plan()
+    _move(moves + _watching())
     timer: Any = machine.Timer(1 if sys.platform == "esp32" else -1)  # programs mostly take 0
     reset = eval("lambda _: reset()", {"reset": machine.reset})  # a plain one holds this module
-    timer.init(mode=timer.ONE_SHOT, period=plan["limit_ms"], callback=reset)
+    timer.init(mode=timer.ONE_SHOT, period=terms["limit_ms"], callback=reset)
     sys.modules[_TIMER] = timer
     sys.modules.pop("update_guard", None)
 
@@ -76,9 +76,9 @@ def fail(error: Exception) -> None:
 
 
 def give_up() -> None:
-    plan = _plan()
-    _move(plan["lasting"])  # the new key and counter
-    _undo(plan["moves"] + _watching())
+    terms, moves = _plan()
+    _move(moves[: terms["lasting"]])  # the new key and counter
+    _undo(moves[terms["lasting"] :] + _watching())
     if exists(TRIAL + "/why") and exists(ERROR_FILE):
         os.remove(ERROR_FILE)
     _move([(TRIAL + "/why", ERROR_FILE)])
@@ -92,9 +92,9 @@ def _finish() -> None:
     sys.modules.pop("update_guard", None)
 
 
-def _plan() -> Any:
-    with open(TRIAL + "/tried") as file:
-        return json.loads(file.read())
+def _plan() -> tuple[Any, list[Any]]:
+    with open(TRIAL + "/terms") as terms, open(TRIAL + "/tried") as plan:
+        return json.loads(terms.read()), [json.loads(line) for line in plan]
 
 
 def _watching() -> list[tuple[str, str]]:

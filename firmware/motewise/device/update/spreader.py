@@ -30,6 +30,7 @@ from motewise.wire.kinds import CHUNK, PUSH, WANT
 _PACE_MS = const(30)  # between chunks
 _BUSY = const(12)  # half of what makes an alarm wait, so that the stream gives way first
 _PATIENCE = const(6)  # unanswered requests, before another neighbour is awaited
+_FAR_AHEAD = const(4 * PAGE_CHUNKS)
 _SLOWEST = const(8 * ROUND)
 
 
@@ -44,7 +45,7 @@ class Spreader:
         self._uplink = uplink
         self._name = name
         self._loose: dict[int, bytes] = {}  # of the page that is coming in
-        self._source = b""
+        self._source = self._peer = b""
         self._offered = self._misses = 0  # what the source holds
         self._serving = self._asked = 0  # a page's first chunk, and a bit for each still to send
         self._interval = self._agreed = 0
@@ -77,8 +78,14 @@ class Spreader:
 
     def on_advert(self, sender: bytes, beat: int, hops: int, held: int) -> None:
         moved = self._uplink.on_way(sender, hops)
-        if held > self.held and hops != LEAF:
-            # The latest to speak, which shares the work out
+        if sender and held >= self.held and hops != LEAF and sender != self._source:
+            self._peer = sender
+        # The nearest ahead, or the mote on the cable would serve all who hear it
+        if (
+            held > self.held
+            and hops != LEAF
+            and not self.held + PAGE_CHUNKS <= self._offered < held
+        ):
             self._source, self._offered, self._misses = sender, held, 0
             self._wanting.within(self._pace, 8 * self._pace)
         if moved or beat != self.beat or held < self.held or hops == LOST != self._uplink.hops:
@@ -101,7 +108,10 @@ class Spreader:
             span = range(self.held, min(first + PAGE_CHUNKS, self._offered))
             missing = sum([1 << each - first for each in span if each not in self._loose])
             message = pack(WANT_FORMAT, WANT, self._name[4:], first, missing)
-            send(self._station, self._source, message)
+            # One that is far ahead sends each page once, and those who heard it mend the gaps.
+            is_gap = self._loose and self._misses == 1 and self._offered > first + _FAR_AHEAD
+            to = self._source and (is_gap and self._peer or self._source)
+            send(self._station, to, message)
 
     def on_chunk(self, sender: bytes, message: bytes) -> None:
         number = message[5] << 8 | message[6]
@@ -128,18 +138,23 @@ class Spreader:
         first, missing = unpack_from(WANT_FORMAT, message)[2:]
         if first < self._serving or not self._asked:
             self._serving, self._asked = first, 0
-        if first == self._serving < self.held:
-            self._asked |= missing & (1 << min(self.held - first, PAGE_CHUNKS)) - 1
+        if first == self._serving:
+            self._asked |= missing & (1 << PAGE_CHUNKS) - 1
             self._sending.within(self._pace)
 
     def _serve(self) -> None:
         station = self._station
-        if self._asked and not (station.outbox or station.crowded(_BUSY)):
+        while self._asked and not (station.outbox or station.crowded(_BUSY)):
             number = self._serving
             while not self._asked >> number - self._serving & 1:
                 number += 1
             self._asked &= self._asked - 1
-            head = pack(WANT_FORMAT[:-1], CHUNK, self._name[4:], number)
-            station.send(EVERYONE, head + read_spool(number * CHUNK_BYTES, CHUNK_BYTES))
+            chunk = self._loose.get(number)
+            if number < self.held:
+                chunk = read_spool(number * CHUNK_BYTES, CHUNK_BYTES)
+            if chunk:
+                station.send(
+                    EVERYONE, pack(WANT_FORMAT[:-1], CHUNK, self._name[4:], number) + chunk
+                )
         if self._asked:
             self._sending.after(self._pace)

@@ -5,7 +5,6 @@ These are steps, and no generator, so that the code makes way for other overlays
 
 from __future__ import annotations
 
-import json
 import os
 from binascii import crc32
 from collections.abc import Callable
@@ -21,8 +20,9 @@ from motewise.device.update.storage import (
     TREE,
     content_of,
     load,
+    require_intact,
     require_room,
-    write_file,
+    write_json,
 )
 
 _SPANS_AT = const(22)
@@ -71,18 +71,13 @@ def _add(path: str, read: Callable[[int, int], bytes], start: int, end: int) -> 
         folder += name + "/"
     path = STAGED + TREE + path
     before = os.stat(path)[6] if exists(path) else 0
-    written = found = 0
+    written = 0
     with open(path, "ab") as file:
         for at in range(start, end, PIECE):
             piece = read(at, min(PIECE, end - at))
             written = crc32(piece, written)
             file.write(piece)
-    with open(path, "rb") as file:
-        file.seek(before)
-        while piece := file.read(PIECE):
-            found = crc32(piece, found)
-    if found != written:
-        raise OSError("a file did not read back as written")
+    require_intact(path, before, written)
 
 
 @seldom
@@ -98,13 +93,7 @@ def end_staging(order: bytes, path: str, gone: list[str]) -> None:
     secrets, changes = load(SECRETS), load(STAGED + TREE + SECRETS)
     secrets["counter"] = int.from_bytes(order[1:5], "big")
     secrets["key"] = changes.get("key", secrets["key"])
-    _write_secrets(STAGED + "/key", secrets)
+    write_json(STAGED + "/key", secrets)
     secrets.update(changes)
-    _write_secrets(STAGED + TREE + SECRETS, secrets)
+    write_json(STAGED + TREE + SECRETS, secrets)
     require_room()
-
-
-def _write_secrets(path: str, secrets: dict[str, object]) -> None:
-    write_file(path, json.dumps(secrets).encode())
-    if load(path) != secrets:
-        raise OSError("the key did not read back as written")

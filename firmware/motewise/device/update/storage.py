@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from binascii import crc32
 from collections.abc import Iterator
 from typing import Any
 
@@ -40,6 +41,23 @@ def wipe(path: str) -> Iterator[int]:
 def write_file(path: str, content: bytes) -> None:
     with open(path, "wb") as file:
         file.write(content)
+
+
+def write_json(path: str, value: dict[str, Any]) -> None:
+    content = json.dumps(value).encode()
+    write_file(path, content)
+    require_intact(path, 0, crc32(content))
+
+
+def require_intact(path: str, start: int, written: int) -> None:
+    """From there on, the file must have that CRC."""
+    found = 0
+    with open(path, "rb") as file:
+        file.seek(start)
+        while piece := file.read(PIECE):
+            found = crc32(piece, found)
+    if found != written:
+        raise OSError("a file did not read back as written")
 
 
 def content_of(path: str) -> bytes:

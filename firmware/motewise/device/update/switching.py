@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from binascii import crc32
 from collections.abc import Iterator
 
 import machine
@@ -19,40 +20,36 @@ from motewise.device.update.storage import (
     TREE,
     content_of,
     is_folder,
-    load,
+    require_intact,
     write_file,
+    write_json,
 )
 
 _GRACE_MS = const(30000)  # the guard waits longer than the firmware, which knows a better reason
 
 
 @seldom
-def switch(node: Node, gone: list[str], trial_ms: int) -> None:
-    """The trial gets copies of the checkpoints, so going back loses nothing that it converts."""
-    for path in CHECKPOINT_PATH % 0, CHECKPOINT_PATH % 1:
-        if exists(path):
-            with open(path, "rb") as old, open(STAGED + TREE + path, "wb") as new:
-                while piece := old.read(PIECE):
-                    new.write(piece)
-                    node.watchdog.feed()
-    coming = list(_topmost(""))
-    going = [path for path in gone + coming if exists(path)]
-    moves = [(path, "%s/%d" % (TRIAL, number)) for number, path in enumerate(going)]
-    plan = {
-        "version": 1,
-        "lasting": [(SECRETS, TRIAL + "/revoked"), (TRIAL + "/key", SECRETS)],
-        "moves": moves + [(TRIAL + TREE + path, path) for path in coming],
-        "trial_ms": trial_ms,
-        "limit_ms": trial_ms + _GRACE_MS,
-        "faults": len(faults_of(node)),
-    }
-    write_file(STAGED + "/plan", json.dumps(plan).encode())
-    if load(STAGED + "/plan").get("trial_ms") != trial_ms:
-        raise OSError("the plan did not read back")
-    if why_it_went_back():
-        os.remove(ERROR_FILE)
-    os.rename(STAGED, TRIAL)
-    machine.reset()
+def write_plan(gone: list[str]) -> None:
+    """A line at a time, and before the mote is ready, so that the switch itself needs little."""
+    for slot in range(2):
+        write_file(STAGED + TREE + CHECKPOINT_PATH % slot, b"")
+    written = 0
+    with open(STAGED + "/plan", "wb") as file:
+        for move in _moves(gone):
+            line = (json.dumps(move) + "\n").encode()
+            written = crc32(line, written)
+            file.write(line)
+    require_intact(STAGED + "/plan", 0, written)
+
+
+def _moves(gone: list[str]) -> Iterator[tuple[str, str]]:
+    yield SECRETS, TRIAL + "/revoked"
+    yield TRIAL + "/key", SECRETS
+    for number, path in enumerate(gone):
+        yield path, "%s/gone%d" % (TRIAL, number)
+    for number, path in enumerate(_topmost("")):
+        yield path, "%s/old%d" % (TRIAL, number)
+        yield TRIAL + TREE + path, path
 
 
 def _topmost(folder: str) -> Iterator[str]:
@@ -63,6 +60,23 @@ def _topmost(folder: str) -> Iterator[str]:
             yield from _topmost(path + "/")
         else:
             yield path
+
+
+@seldom
+def switch(node: Node, trial_ms: int) -> None:
+    """The trial gets copies of the checkpoints, so going back loses nothing that it converts."""
+    for path in CHECKPOINT_PATH % 0, CHECKPOINT_PATH % 1:
+        if exists(path):
+            with open(path, "rb") as old, open(STAGED + TREE + path, "wb") as new:
+                while piece := old.read(PIECE):
+                    new.write(piece)
+                    node.watchdog.feed()
+    terms = {"version": 1, "lasting": 2, "faults": len(faults_of(node))}
+    write_json(STAGED + "/terms", terms | {"trial_ms": trial_ms, "limit_ms": trial_ms + _GRACE_MS})
+    if why_it_went_back():
+        os.remove(ERROR_FILE)
+    os.rename(STAGED, TRIAL)
+    machine.reset()
 
 
 def faults_of(node: Node) -> list[str]:

@@ -39,7 +39,7 @@ from motewise.device.update.spool import HEAD, LIVE, SPOOL, read_spool
 from motewise.device.update.spreader import Spreader
 from motewise.device.update.staging import begin_staging, end_staging, stage_record
 from motewise.device.update.storage import PIECE, wipe, write_file
-from motewise.device.update.switching import switch
+from motewise.device.update.switching import switch, write_plan
 from motewise.device.update.uplink import Uplink
 from motewise.wire.ccm import TAG_BYTES, Ccm
 from motewise.wire.kinds import CHUNK, HELLO, PUSH, REPORTS, REPORTS_RECEIPT, WANT
@@ -184,7 +184,7 @@ class Updater:
                     self._spreader.stir()
                     yield rounds * ROUND
                     self._node.save_now()
-                    switch(self._node, self._gone, trial_ms)
+                    switch(self._node, trial_ms)
             elif order[0] == REST:
                 self._spreader.beat, self._leaving = ENDED, True
         except (OSError, ValueError) as error:
@@ -202,12 +202,13 @@ class Updater:
                 yield 1
         if digest.digest()[:16] != order[5:21]:
             raise ValueError("the update was altered on its way")
-        self._gone: list[str] = []
+        gone: list[str] = []
         for at, end in spans:
             while at < end:
-                at, path = stage_record(read_spool, at, path, self._gone)
+                at, path = stage_record(read_spool, at, path, gone)
                 yield 1
-        end_staging(order, path, self._gone)
+        end_staging(order, path, gone)
+        write_plan(gone)
 
     def _leave(self) -> Iterator[int]:
         """The stream stays in flash unless it has ended, since its host may come back."""
