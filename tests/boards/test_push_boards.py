@@ -7,6 +7,7 @@ import pytest
 
 from boards.bridge import EmulatedBoard
 from boards.fleet import next_event
+from boards.test_memory import BATTERY_KB, CAP_KB, KB, SINK_KB
 from motewise_host import cli
 from motewise_host.boards import bundle, linked
 from motewise_host.push import goal, job
@@ -16,7 +17,6 @@ from support import sized
 
 pytestmark = pytest.mark.boards
 
-CAP_KB = 96
 ARCH = sized("rv32imc", "xtensawin")
 FOUR_FEATURES = """\
 version = 1
@@ -75,10 +75,11 @@ def test_a_whole_update_fits_an_esp32s_heap_and_gives_it_back(tmp_path, power):
         assert site.push(firmware=True, key=NEW_KEY)["updated"] == ["m0", "m1", "m2"]
         most = max(each["used"] for each in board.events("memory"))
         attend(40)
-    print(before, most, board.last("memory")["used"])
+    print(f"heap before, during and after: {before}, {most}, {board.last('memory')['used']}")
     assert [each["bundle"] for each in board.events("boot")] == [OLD_BUNDLE, linked.bundle_id()]
     assert board.events("error") == [] and board.last("boot")["restored"] > 0
-    assert board.last("memory")["used"] < before + 1500
+    after = board.last("memory")["used"]
+    assert after <= KB * (SINK_KB if power == "mains" else BATTERY_KB) and after < most - 7 * KB
 
 
 def test_the_update_code_has_no_machine_code():

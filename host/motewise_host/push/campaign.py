@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from motewise.device.update.messages import CHUNK_BYTES, FAILED, ON_TRIAL, READY
+from motewise.device.update.messages import CHUNK_BYTES, FAILED, ON_TRIAL, PROGRESS_CHUNKS, READY
 from motewise_host.push.goal import Goal
 from motewise_host.push.orders import Channel, Report
 from motewise_host.push.stream import Stream
@@ -210,7 +210,11 @@ class Campaign:
         pause_s = (CALL + len(self.tracks) / 10) * self.round_s
         for track in tracks:
             waits_for_us = track.doing in ("ready", "on trial") and not self._lost
-            if now > max(track.called_at, track.heard_at) + pause_s and not waits_for_us:
+            # A call is behind the update in the stream, and would only make that longer.
+            is_behind = (track.held + PROGRESS_CHUNKS) * CHUNK_BYTES < (track.staged_at or 0)
+            if waits_for_us or (is_behind and now < self._news_at + self.trial_s / 2):
+                track.called_at = now
+            elif now > max(track.called_at, track.heard_at) + pause_s:
                 track.called_at = now
                 track.channel.call()
 

@@ -25,6 +25,7 @@ from motewise.wire.station import Station
 
 CHUNK_BYTES = const(168)  # so that its line fits the 260 bytes that an ESP32 buffers
 PAGE_CHUNKS = const(12)
+PROGRESS_CHUNKS = const(256)  # from one word of how many a mote holds to the next
 PUSH_FORMAT = ">B8sHBH8s"
 PUSH_BYTES = const(22)
 WANT_FORMAT = ">B4sHH"

@@ -28,9 +28,10 @@ from motewise.wire.frames import EVERYONE
 from motewise.wire.kinds import CHUNK, PUSH, WANT
 
 _PACE_MS = const(30)  # between chunks
-_BUSY = const(12)  # half of what makes an alarm wait, so that the stream gives way first
+_BUSY = const(12)  # half of what makes an alarm wait, so that the stream gives way; adverts sooner
 _PATIENCE = const(6)  # unanswered requests, before another neighbour is awaited
 _FAR_AHEAD = const(4 * PAGE_CHUNKS)
+_REPEAT_COST = const(2)  # in new chunks
 _SLOWEST = const(8 * ROUND)
 
 
@@ -48,7 +49,7 @@ class Spreader:
         self._source = self._peer = b""
         self._offered = self._misses = 0  # what the source holds
         self._serving = self._asked = 0  # a page's first chunk, and a bit for each still to send
-        self._interval = self._agreed = 0
+        self._interval = self._agreed = self._newest = self._credit = self._led_at = 0
         self._pace = station.clock.span(_PACE_MS) + 1
         self._advertising = Timer(station.clock, self._advertise)
         self._wanting = Timer(station.clock, self._want)
@@ -60,9 +61,13 @@ class Spreader:
         self._interval = self._agreed = 0
         self._advertising.within(ROUND // 3, ROUND // 2)
 
+    def _is_busy(self, crowd: int) -> bool:
+        """Now and then it says no, since some sites are always that busy."""
+        return self._station.crowded(crowd) and self._station.clock.rng.below(8) > 0
+
     def _advertise(self) -> None:
         member = self._mote.member
-        if self.urgent or self._agreed < 2:
+        if self.urgent or (self._agreed < 2 and not self._is_busy(_BUSY - 3)):
             self.introduce(EVERYONE, member.epochs.current if member else bytes(8))
         self._agreed = 0
         self._interval = ROUND if self.urgent else min(2 * self._interval or ROUND, _SLOWEST)
@@ -102,14 +107,14 @@ class Spreader:
             self.stir()
             return
         self._wanting.after(self._pace * (6 + 4 * self._misses), 6 * self._pace)
-        if not (self._source and self._station.crowded(_BUSY)):
+        if not (self._source and self._is_busy(_BUSY)):
             self._misses += 1
             first = self.held - self.held % PAGE_CHUNKS
             span = range(self.held, min(first + PAGE_CHUNKS, self._offered))
             missing = sum([1 << each - first for each in span if each not in self._loose])
             message = pack(WANT_FORMAT, WANT, self._name[4:], first, missing)
             # One that is far ahead sends each page once, and those who heard it mend the gaps.
-            is_gap = self._loose and self._misses == 1 and self._offered > first + _FAR_AHEAD
+            is_gap = self._misses & 1 and self._offered > first + _FAR_AHEAD
             to = self._source and (is_gap and self._peer or self._source)
             send(self._station, to, message)
 
@@ -144,7 +149,7 @@ class Spreader:
 
     def _serve(self) -> None:
         station = self._station
-        while self._asked and not (station.outbox or station.crowded(_BUSY)):
+        while self._asked and not (station.outbox or self._is_busy(_BUSY)):
             number = self._serving
             while not self._asked >> number - self._serving & 1:
                 number += 1
@@ -152,9 +157,24 @@ class Spreader:
             chunk = self._loose.get(number)
             if number < self.held:
                 chunk = read_spool(number * CHUNK_BYTES, CHUNK_BYTES)
-            if chunk:
+            if chunk and (self._source or self._can_afford(number)):
                 station.send(
                     EVERYONE, pack(WANT_FORMAT[:-1], CHUNK, self._name[4:], number) + chunk
                 )
         if self._asked:
             self._sending.after(self._pace)
+
+    def _can_afford(self, number: int) -> bool:
+        """The mote on the cable has everything first, and would mend every gap around it.
+
+        It rations that while some neighbour is getting on, and so has the chunks to give.
+        """
+        now = self._station.clock.now
+        if number >= self._newest:
+            self._newest, self._led_at = number + 1, now
+            self._credit += 1
+        elif self._credit >= _REPEAT_COST:
+            self._credit -= _REPEAT_COST
+        else:
+            return now > self._led_at + 4 * ROUND
+        return True

@@ -23,6 +23,7 @@ from motewise.device.update.messages import (
     IDLE,
     KEEP,
     ON_TRIAL,
+    PROGRESS_CHUNKS,
     PUSH_BYTES,
     PUSH_FORMAT,
     READY,
@@ -45,7 +46,6 @@ from motewise.wire.ccm import TAG_BYTES, Ccm
 from motewise.wire.kinds import CHUNK, HELLO, PUSH, REPORTS, REPORTS_RECEIPT, WANT
 
 _SILENCE = const(120 * ROUND)  # without a new beat, and half a minute more: the host has gone
-_PROGRESS = const(8)  # a report of it for each 2**8 chunks
 _LONGEST_ORDER = const(2048)
 _LONGEST_FACTS = const(196)  # that fit a frame
 
@@ -123,7 +123,7 @@ class Updater:
         station, spreader = self._station, self._spreader
         clock = station.clock
         at = 0
-        beat, beat_at, told = spreader.beat, clock.now, spreader.held >> _PROGRESS
+        beat, beat_at, told = spreader.beat, clock.now, spreader.held // PROGRESS_CHUNKS
         while spreader.beat != ENDED and not self._leaving:
             if spreader.beat != beat:
                 self._owes_report |= spreader.beat >> 8 != beat >> 8
@@ -133,8 +133,8 @@ class Updater:
                     raise RuntimeError("the owner did not confirm that it was heard")
             elif clock.now > beat_at + _SILENCE + clock.span(30000):
                 break
-            if spreader.held >> _PROGRESS != told:
-                told = spreader.held >> _PROGRESS
+            if spreader.held // PROGRESS_CHUNKS != told:
+                told = spreader.held // PROGRESS_CHUNKS
                 self._uplink.carry(pack(">B4sH", 6, station.id, spreader.held))
 
             left = spreader.held * CHUNK_BYTES - at - ENTRY_HEADER
