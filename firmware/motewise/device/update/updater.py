@@ -144,10 +144,10 @@ class Updater:
                 self._report()
                 yield ROUND // 4
                 continue
+            yield 1  # not after the order: a mote that is told to rest must not advertise the end
             if header[:4] == station.id and size <= _LONGEST_ORDER:
                 yield from self._obey(at, read_spool(at + ENTRY_HEADER, size))
             at += ENTRY_HEADER + size
-            yield 1
         yield from self._leave()
 
     def _report(self) -> None:
