@@ -20,12 +20,12 @@ def test_it_sends_what_differs_once_and_removes_what_is_no_longer_listed(bench):
     site.loss = 0.3
     add_table(site.owner)
     assert site.push()["updated"] == ["m0", "m1", "m2"]
-    assert len(TABLE) < site.owner.campaign.stream.end < len(TABLE) + 3000
+    assert len(TABLE) < site.owner.campaign.stream.end < 1.5 * len(TABLE)
     assert site.boards[2].flash.files["table.txt"] == TABLE.encode()
 
     site.owner.write("probe.py", PROBE.replace("20", "21"))
     assert [mote["changed"] for mote in site.push()["motes"]] == [["files"]] * 3
-    assert site.owner.campaign.stream.end < 3000
+    assert site.owner.campaign.stream.end < len(TABLE) / 2
     assert site.boards[2].temperature == 21
 
     assert site.push()["current"] == ["m0", "m1", "m2"]
