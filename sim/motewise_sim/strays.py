@@ -82,6 +82,10 @@ def _is_regime(
         return bool((shares > 1 - RARE_SHARE).sum() > 1)
     if shares.max() > GLITCH_SHARE:
         return True
+    # An event lasts. A few lone rows, as when a decimal point is lost, are glitches that waver.
+    is_few = len(members) < min(3 * HANDFUL, len(rows) / 100)
+    if is_few and 2 * (np.diff(members) == 1).sum() < len(members):
+        return False
     # A switch is constant in its own class too, but has few other values.
     constant = np.ptp(rows[members], axis=0) == 0
     return not any(len(np.unique(column)) > HANDFUL for column in rows.T[constant])

@@ -42,6 +42,12 @@ def test_a_far_constant_in_one_mote_changes_no_other_alarm_and_no_share(seed):
     assert shares(found) == pytest.approx(shares(expected), abs=0.02)
 
 
+def test_a_few_lost_decimal_points_cost_no_zone_its_class():
+    values = zones(6, seed=3)
+    values[1, ::50, 0] *= 10
+    assert shares(simulate(values)) == pytest.approx([1 / 3] * 3, abs=0.01)
+
+
 def spoilt_column(where, values, digits=2):
     """The real extent of six motes' temperatures with those values, and the extent without."""
     column = zones(6, seed=1)[:, :, 0].round(digits)
