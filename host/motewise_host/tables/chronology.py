@@ -115,13 +115,13 @@ def _fit_repeated_hours(seconds: Seconds, series: NDArray[np.int64]) -> bool:
     moments = seconds[rows]
     visits = np.cumsum(np.r_[0, (np.diff(moments // 3600) != 0) | (np.diff(series[rows]) != 0)])
     steps = np.diff(moments)
+    if 10 * ((steps < 0) & (np.diff(series[rows]) == 0)).sum() > len(steps):
+        return False  # shuffled, or the newest row is first
     falls = np.flatnonzero((steps < 0) & (np.diff(visits) == 0))
     month = moments[falls].astype("datetime64[s]").astype("datetime64[M]").astype(int) % 12 + 1
     alone = np.bincount(visits[falls])[visits[falls]] == 1
     at_night = (moments[falls] % DAY < 4 * 3600) & np.isin(month, (4, 10, 11))
     falls = falls[alone & at_night & (steps[falls] <= -1800)]
-    if (steps < 0).sum() > (steps > 0).sum():
-        return False
     for fall in falls:
         own = np.arange(*np.searchsorted(visits, [visits[fall], visits[fall] + 1]))
         seconds[rows[own]] += 1800 * (own > fall) - moments[own] % 3600 / 2

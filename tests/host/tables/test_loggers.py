@@ -70,6 +70,16 @@ def test_the_repeated_hour_keeps_its_order_and_moves_no_other(read):
     assert_array_equal(seconds % 86400 / 60, np.repeat(minutes, 2))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_shuffled_autumn_night_keeps_its_times(read, seed):
+    start = datetime(2025, 10, 26, tzinfo=UTC)
+    times = [
+        start + timedelta(minutes=2 * int(n)) for n in np.random.default_rng(seed).permutation(120)
+    ]
+    seconds = read(log("time,t", "{t:%F %T},{a}", times=times)).seconds
+    assert_array_equal(seconds, [moment.timestamp() for moment in times])
+
+
 def test_two_hobo_loggers_in_unlike_zones(read):
     header = '"Date Time, GMT{}","Temp, °C (LGR S/N: {})"'
     later = [moment + timedelta(hours=7.5) for moment in TIMES]
