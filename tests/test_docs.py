@@ -185,7 +185,7 @@ def test_the_readme_links_to_every_page():
 SOURCE_ROOTS = [
     ROOT / top for top in ("", "firmware/motewise", "sim/motewise_sim", "host/motewise_host")
 ]
-USERS_PATHS = {"main.py", "my_sensor.py", "boards/board3/"}
+USERS_PATHS = {"boot.py", "main.py", "my_sensor.py", "boards/board3/"}
 SOURCE_PATH = re.compile(r"[` ]([\w/]+\.py|[\w/]+/(?=`)|(?:boards|sweeps)/[\w/]+\.(?:toml|js))[` ]")
 
 
