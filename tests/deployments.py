@@ -114,6 +114,15 @@ def greenhouse(dims, motes, readings, seed):
     return by_mote
 
 
+def overlapping(seed):
+    """A small fleet whose classes are hard to tell apart, and the options of its run."""
+    random = np.random.default_rng(seed)
+    dims, k = 1 + seed % 3, int(random.integers(2, 5))
+    by_mote = synthetic(dims, k, int(random.integers(6, 16)), 60, seed, random.uniform(0, 0.7))
+    topology = ("geometric", "complete", "grid", "small-world", "ring")[seed % 5]
+    return by_mote, {"k": k, "topology": topology, "loss": 0.2 * (seed % 4 == 3), "seed": seed}
+
+
 def sample(by_mote, size=SAMPLE):
     """Readings in which every mote weighs the same: an equal number of each, evenly spaced."""
     each = max(1, min(size // len(by_mote), max(map(len, by_mote))))

@@ -56,6 +56,16 @@ def classes_in(packed: str, config: Config) -> list[Class]:
     return describe(found, config) if found else []
 
 
+def history_of(
+    raw: dict[str, Any], config: Config, names: list[Any]
+) -> list[dict[Any, list[Class]]]:
+    """By round, each mote's classes. Motes with the same model share one list."""
+    classes = {packed: classes_in(packed, config) for packed in set().union(*raw["history"])}
+    return [
+        dict(zip(names, map(classes.__getitem__, held), strict=True)) for held in raw["history"]
+    ]
+
+
 def measured(raw: dict[str, Any], config: Config, motes: int) -> dict[str, Any]:
     """The fields of an Outcome that follow from the engine's result alone."""
     if "model" not in raw:
@@ -74,7 +84,7 @@ def measured(raw: dict[str, Any], config: Config, motes: int) -> dict[str, Any]:
         "bytes_per_mote": sent_bytes / motes,
         "frames_received": raw["frames_received"],
         "coverage": covered / whole if whole else 0.0,
-        "disagreement": raw["share_gap"] / 1e6,
+        "disagreement": raw["disagreement"] / 1e6,
         "classes": classes,
         "robust_mean": robust_mean(classes),
         "digest": raw["digest"],

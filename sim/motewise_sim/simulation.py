@@ -14,12 +14,12 @@ from motewise.base.config import MAX_CLASSES, MAX_EPOCH_MS, MAX_FLEET_FEATURES, 
 from motewise.base.grid import GRID_TOP, MISSING
 from motewise_sim import arguments, fire, unix_port
 from motewise_sim import topology as topologies
-from motewise_sim.classes import choose_ranges, to_grid
+from motewise_sim.classes import Class, choose_ranges, to_grid
 from motewise_sim.engine.scenario import SETTLED_MS, Scenario
 from motewise_sim.errors import InputError, expecting, flag, refusal, whole
 from motewise_sim.faults import Faults
 from motewise_sim.features import check_room, columns_of, features_read, left_out, model_columns
-from motewise_sim.outcome import Outcome, measured
+from motewise_sim.outcome import Outcome, history_of, measured
 from motewise_sim.strays import outside_ranges, usurpers
 from motewise_sim.topology import Link, Network, Positions, to_words
 
@@ -40,6 +40,9 @@ class Simulation(Outcome):
     # Rows of: round, share of motes in the newest epoch, agreement. Agreement is the share of
     # motes that hold the newest model or, under diffuse, 1 minus the disagreement.
     curve: NDArray[np.float64] = field(repr=False)
+    # At each of those rounds, how far a mote's classes are from the final ones, on average
+    errors: NDArray[np.float64] = field(repr=False)
+    history: list[dict[Any, list[Class]]] = field(repr=False)  # [round][mote], if recorded
     seconds: dict[str, float] = field(repr=False, compare=False)  # spent on each stage
 
 
@@ -64,6 +67,7 @@ def simulate(
     seal: bool = False,
     runtime: str = "cpython",
     rule: Any = None,
+    record: bool = False,
     progress: Progress | None = None,
     **faults: Any,
 ) -> Simulation:
@@ -77,6 +81,7 @@ def simulate(
     override them. `links` are (sender, receiver, probability) and `positions` map names to (x, y).
     `rule` is a merge rule for all motes, or a list that they take from in turn. `battery` is the
     share of motes that sleep. `seal` does sealing's arithmetic as well as counting its bytes.
+    `record` keeps every mote's classes of every round in the result's `history`.
     Further keywords are those of `Faults`.
     """
     clock = time.perf_counter()
@@ -121,6 +126,7 @@ def simulate(
     names = [names[index] for index in kept]
 
     plan = make_plan(config, network, weather, seed, cold, seal, max_rounds, battery)
+    plan["record"] = flag("record", record)
     tables = network.tables()
     seconds = {"prepare": time.perf_counter() - clock}
     strays = np.zeros(network.size, int)
@@ -155,6 +161,8 @@ def simulate(
         rows=rows,
         owners=owners,
         curve=np.column_stack([curve[:, 0], curve[:, 2] / curve[:, 1], curve[:, 3] / 1e6]),
+        errors=np.array(raw["errors"]) / 1e6,
+        history=history_of(raw, config, names),
         seconds=seconds,
     )
 

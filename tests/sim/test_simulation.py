@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import networks
 from fleets import Fleet
 from motewise.gossip.handoff import Ledger
-from motewise.mixture.pool import QUANTA
+from motewise.mixture.pool import quanta
 from motewise_sim import simulate, soak
 from motewise_sim.engine.audit import Violation
 from motewise_sim.errors import InputError
@@ -66,6 +66,7 @@ def test_skipping_sealings_arithmetic_changes_nothing():
 )
 def test_weight_is_conserved_at_every_step(shape, size, seed, schedule):
     fleet = Fleet(size, shape, seed, schedule=schedule, faults={"loss": seed % 2 * 0.3})
+    each = quanta(fleet.motes[0].config)
     while fleet.now < 60_000:
         fleet.wait(0.11)
         for epoch in {mote.member.epochs.current for mote in fleet.motes}:
@@ -75,7 +76,7 @@ def test_weight_is_conserved_at_every_step(shape, size, seed, schedule):
             ]
             if counted <= set(members):  # none has left for a higher epoch, taking weight with it
                 held = sum(fleet.motes[index].pool.weight for index in members)
-                assert held + fleet.audit.in_flight(epoch) == QUANTA * len(counted), f"seed {seed}"
+                assert held + fleet.audit.in_flight(epoch) == each * len(counted), f"seed {seed}"
 
 
 def test_the_audit_sees_a_receiver_that_forgets(monkeypatch):

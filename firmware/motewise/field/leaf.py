@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Iterator
 from struct import pack, unpack
 from typing import TypeAlias
 
+from motewise.base.arithmetic import bit_length
 from motewise.base.clock import ROUND, TICKS_MASK, Timer
 from motewise.base.kernel import const
 from motewise.base.overlay import seldom
@@ -27,7 +28,7 @@ from motewise.gossip.epochs import LABEL_BYTES
 from motewise.gossip.spread import MODEL_HEADER
 from motewise.journal import Journal
 from motewise.mixture.packing import component_bits
-from motewise.mixture.pool import Pool
+from motewise.mixture.pool import Pool, quanta
 from motewise.notes import CHANGE, ROUTINE, WORD_BYTES
 from motewise.site import NO_STAMP, Site
 from motewise.verdict.judge import Judge
@@ -115,8 +116,10 @@ class Leaf:
         """Pack the tree into one frame before the radio goes on."""
         pool = self._pool
         room = MAX_MESSAGE - DEPOSIT_HEADER
-        yield from pool.add_tree(self._tree)
-        pool.reduce(8 * (room - 1) // (14 + component_bits(pool.config.dims)))
+        yield from pool.add_tree(self._tree, quanta(pool.config))
+        pool.reduce(
+            8 * (room - 1) // (bit_length(pool.weight | 1) + component_bits(pool.config.dims))
+        )
         self._summary = b"".join(pool.take(room))
         self.visiting = True
         self._talk = self._visit()

@@ -17,7 +17,7 @@ from motewise.field.visit import DEPOSIT_FORMAT, DEPOSIT_HEADER, OFFER_FORMAT
 from motewise.gossip.epochs import Epochs
 from motewise.gossip.news import News
 from motewise.gossip.spread import model_messages
-from motewise.mixture.pool import QUANTA, payload_weight
+from motewise.mixture.pool import payload_weight, quanta
 from motewise.site import NO_EPOCH, Site
 from motewise.wire.frames import EVERYONE, MAX_MESSAGE, addressee
 from motewise.wire.kinds import DEPOSIT, FETCH, HELLO, OFFER, STORED
@@ -96,7 +96,9 @@ class Lodging:
         _, offered, leaf, delay, lease = unpack(DEPOSIT_FORMAT, message[:DEPOSIT_HEADER])
         summary = message[DEPOSIT_HEADER:]
         # A leaf with no readings lodges nothing, and still gets its commands.
-        sound = not summary or payload_weight(summary, station.config.dims) == QUANTA
+        sound = not summary or payload_weight(summary, station.config.dims) == quanta(
+            station.config
+        )
         if not sound or not self._has_room_for(leaf):
             return
         lodger = self._lodgers.get(leaf) or _Lodger()

@@ -1,7 +1,8 @@
 """The paper's schedule: each round, give half of everything to a random neighbour.
 
 No mote ever has more than a sample of the whole, so each reads out a model of its own, at
-doubling intervals. Their models converge without becoming the same bytes.
+doubling intervals. Their models converge without becoming the same bytes; guide.py sees to it
+that they converge on the same one.
 
 The paper's messages arrive whole. A transfer of several frames does not, and its first frames are
 no fair sample of it, so a mote neither gives nor reads out while one is part way in.
@@ -9,10 +10,13 @@ no fair sample of it, so a mote neither gives nor reads out while one is part wa
 
 from __future__ import annotations
 
+from collections.abc import Generator
+
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
 from motewise.gossip.call import JOINING, Answer
 from motewise.gossip.epochs import PROBE_PATIENCE, PROBES
+from motewise.gossip.guide import Guide
 from motewise.gossip.handoff import ROOM
 from motewise.gossip.schedule import Schedule
 from motewise.mixture.model import Model
@@ -23,7 +27,7 @@ _SLOW = const(24)  # tries for one transfer, after which a partner has to prove 
 _PATIENCE = const(800)  # weight that is given up biases the shares, so try for long
 _ARRIVAL = const(40)  # rounds, after which the rest of a transfer is no longer waited for
 _FIRST_READ_OUT = const(16)  # rounds after joining
-_LEAST_TO_HALVE = const(4096)  # quanta: halving less, rounding moves the shares by a percent
+_LEAST_TO_HALVE = const(1 << 17)  # half a mote's quanta: a lighter pool is noisy
 
 
 class Diffuse(Schedule):
@@ -31,6 +35,8 @@ class Diffuse(Schedule):
         self._partners: list[bytes] = []
         self._proven: list[bytes] = []  # those that answered, and so keep an account for us
         self._named_by: Model | None = None
+        self._guide = Guide(self.station)
+        self._spread.carry(self._guide)
         self._arriving: dict[bytes, int] = {}  # at most one for each of the ledger's accounts
         self._recipient = b""  # waits for its half
         self._stale = False  # the model waits for a read-out
@@ -41,6 +47,7 @@ class Diffuse(Schedule):
     def begin(self) -> None:
         parent = self.epochs.parent
         self.courier.reset()
+        self._guide.enter(self.epochs.current)
         self._arriving.clear()
         self._recipient = b""
         self._stale = False
@@ -120,6 +127,20 @@ class Diffuse(Schedule):
         if self._stale:
             self._stale = False
             self.epochs.ledger.work(self.read_out(self._named_by))
+
+    def draft(self) -> Generator[None, None, tuple[Model | None, bool]]:
+        """What a read-out would give now, and whether it beats the guide. Nothing changes."""
+        return self._guide.read_out(self.pool, self._named_by)
+
+    def make_model(self, named_by: Model | None) -> Generator[None, None, Model | None]:
+        model, leads = yield from self.draft()
+        if (
+            model
+            and leads
+            and self.station.clock.now - self.epochs.joined >= _FIRST_READ_OUT * ROUND
+        ):
+            self._guide.propose(model)
+        return model
 
     def on_delivery(self, arrived: bool) -> None:
         if self.courier.tries > _SLOW:

@@ -20,7 +20,7 @@ from motewise.base.overlay import seldom
 from motewise.birch.entries import Entries
 from motewise.gossip.call import CLOCK_MASK, JOINING, Answer, Call
 from motewise.gossip.handoff import Ledger
-from motewise.mixture.pool import Pool
+from motewise.mixture.pool import Pool, quanta
 from motewise.site import NO_EPOCH, Site, epoch_after, epoch_number
 from motewise.wire.kinds import ANSWER
 from motewise.wire.station import Station
@@ -200,7 +200,7 @@ class Epochs:
 
     def _seed(self, guest: bool) -> Iterator[object]:
         if not guest:
-            yield from self.ledger.pool.add_tree(self._tree)
+            yield from self.ledger.pool.add_tree(self._tree, quanta(self._station.config))
         for seeder in self.seeders:
             yield from seeder()
 

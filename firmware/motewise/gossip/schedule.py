@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from struct import pack, unpack
 from typing import TYPE_CHECKING
 
@@ -55,9 +55,12 @@ class Schedule:
         def on_delivery(self, arrived: bool) -> None:
             """Our `courier` has ended."""
 
+    def make_model(self, named_by: Model | None) -> Generator[None, None, Model | None]:
+        return self.pool.read_out(named_by)
+
     def read_out(self, named_by: Model | None) -> Iterator[object]:
         # A small heap has no room for a read-out beside an update, so the old model serves.
-        model = None if self.station.update else (yield from self.pool.read_out(named_by))
+        model = None if self.station.update else (yield from self.make_model(named_by))
         if model:
             self.site.publish(self.epochs.current, model)
         else:  # or no mote has readings yet

@@ -60,9 +60,14 @@ class Spread:
         epochs.on_lag = self.trickle.reset  # show it, so that others offer
         self.trickle.reset()
 
+    def carry(self, other: Site) -> None:
+        """Spread another's models in place of the site's."""
+        self._site = other
+        other.listeners.append(self._on_model)
+
     def _on_model(self, model: Model) -> None:
-        self._unsent = []
-        if self._site.shared:
+        if model is self._site.model:
+            self._unsent = []
             self._wanted = True
             self.trickle.reset()
         if self._epochs.has_model():
@@ -99,7 +104,7 @@ class Spread:
             self.trickle.reset()
             return True
         stamp = message[9:21]
-        if stamp == site.stamp or not site.shared or epoch == NO_EPOCH:
+        if stamp == site.stamp or epoch == NO_EPOCH:
             if message[0] == BEACON:
                 if not self._wanted:  # a beacon does not make a model redundant
                     self.trickle.hear()

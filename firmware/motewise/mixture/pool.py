@@ -21,8 +21,13 @@ from motewise.mixture.moments import NOTES, SCRATCH, STRIDE
 from motewise.mixture.packing import MAX_WEIGHT, component_bits, pack, packed_count, unpack, weigh
 from motewise.mixture.rows import admit, apportion, reduce, table, variance_floors
 
-QUANTA = const(1 << 13)  # one mote's weight
+QUANTA = const(1 << 13)  # one mote's weight, under funnel
 _PAYLOAD_BITS = const(8 * 203)
+
+
+def quanta(config: Config) -> int:
+    """One mote's weight. Halving rounds, so diffuse counts finer; none of its pools holds all."""
+    return QUANTA << 5 if config.schedule == "diffuse" else QUANTA
 
 
 def payload_weight(payload: bytes, dims: int) -> int:
@@ -154,10 +159,10 @@ class Pool:
             return None
         classes = yield from self.classify(previous)
         yield
-        return (yield from name_classes(self._pack(classes, weight), self.config.dims, previous))
+        return (yield from name_classes(self.as_bytes(classes, weight), self.config.dims, previous))
 
     @seldom
-    def _pack(self, classes: array[int], weight: int) -> bytes:
+    def as_bytes(self, classes: array[int], weight: int) -> bytes:
         apportion(classes, len(classes), self.stride, weight)
         words = self.words[: self.first] + classes
         return pack(words, self.first, len(words), bit_length(weight), False)

@@ -17,7 +17,7 @@ from motewise.base.config import Config
 from motewise.base.grid import GRID_TOP
 from motewise.mixture.model import Model
 from motewise.mixture.moments import FLOORS, LIMIT, merge
-from motewise.mixture.pool import QUANTA, Pool
+from motewise.mixture.pool import Pool, quanta
 from motewise.mixture.rows import copy
 
 _GONE = float("inf")
@@ -97,7 +97,7 @@ class RuledPool(Pool):
             [(words[self._at(row, i, j)] - BIAS) * steps[i] * steps[j] / 4 for j in axes]
             for i in axes
         ]
-        return Component(words[row] / QUANTA, mean, covariance)
+        return Component(words[row] / quanta(self.config), mean, covariance)
 
     def _write(
         self, row: int, mean: Sequence[float], covariance: Sequence[Sequence[float]] | None

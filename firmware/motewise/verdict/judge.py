@@ -12,7 +12,7 @@ from motewise.base.overlay import seldom
 from motewise.base.saved import Piece, Saved
 from motewise.birch.entries import Entries
 from motewise.mixture.model import Model
-from motewise.mixture.pool import QUANTA
+from motewise.mixture.pool import quanta
 from motewise.verdict.answers import accept_all, forget_all
 from motewise.verdict.beginning import FEW
 from motewise.verdict.causes import Cause
@@ -139,7 +139,9 @@ class Judge:
 
     @seldom
     def adopt(self, model: Model) -> None:
-        self.state[QUORUM] = min(max(model.weight // QUANTA // 2 + 1, 3), _LARGE_QUORUM)
+        self.state[QUORUM] = min(
+            max(model.weight // quanta(self.config) // 2 + 1, 3), _LARGE_QUORUM
+        )
         if self.config.in_model:
             dims = self.config.dims
             if Judge._prepared[:2] != (model.data, dims):

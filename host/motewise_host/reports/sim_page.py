@@ -19,6 +19,7 @@ from motewise_sim.simulation import Simulation
 MOST_DOTS = 6000
 MOST_LINKS = 100_000
 MOST_NAMES = 80
+LEAST_ERROR = 1e-4  # a logarithmic axis has no zero
 
 
 def sim_page(result: Simulation, sources: Sequence[Path]) -> Page:
@@ -43,6 +44,7 @@ def sim_page(result: Simulation, sources: Sequence[Path]) -> Page:
         _add_classes(page, result, nearest)
         _add_network(page, result, nearest)
     _add_convergence(page, result)
+    _add_errors(page, result)
     sections.add_settings(page, result, {})
     return page
 
@@ -172,8 +174,8 @@ def _add_convergence(page: Page, result: Simulation) -> None:
         text = "An epoch spreads out, the weight funnels back to one mote, and its model spreads."
         label = "motes that hold the newest model"
     else:
-        text = "Motes keep passing half their weight on, until their classes' shares are alike."
-        label = "agreement on the classes' shares"
+        text = "Motes keep passing half their weight on, until their classes are alike."
+        label = "agreement on shares, means and spreads"
     page.section("Convergence", text)
     description = f"Agreement by round, reaching {agreed[-1]:.0%} at round {rounds[-1]:,.0f}."
     with page.figure(description, (9, 3.4)) as figure:
@@ -185,3 +187,20 @@ def _add_convergence(page: Page, result: Simulation) -> None:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(axis="y")
         figure.legend(loc="outside lower center", ncols=2)
+
+
+def _add_errors(page: Page, result: Simulation) -> None:
+    rounds, errors = result.curve[:, 0], result.errors
+    with page.figure(
+        f"Error by round, from {errors[0]:.2g} to {errors[-1]:.2g}.",
+        (9, 3.4),
+        "How far a mote's classes are from the final ones, on average: the largest difference in"
+        " a share, or in a mean or spread as a fraction of the site's deviation. No model counts"
+        f" as 1, and the axis ends at {LEAST_ERROR}.",
+    ) as figure:
+        axes = figure.subplots()
+        axes.semilogy(rounds, errors.clip(LEAST_ERROR), color=figures.INK, linewidth=2)
+        axes.set(xlabel="round", ylabel="error", ylim=(0.7 * LEAST_ERROR, 1.5), xlim=(0, None))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        figures.plain_log_labels(axes.yaxis)
+        axes.grid(axis="y")

@@ -2,15 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from motewise.mixture.pool import QUANTA
+from motewise.mixture.pool import quanta
 
 from .world import World
-
-# Under diffuse, models never become the same bytes. They agree within:
-SHARE_TOLERANCE = 10  # thousandths in each class's share; halving's rounding alone makes up to 8
-MEAN_TOLERANCE = 32  # grid steps (0.2% of a feature's range), in each class's mean
 
 
 def largest_group(world: World, both_ways: bool) -> list[int]:
@@ -41,38 +35,6 @@ def largest_group(world: World, both_ways: bool) -> list[int]:
     return sorted(inside - torn)
 
 
-def _classes(mote: Any) -> list[tuple[int, list[int]]]:
-    """Each class's share in millionths, and its mean in 256ths of a step."""
-    total = mote.site.model.weight
-    return [(weight * 1000000 // total, mean) for _, weight, mean, _ in mote.site.model.classes()]
-
-
-def gaps(motes: list[Any]) -> tuple[int, int]:
-    """The largest differences between two motes in a class's share (millionths) and mean (steps).
-
-    Classes are matched by their nearest mean to those of the first mote, not by their ids.
-    """
-    distinct = list({mote.site.model.data: mote for mote in motes if mote.site.model}.values())
-    if not all(mote.site.model for mote in motes):
-        return (1000000, 0) if distinct else (0, 0)
-    anchors = [mean for _, mean in _classes(motes[0])]
-    shares: list[list[int]] = [[] for _ in anchors]
-    means: list[list[list[int]]] = [[] for _ in anchors]
-    for mote in distinct:
-        for column in shares:
-            column.append(0)
-        for share, mean in _classes(mote):
-            distances = [sum([(a - b) ** 2 for a, b in zip(mean, anchor)]) for anchor in anchors]
-            nearest = distances.index(min(distances))
-            shares[nearest][-1] += share
-            means[nearest].append(mean)
-    axes = [axis for column in means for axis in zip(*column)]
-    return (
-        max([max(column) - min(column) for column in shares]),
-        max([max(axis) - min(axis) for axis in axes]) >> 8,
-    )
-
-
 class Agreement:
     """The state of one group of live motes, as of the last `update`."""
 
@@ -98,14 +60,15 @@ class Agreement:
         """How much of the group's weight is in the model, and how much there is."""
         audit = self._world.audit
         counting = [index for index in self._group if self._world.motes[index].tree.count]
-        whole = len(counting) * QUANTA
+        each = quanta(self._world.config)
+        whole = len(counting) * each
         if not self.best.site.model:
             return 0, whole
         if self._world.config.schedule == "funnel":
             covered = set(audit.covers.get(self.best.site.stamp, ()))
-            return QUANTA * sum([index in covered for index in counting]), whole
+            return each * sum([index in covered for index in counting]), whole
         counted = audit.counted(self.epoch)
-        missing = QUANTA * sum([index not in counted for index in counting])
+        missing = each * sum([index not in counted for index in counting])
         held = sum([m.pool.weight for m in self.motes if m.member.epochs.current == self.epoch])
         return min(whole - missing, held + audit.in_flight(self.epoch)), whole
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from motewise.gossip.handoff import DATA_HEADER
-from motewise.mixture.pool import QUANTA, payload_weight
+from motewise.mixture.pool import payload_weight, quanta
 from motewise.mote import Mote
 from motewise.site import NO_EPOCH
 from motewise.wire.kinds import DATA
@@ -107,9 +107,10 @@ class Audit:
     def _seeded(self, book: _Book, index: int, mote: Any, weight: int) -> None:
         lodging = mote.member.lodging
         owners = [int.from_bytes(leaf, "big") for leaf in lodging.counted] if lodging else []
-        if weight > QUANTA * len(owners):
+        each = quanta(mote.config)
+        if weight > each * len(owners):
             owners.append(index)
-        if weight != QUANTA * len(owners):
+        if weight != each * len(owners):
             self._fail(index, f"added {weight} quanta for {len(owners)} motes")
         for owner in owners:
             if owner in book.counted:

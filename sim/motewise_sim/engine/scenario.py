@@ -7,22 +7,30 @@ from collections.abc import Callable
 from typing import Any
 
 from motewise.base.config import Config
+from motewise.mixture.model import Model
 from motewise.site import NO_EPOCH
 
 from . import files
-from .agreement import MEAN_TOLERANCE, SHARE_TOLERANCE, Agreement, gaps, largest_group
+from .agreement import Agreement, largest_group
+from .likeness import WHOLE, disagreement, errors
 from .world import World
 
 SETTLED_MS = 86400000  # how long a fleet that is not started cold has been up
 _FALLBACK_ROUNDS = 150  # a quarter of the default epoch
-_SHARP_MEANS = 4  # grid steps
-_SHARP_SHARES = 3000  # millionths
+# Under diffuse, models never become the same bytes. In millionths (likeness.py):
+_TOLERANCE = 10000
+_SHARP = 1500
 _SAMPLE = 16  # motes that must agree under diffuse before all are asked
+
+
+def _few(motes: list[int]) -> list[int]:
+    return motes[:: 1 + len(motes) // _SAMPLE]
 
 
 class Scenario:
     """`plan` holds `settings`, `radio`, `seed`, `max_rounds`, `starter` (-1: a cold start),
-    `both_ways`, `leaves` (battery motes), `late` (motes that are down at first) and `faults`.
+    `both_ways`, `leaves` (battery motes), `late` (motes that are down at first), `faults` and,
+    to keep every mote's model of every round, `record`.
     A fault is [ms, what, motes]: crash, boot (blank), restore (a checkpoint), split, heal or calm.
 
     `tables` holds Air's `spans` and `links`, the grid `points`, and each mote's first of `rows`.
@@ -43,7 +51,11 @@ class Scenario:
         self.group: list[int] = []
         self._checkpoints: dict[int, bytes] = {}
         self._faults_left = len(plan["faults"])
-        self._next_read_out = self._mean_gap = 0
+        self._next_read_out = 0
+        self._samples: list[
+            list[Model | None]
+        ] = []  # a few motes' models at each point of the curve
+        self._history: list[list[str]] = []
         self._regroup = True
 
     def start(self) -> None:
@@ -109,23 +121,44 @@ class Scenario:
                 world.serve(index)
         self._regroup = True
 
-    def _read_out(self, group: list[int]) -> tuple[int, int]:
+    def _read_out(self, group: list[int]) -> int:
         for index in group:
             self.world.motes[index].member.schedule.refresh()
             self.world.serve(index)
-        return gaps([self.world.motes[index] for index in group])
+        return disagreement(self._models(group))
+
+    def _models(self, group: list[int]) -> list[Model | None]:
+        return [self.world.motes[index].site.model for index in group]
+
+    def _run_to(self, rounds: int) -> None:
+        while self.plan.get("record") and len(self._history) <= rounds:
+            self.world.run(self.began + len(self._history) * self.config.round_ms)
+            models = [self._glimpse(mote) if mote else None for mote in self.world.motes]
+            self._history.append([model.data.hex() if model else "" for model in models])
+        self.world.run(self.began + rounds * self.config.round_ms)
+
+    def _glimpse(self, mote: Any) -> Model | None:
+        """Under diffuse, what a mote would read out now. It does not notice."""
+        if mote.leaf or self.config.schedule == "funnel":
+            return mote.site.model
+        steps = mote.member.schedule.draft()
+        try:
+            while True:
+                next(steps)
+        except StopIteration as stop:
+            return stop.value[0]
 
     def _has_diffused(self, state: Agreement, rounds: int) -> tuple[bool, int]:
-        """Whether all agree within the tolerances, and the gap in shares as far as it was seen."""
+        """Whether all agree within the tolerance, and their disagreement as far as it was seen."""
         self._next_read_out = rounds + 1 + rounds // 16
         awake = state.awake
-        for group in awake[:: 1 + len(awake) // _SAMPLE], awake:
-            share_gap, self._mean_gap = self._read_out(group)
-            if share_gap > SHARE_TOLERANCE * 1000 or self._mean_gap > MEAN_TOLERANCE:
-                return False, share_gap
+        for group in _few(awake), awake:
+            gap = self._read_out(group)
+            if gap > _TOLERANCE:
+                return False, gap
         counted = self.world.audit.counted(state.epoch)
         everyone = all(i in counted or not self.world.motes[i].tree.count for i in self.group)
-        return everyone and state.joined == len(awake), share_gap
+        return everyone and state.joined == len(awake), gap
 
     def run(self, progress: Callable[[int, float], object] | None = None) -> dict[str, Any]:
         """Until the motes agree and no fault is left to come. Empty if none is left awake."""
@@ -137,7 +170,7 @@ class Scenario:
         rounds = 0
         while rounds < self.plan["max_rounds"] and (since is None or self._faults_left):
             rounds += 1
-            world.run(self.began + rounds * self.config.round_ms)
+            self._run_to(rounds)
             if self._regroup:
                 self._regroup = False
                 self.group = largest_group(world, self.plan["both_ways"])
@@ -146,14 +179,15 @@ class Scenario:
                 continue
             state.update()
             if funnel:
-                agreed, agreeing = state.is_complete(), state.holders * 1000000 // len(state.awake)
+                agreed, agreeing = state.is_complete(), state.holders * WHOLE // len(state.awake)
             else:
                 agreed, gap = self._has_diffused(state, rounds)
-                agreeing = 1000000 - gap
+                agreeing = WHOLE - gap
             curve.append((rounds, len(state.awake), state.joined, agreeing))
+            self._samples.append(self._models(_few(state.awake)))
             since = (since or (rounds, world.frames_sent, world.bytes_sent)) if agreed else None
             if progress:
-                progress(rounds, (state.joined / len(state.awake) + agreeing / 1000000) / 2)
+                progress(rounds, (state.joined / len(state.awake) + agreeing / WHOLE) / 2)
         if not self.group:
             return {}
         if not funnel and since is None:
@@ -162,13 +196,13 @@ class Scenario:
         # Under diffuse, motes that agree go on converging: half as long again sharpens the result.
         last = min(rounds * 3 // 2, self.plan["max_rounds"])
         while since and state and not funnel and self._next_read_out <= last:
-            if self._mean_gap <= _SHARP_MEANS and result["share_gap"] <= _SHARP_SHARES:
+            if result["disagreement"] <= _SHARP:
                 break
             rounds = self._next_read_out
-            world.run(self.began + rounds * self.config.round_ms)
+            self._run_to(rounds)
             state.update()
             agreed, gap = self._has_diffused(state, rounds)
-            if agreed and gap <= max(result["share_gap"], _SHARP_SHARES):
+            if agreed and gap <= result["disagreement"]:
                 result = self._result(since, rounds, curve)
         return result
 
@@ -181,7 +215,7 @@ class Scenario:
             "cost": since or (rounds, world.frames_sent, world.bytes_sent),
             "frames_received": world.frames_received,
             "coverage": state.coverage(),
-            "share_gap": gaps(state.motes)[0],
+            "disagreement": disagreement(self._models(state.awake)),
             "model": best.site.model.data.hex() if best.site.model else "",
             "epoch": best.site.info()["epoch"],
             "group": self.group,
@@ -189,6 +223,8 @@ class Scenario:
             "radio_ms": [world.radio_ms[index] for index in self.plan["leaves"]],
             "elapsed_ms": world.now - self._powered_up,
             "curve": curve,
+            "errors": errors(best.site.model, self._samples),
+            "history": self._history[:],
             "digest": world.digest(),
         }
 

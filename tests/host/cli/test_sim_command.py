@@ -173,7 +173,7 @@ def test_the_report_stands_alone_and_shows_users_text_as_text(sim, tmp_path, wid
     )
     pictures = re.findall(r'<img alt="[^"]+" src="data:image/svg\+xml;base64,([^"]+)"', page)
     texts = ["".join(ElementTree.fromstring(base64.b64decode(p)).itertext()) for p in pictures]
-    assert len(texts) == 3
+    assert len(texts) == 4
     assert "<script>$\\x0$\\x07温" in texts[0] and "<b>2" in texts[1] and "round" in texts[2]
 
 

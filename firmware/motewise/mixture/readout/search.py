@@ -34,9 +34,11 @@ _TRIALS = const(16)
 _NARROWED = const(8)  # classes at most, since a round takes longer with each
 _TRIAL_ROUNDS = const(10)
 _ROUNDS = const(40)
+_GUIDED_ROUNDS = const(3)  # always as many: stopping when the fit settles would be a tipping point
 # Gains in misfit; 65536 is 0.69 nat a reading.
 _SETTLED = const(48)
 _BETTER = const(200)
+_WORTH_A_GUIDE = const(500)
 _WORTH_A_CHANGE = const(2000)
 
 
@@ -46,6 +48,20 @@ def improve(
 ) -> Generator[None, None, array[int]]:
     """The classes' rows, from what greedy.py leaves."""
     return Search(words, end, k).run(start, previous)
+
+
+@seldom
+def follow(
+    words: array[int], end: int, k: int, own: Model, guide: Model
+) -> Generator[None, None, array[int] | None]:
+    """The guide's classes, refined; None if `own`, just read out of `words`, is clearly better."""
+    search = Search(words, end, k)
+    rival, _ = yield from search.candidate(search.rows_of(own), 1)
+    classes = search.rows_of(guide)
+    size = len(classes)
+    for _ in range(_GUIDED_ROUNDS):
+        misfit, classes = yield from search.candidate(classes, 1)
+    return classes if len(classes) == size and misfit <= rival + _WORTH_A_GUIDE else None
 
 
 class Search:
@@ -61,16 +77,17 @@ class Search:
         self.weight = sum([words[row] for row in range(self.first, end, stride)])
         self.work = STEP_WORK
         self.blur: list[tuple[int, int]] = []  # a variance's place in a row, and what to add
-
-    def run(self, start: array[int], previous: Model | None) -> Generator[None, None, array[int]]:
-        words, first, stride = self.words, self.first, self.stride
-        count = (self.classes - first) // stride
-        for row in range(first, self.classes, stride):
+        words[self.sums] = 0
+        for row in range(self.first, end, stride):
             merge(words, self.sums, self.sums, row, words[row])
         for axis in range(words[DIMS]):
             at = 1 + words[DIMS] + axis * (axis + 3) // 2
             self.blur.append((at, (words[self.sums + at] - BIAS) >> 10))
-        best = yield from self._candidate(start, _ROUNDS)
+
+    def run(self, start: array[int], previous: Model | None) -> Generator[None, None, array[int]]:
+        words, stride = self.words, self.stride
+        count = (self.classes - self.first) // stride
+        best = yield from self.candidate(start, _ROUNDS)
 
         tried: list[int] = []
         ranked = self._by_misfit(tried)
@@ -79,26 +96,28 @@ class Search:
             tried.append(row)
             yield
             start = self._one_less(best[1], trial) + words[row : row + stride]
-            fit = yield from self._candidate(start, _TRIAL_ROUNDS)
+            fit = yield from self.candidate(start, _TRIAL_ROUNDS)
             if fit[0] < best[0] - _BETTER:
-                fit = yield from self._candidate(fit[1], _ROUNDS)
+                fit = yield from self.candidate(fit[1], _ROUNDS)
             if fit[0] < best[0] - _BETTER:
                 best = fit
                 ranked = self._by_misfit(tried)
 
         for row in range(0, min(self.k, _NARROWED) * stride if words[GAUSSIAN] else 0, stride):
-            fit = yield from self._candidate(self._narrowed(best[1], row), 2 * _TRIAL_ROUNDS)
+            fit = yield from self.candidate(self._narrowed(best[1], row), 2 * _TRIAL_ROUNDS)
             if fit[0] < best[0] - _BETTER:
                 best = fit
 
         if previous and previous.data[0] == self.k:
-            stop = unpack(previous.packed, self.k, words, self.sums)
-            kept = yield from self._candidate(words[self.sums : stop], _ROUNDS)
+            kept = yield from self.candidate(self.rows_of(previous), _ROUNDS)
             if kept[0] < best[0] + _WORTH_A_CHANGE and len(kept[1]) >= len(best[1]):
                 best = kept
         return best[1]
 
-    def _candidate(self, start: array[int], rounds: int) -> Generator[None, None, Fit]:
+    def rows_of(self, model: Model) -> array[int]:
+        return self.words[self.sums : unpack(model.packed, model.data[0], self.words, self.sums)]
+
+    def candidate(self, start: array[int], rounds: int) -> Generator[None, None, Fit]:
         sharp, classes = yield from self._refine(start, rounds)
         blurred = classes[:]
         for row in range(0, len(classes), self.stride):

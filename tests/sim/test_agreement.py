@@ -1,0 +1,69 @@
+"""That motes agree under diffuse, how their disagreement is measured, and its record by round."""
+
+import numpy as np
+import pytest
+
+import deployments
+from mixture_checks import finish, grid_config, pool_of
+from motewise_sim import simulate
+from motewise_sim.engine.likeness import WHOLE, disagreement
+from support import sized
+
+
+@pytest.mark.parametrize("seed", range(sized(3, 200)))
+def test_diffuse_agrees_on_classes_that_overlap(seed):
+    by_mote, options = deployments.overlapping(seed)
+    run = simulate(by_mote, schedule="diffuse", max_rounds=2000, **options)
+    assert run.converged and run.disagreement <= 0.01
+
+
+@pytest.mark.parametrize("model", ["gaussian", "kmeans"])
+def test_diffuse_agrees_on_how_to_cut_a_single_cloud(model):
+    by_mote = np.random.default_rng(0).normal(size=(12, 60, 2))
+    run = simulate(by_mote, k=3, model=model, schedule="diffuse", max_rounds=1000)
+    assert run.converged and len(run.classes) == 3
+
+
+def model_of(*clouds):
+    points = np.concatenate(clouds).round()
+    return finish(pool_of(grid_config(2, len(clouds), model="kmeans"), points).read_out())
+
+
+SQUARE = np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)] * 10)
+LOW, HIGH = 4000 + 100 * SQUARE, 12000 + 100 * SQUARE  # the site's deviation is 4,000
+
+
+@pytest.mark.parametrize(
+    ("other", "gap"),
+    [
+        ((HIGH, LOW), 0),
+        ((LOW, np.tile(HIGH, (3, 1))), 0.25),
+        ((LOW + np.array([400, 0]), HIGH), 0.1),
+        ((4000 + SQUARE * (100, 900), HIGH), 0.2),
+        ((np.concatenate([LOW, HIGH]),), 1),
+    ],
+    ids=["order", "share", "mean", "spread", "number"],
+)
+def test_disagreement_counts(other, gap):
+    found = disagreement([model_of(LOW, HIGH), model_of(*other)])
+    assert found / WHOLE == pytest.approx(gap, abs=0.001)
+
+
+def test_disagreement_counts_correlation():
+    rising, falling = (8000 + SQUARE[:, :1] * (1000, slope) for slope in (1000, -1000))
+    assert disagreement([model_of(rising), model_of(falling)]) > 0.99 * WHOLE
+
+
+@pytest.mark.parametrize("schedule", ["funnel", "diffuse"])
+def test_history_has_every_motes_classes_by_round_and_changes_nothing(schedule):
+    readings = dict(zip("abcdefgh", [-12, -11, -10, -6, -5, -4, 98, 120], strict=True))
+    options = {"k": 2, "topology": "line", "schedule": schedule}
+    plain, run = simulate(readings, **options), simulate(readings, record=True, **options)
+    assert run.summary() == plain.summary() and plain.history == []
+    assert len(run.history) > run.rounds
+    assert all(list(held) == list(readings) for held in run.history)
+    assert all(each.mean[0] < 0 for each in run.history[1]["a"])
+    for classes in run.history[-1].values():
+        assert sorted(each.mean[0] for each in classes) == pytest.approx([-8, 109], abs=0.3)
+    assert len(run.errors) == len(run.curve)
+    assert run.errors[0] > 0.5 and run.errors[-1] <= 0.01
