@@ -31,6 +31,7 @@ LAYERS = {
         engine unix_port features
         topology classes fire greenhouse arguments
         faults outcome strays
+        choosing
         birch peers simulation
         timetable
         cast

@@ -13,6 +13,16 @@ from motewise_sim.errors import JobError
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """For a number of classes that `k="auto"` tried, in nats a reading."""
+
+    k: int
+    fit: float  # log-likelihood, above that of one class
+    penalty: float  # for the classes beyond one
+    chosen: bool
+
+
+@dataclass(frozen=True)
 class Outcome:
     """The fields that are in the repr, a subclass's too, are the keys of `--json`."""
 
@@ -43,7 +53,8 @@ class Outcome:
     def summary(self) -> dict[str, Any]:
         """The result as plain data."""
         plain = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
-        plain["classes"] = [asdict(each) for each in self.classes]
+        for name in plain.keys() & {"classes", "evidence"}:
+            plain[name] = [asdict(each) for each in plain[name]]
         return as_plain(plain | {"model": self.config.model})
 
 

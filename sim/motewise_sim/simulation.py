@@ -3,9 +3,9 @@
 import gc
 import time
 from array import array
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,12 +14,13 @@ from motewise.base.config import MAX_CLASSES, MAX_EPOCH_MS, MAX_FLEET_FEATURES, 
 from motewise.base.grid import GRID_TOP, MISSING
 from motewise_sim import arguments, fire, unix_port
 from motewise_sim import topology as topologies
+from motewise_sim.choosing import best_of
 from motewise_sim.classes import Class, choose_ranges, to_grid
 from motewise_sim.engine.scenario import SETTLED_MS, Scenario
 from motewise_sim.errors import InputError, expecting, flag, refusal, whole
 from motewise_sim.faults import Faults
 from motewise_sim.features import check_room, columns_of, features_read, left_out, model_columns
-from motewise_sim.outcome import Outcome, history_of, measured
+from motewise_sim.outcome import Evidence, Outcome, history_of, measured
 from motewise_sim.strays import outside_ranges, usurpers
 from motewise_sim.topology import Link, Network, Positions, to_words
 
@@ -33,6 +34,7 @@ Progress = Callable[[int, float], object]  # the round, and how far along the ru
 class Simulation(Outcome):
     out_of_range: int  # how many of `skipped` were outside a range
     strays: list[dict[str, Any]]  # each `mote` with `rows` skipped for taking a class from the rest
+    evidence: list[Evidence]  # if k was "auto"
     names: list[Any] = field(repr=False)  # of the network's motes, in its order
     network: Network = field(repr=False)
     rows: NDArray[np.float64] = field(repr=False)  # the readings that were learned
@@ -48,7 +50,7 @@ class Simulation(Outcome):
 
 def simulate(
     readings_by_mote: Mapping[Any, ArrayLike] | Iterable[ArrayLike] | None = None,
-    k: int | None = None,
+    k: int | Literal["auto"] | None = None,
     *,
     model: str | None = None,
     schedule: str | None = None,
@@ -71,7 +73,7 @@ def simulate(
     progress: Progress | None = None,
     **faults: Any,
 ) -> Simulation:
-    """Run a network until its motes agree on `k` classes (default 3).
+    """Run a network until its motes agree on `k` classes (default 3), or as many as fit: "auto".
 
     `readings_by_mote` maps each mote's name to its readings, a row each and a column per feature;
     a list of them numbers the motes from 0. Without it, `motes` motes watch a built-in fire.
@@ -84,6 +86,8 @@ def simulate(
     `record` keeps every mote's classes of every round in the result's `history`.
     Further keywords are those of `Faults`.
     """
+    if isinstance(k, str) and k == "auto":
+        return _choose_k(**locals())
     clock = time.perf_counter()
     weather = Faults.among(faults, simulate)
     arguments.check_run(seed, max_rounds, runtime, seal, progress)
@@ -156,6 +160,7 @@ def simulate(
         out_of_range=int((~usable).sum()) - missing,
         strays=[{"mote": names[at], "rows": int(strays[at])} for at in np.flatnonzero(strays)],
         dead=[names[index] for index in raw["dead"]],
+        evidence=[],
         names=names,
         network=network,
         rows=rows,
@@ -165,6 +170,11 @@ def simulate(
         history=history_of(raw, config, names),
         seconds=seconds,
     )
+
+
+def _choose_k(k: str, faults: dict[str, Any], **given: Any) -> Simulation:
+    again = {key: list(to) for key, to in given.items() if isinstance(to, Iterator)}
+    return best_of(lambda classes: simulate(k=classes, **given | again | faults))
 
 
 def gather_rows(

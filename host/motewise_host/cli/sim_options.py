@@ -64,7 +64,10 @@ class MoteOptions:
 @dataclass(frozen=True, kw_only=True)
 class SimOptions:
     classes: Annotated[
-        int | None, text_option("K", "How many classes to find. Default: 3.", "-k", "--classes")
+        str | None,
+        text_option(
+            "K", "How many classes to find. `auto` lets sim choose. Default: 3.", "-k", "--classes"
+        ),
     ] = None
     model: Annotated[
         Literal["gaussian", "kmeans"] | None, Option(help="What a class is. Default: gaussian.")
@@ -95,6 +98,13 @@ class SimOptions:
     cold: Annotated[bool, Option("--cold", help="All motes start at once, as at power-up.")] = False
     runtime: options.Runtime = "cpython"
 
+    @property
+    def k(self) -> Any:
+        try:
+            return self.classes if self.classes in (None, "auto") else int(str(self.classes))
+        except ValueError:
+            raise InputError(f"-k must be a whole number or auto, not {self.classes!r}") from None
+
     def inputs(self, data: TableOptions) -> list[Path | None]:
         """The files that the command reads, for `writing.check_writable`."""
         return [*(data.data or ()), self.links, self.positions, self.config]
@@ -105,7 +115,7 @@ class SimOptions:
         from motewise_sim.topology import MAX_MOTES
 
         for option, value, most in (
-            ("-k", self.classes, MAX_CLASSES),
+            ("-k", None if self.k == "auto" else self.k, MAX_CLASSES),
             ("--motes", self.motes, MAX_MOTES),
         ):
             if value is not None and not 1 <= value <= most:
@@ -146,7 +156,7 @@ class SimOptions:
         ranges = units.ranges(self.ranges)
         model = self.fleet.file.model_features or () if self.fleet else ()
         return {
-            "k": self.classes,
+            "k": self.k,
             "model": self.model,
             "schedule": self.schedule,
             "topology": self.topology,

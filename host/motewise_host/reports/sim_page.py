@@ -43,6 +43,8 @@ def sim_page(result: Simulation, sources: Sequence[Path]) -> Page:
         nearest = _nearest_classes(result)
         _add_classes(page, result, nearest)
         _add_network(page, result, nearest)
+    if result.evidence:
+        _add_evidence(page, result)
     _add_convergence(page, result)
     _add_errors(page, result)
     sections.add_settings(page, result, {})
@@ -166,6 +168,30 @@ def _draw_pie(
         wedge = np.vstack([(0, 0), np.column_stack([np.sin(arc), np.cos(arc)])])
         size = 18 * np.abs(wedge).max()  # matplotlib scales a marker to its own extent
         axes.plot(*place, marker=wedge, ms=size, mew=0, color=class_colour(ids[index]), zorder=3)
+
+
+def _add_evidence(page: Page, result: Simulation) -> None:
+    page.section(
+        "How many classes",
+        f"{sim_text.choice(result)} The network ran once for each. Fit is the log-likelihood of a"
+        " reading, in nats above that of one class. Each further class has a penalty, and the"
+        " highest score wins.",
+    )
+    rows = [
+        [f"{each.k}{' (chosen)' * each.chosen}"]
+        + [f"{value:z.3f}" for value in (each.fit, each.penalty, each.fit - each.penalty)]
+        for each in result.evidence
+    ]
+    page.table(["Classes", "Fit", "Penalty", "Score"], rows)
+    ks, fits, penalties = np.array([(e.k, e.fit, e.penalty) for e in result.evidence]).T
+    with page.figure("Fit and score by the number of classes.", (9, 3.4)) as figure:
+        axes = figure.subplots()
+        axes.axvline(ks[np.argmax(fits - penalties)], color=figures.FAINT, lw=8, label="chosen")
+        axes.plot(ks, fits, "o--", color=figures.NO_CLASS, label="fit")
+        axes.plot(ks, fits - penalties, "o-", color=figures.INK, linewidth=2, label="score")
+        axes.set(xlabel="classes", ylabel="nats a reading", xticks=ks)
+        axes.grid(axis="y")
+        figure.legend(loc="outside lower center", ncols=3)
 
 
 def _add_convergence(page: Page, result: Simulation) -> None:

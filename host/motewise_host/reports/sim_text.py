@@ -16,6 +16,18 @@ def headline(result: Simulation) -> str:
     return f"{motes} {'found' if result.motes == 1 else 'agreed on'} {classes} in {rounds}."
 
 
+def choice(result: Simulation) -> str:
+    """Why `-k auto` chose as it did."""
+    tried = len(result.evidence)
+    k = next(each.k for each in result.evidence if each.chosen)
+    why = (
+        "the most that are tried, and more may fit better"
+        if k == tried
+        else "as more add too little"
+    )
+    return f"Of 1 to {tried} classes, chose {k}, {why}."
+
+
 def notes(result: Simulation) -> list[str]:
     """What was left out, and why."""
     found = []
@@ -34,6 +46,8 @@ def notes(result: Simulation) -> list[str]:
 
 def print_result(result: Simulation) -> None:
     terminal.say(headline(result))
+    if result.evidence:
+        terminal.say(choice(result))
     if result.classes:
         outcome_text.print_classes(result)
         terminal.say()

@@ -205,3 +205,9 @@ def test_every_mote_and_feature_that_the_classes_leave_out_is_named(motewise, tm
     assert done.returncode == 0, done.stderr
     for note in ("no warmth: mote probe.", "leave out soil", "no valid reading: mote dead."):
         assert note in done.stderr and note in (tmp_path / "out.html").read_text()
+
+
+def test_auto_finds_the_fires_three_classes_and_shows_why(sim, tmp_path):
+    status, out, _ = sim("--motes 40 -k auto --report r.html")
+    assert status == 0 and "agreed on 3 classes" in out and "Of 1 to 5 classes, chose 3" in out
+    assert "3 (chosen)" in (tmp_path / "r.html").read_text(encoding="utf-8")
