@@ -4,7 +4,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
 export MOTEWISE_CACHE ?= $(CURDIR)/.tools
 
-.PHONY: demo test kernels browser lint bench soak test-home-assistant
+.PHONY: demo test kernels browser lint bench papers soak test-home-assistant
 
 demo: .venv/.product
 	$(BIN)/motewise sim --report demo.html
@@ -32,6 +32,10 @@ lint: .venv/.dev
 ONLY ?= *
 bench: .venv/.dev browser
 	@set -e; for script in tests/bench/bench_$(ONLY).py; do PYTHONPATH=tests $(BIN)/python $$script; done
+
+# The three papers' examples and claims, run again. `make papers SMALL=1` is the quick form.
+papers: .venv/.product
+	$(BIN)/python -m papers papers.html $(if $(SMALL),--small)
 
 # Random fault mixes for MINUTES, and then every test at its full size, which takes an hour or more.
 # `make soak SEED=7` replays one mix and stops.

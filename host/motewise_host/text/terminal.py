@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -150,6 +151,7 @@ def progress(label: str, total: float | None = None) -> Iterator[Callable[..., N
         yield update
 
 
+@cache  # a sweep runs many commands in one process
 def announce_compiling() -> None:
     """Say so, once, if numba has to compile. Call it before the first kernel runs."""
     from numba.core import event

@@ -1,0 +1,1 @@
+"""`make papers`: the three papers' examples and claims, run again and set out on one page."""
