@@ -107,7 +107,7 @@ class Owner:
     def begin(self, say, now, firmware=False, stream=None, left_out=(), **secrets):
         """`say` puts a line on m0's cable."""
         parts = [part for part in PARTS if firmware or part != "firmware"]
-        goal = Goal(self.fleet, replace(self.keys, **secrets), parts)
+        goal = Goal(self.fleet, replace(self.keys, **secrets), parts, "key" in secrets)
         self.streams += 1
         stream = stream or Stream(self.streams.to_bytes(4, "big") * 2)
         self.campaign = Campaign(goal, stream, now, left_out)

@@ -24,8 +24,9 @@ from motewise.device import console
 from motewise.device.files import Settings, read_json, read_text, require
 from motewise.device.identity import mote_id
 from motewise.device.stored import Stored
+from motewise.device.update.guard import STAGED
 from motewise.device.update.spool import LIVE
-from motewise.device.update.storage import INVENTORY
+from motewise.device.update.storage import INVENTORY, TREE
 from motewise.device.watchdog import A_DAY_MS, Watchdog
 from motewise.wire.frames import BOOT_BYTES
 
@@ -73,6 +74,10 @@ def build(
         restored = bool(state) and restore and mote.restore(state, now, former)
     except (ValueError, KeyError, TypeError) as error:  # or it would pass for the config's fault
         raise RuntimeError("cannot restore the checkpoint: " + console.cause_of(error))
+    journal = state.later_journal(STAGED + TREE)
+    if journal:
+        mote.journal.restore(journal)
+        mote.journal.is_saved = False
     watchdog.feed()
     trouble = "it is for other features" if restore else "the mote kept failing with it"
     return mote, chip, key, password, state.sequence, restored, trouble if state else ""

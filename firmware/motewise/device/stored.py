@@ -14,11 +14,11 @@ _PIECE_BYTES = const(256)
 class Stored:
     """The newest checkpoint that is whole. Its slices are the mote's bytes; it is empty if none."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: str = "") -> None:
         self.sequence = self._length = 0
         for slot in range(2):
             try:
-                self._consider(CHECKPOINT_PATH % slot)
+                self._consider(folder + CHECKPOINT_PATH % slot)
             except OSError:
                 pass
 
@@ -33,6 +33,15 @@ class Stored:
         whole = header[:5] == crc.to_bytes(4, "big") + bytes((CHECKPOINT_VERSION,))
         if whole and sequence > self.sequence:
             self.sequence, self._path, self._length = sequence, path, length
+
+    def later_journal(self, folder: str) -> bytes | None:
+        """That of a trial which went back, if its features were ours. See `Mote.pieces`."""
+        later = Stored(folder)
+        ahead = later.sequence - self.sequence
+        if ahead <= 0 or not self or later[:5] != self[:5]:
+            return None
+        self.sequence += ahead + ahead % 2  # so the next checkpoint outdates it, in the other file
+        return later[17 : 9 + int.from_bytes(later[5:9], "big")]
 
     def __len__(self) -> int:
         return self._length

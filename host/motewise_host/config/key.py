@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import tomlkit
 
@@ -37,6 +38,7 @@ class Secrets:
     wifi_password: str | None = field(default=None, repr=False)
     owner: str | None = field(default=None, repr=False)  # each board's own secret follows from it
     revoked: tuple[str, ...] = ()  # a chip id for each time that a board was left out
+    former: tuple[int, ...] = ()  # the mark of each key that the file has had before
     named: Mapping[str, str] = field(default_factory=dict, repr=False)  # the table [secrets]
 
     def of_board(self, chip: str) -> str | None:
@@ -49,6 +51,11 @@ class Secrets:
         purpose = f"motewise update {chip.lower()} {self.revoked.count(chip.lower())}"
         derivation = HKDF(SHA256(), KEY_BYTES, salt=None, info=purpose.encode())
         return derivation.derive(bytes.fromhex(self.owner)).hex()
+
+
+def mark(secret: str) -> int:
+    """As a mote reports it."""
+    return crc32(secret.encode())
 
 
 def fresh_key() -> str:
@@ -84,6 +91,9 @@ def _checked(document: dict[str, Any]) -> Secrets:
         raise ValueError("wifi_password: must be text in quotes")
     if not isinstance(revoked, list) or not all(isinstance(chip, str) for chip in revoked):
         raise ValueError("revoked: must be a list of chip ids")
+    former = document.get("former", [])
+    if not isinstance(former, list) or not all(isinstance(each, int) for each in former):
+        raise ValueError("former: must be a list of numbers")
     if not isinstance(named, dict) or not all(isinstance(text, str) for text in named.values()):
         raise ValueError('secrets: must be a table of NAME = "text"')
     if "wifi_password" in named:
@@ -93,6 +103,7 @@ def _checked(document: dict[str, Any]) -> Secrets:
         password,
         _hex(document, "owner", OWNER_BYTES) if "owner" in document else None,
         tuple(revoked),
+        tuple(former),
         named,
     )
 
@@ -105,9 +116,11 @@ def _hex(document: dict[str, Any], name: str, size: int) -> str:
 
 
 def write(path: Path, key: str, revoked: Sequence[str] = ()) -> None:
-    """Set the key, add to `revoked`, make an `owner` if there is none, and keep the rest."""
+    """Set the key, add to `former` and `revoked`, see to an `owner`, and keep the rest."""
     text = path.read_text(encoding="utf-8-sig") if path.exists() else _NEW_FILE
     document = tomlkit.parse(text)
+    if (old := document["key"].lower()) not in ("", key):
+        document["former"] = [*document.get("former", ()), mark(old)]
     document["version"], document["key"] = KEY_VERSION, key
     document["owner"] = document.get("owner") or secrets.token_hex(OWNER_BYTES)
     if revoked:

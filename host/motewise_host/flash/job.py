@@ -1,7 +1,7 @@
 """Flashes many boards at once, in stages, so that the user is asked once for all of them."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -25,6 +25,7 @@ class Wishes:
     image: Path | None = None
     reinstall: bool = False
     name: str | None = None
+    left_out: Collection[str] = ()  # chips that get nothing
 
 
 class Job:
@@ -44,6 +45,7 @@ class Job:
         try:
             self._all_at_once(Target.connect, self.going)
             self._install_micropython()
+            self._leave_out()
             self._refuse_twins()
             self._name_and_set_up()
             own = self._user_files | payload.program_files(self._user_files)
@@ -59,7 +61,7 @@ class Job:
             self._all_at_once(Target.copy_and_start, self.going)
         finally:
             self._cancel.clear()
-            with ThreadPoolExecutor(len(self.targets)) as pool:
+            with ThreadPoolExecutor(len(self.targets) or 1) as pool:
                 list(pool.map(Target.release, self.targets))
 
     def _install_micropython(self) -> None:
@@ -76,6 +78,14 @@ class Job:
                 target.error = "not erased; --yes allows installing MicroPython"
         chosen = [target for target in self.going if target in steps]
         self._all_at_once(lambda target: steps[target](self._wishes.image), chosen)
+
+    def _leave_out(self) -> None:
+        for target in self.going:
+            if target.identity.chip_id.lower() in self._wishes.left_out:
+                target.release()
+                self.targets.remove(target)
+        if not self.targets:
+            raise JobError("only boards that are left out are attached")
 
     def _refuse_twins(self) -> None:
         first: dict[str, Target] = {}

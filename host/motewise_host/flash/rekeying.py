@@ -22,8 +22,9 @@ def by_cable(
     if not old:  # there is nothing to lose, and the user may need the file for a password
         key.write(path, fresh)
     keys = preflight.keys_with_owner(fleet)
-    keys = replace(keys, key=fresh, revoked=(*keys.revoked, *map(str.lower, revoked)))
-    job = Job(fleet, preflight.choose_ports(patterns, confirm), Wishes(confirm))
+    keys = replace(keys, key=fresh)
+    wishes = Wishes(confirm, left_out=[chip.lower() for chip in revoked])
+    job = Job(fleet, preflight.choose_ports(patterns, confirm), wishes)
     job.run(keys, before_writing=lambda: key.write(path, fresh, revoked))
 
     changed = key.read(path).key == fresh

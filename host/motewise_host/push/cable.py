@@ -106,7 +106,10 @@ def _everything(monitored: set[str]) -> list[str]:
 
 def _require_fit(cable: Cable, motes: Collection[str]) -> None:
     if cable.info.mote not in motes:
-        raise JobError(f"the mote on {cable.name} is not in this fleet; `motewise flash` adds it")
+        raise JobError(
+            f"the mote on {cable.name} is left out, or not in this fleet; attach another, "
+            "or add it with `motewise flash`"
+        )
     if not cable.info.runs:
         raise JobError(
             f"the mote on {cable.name} has a firmware from before `push`; "

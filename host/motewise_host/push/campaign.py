@@ -2,6 +2,8 @@
 
 A mote's update is staged and switched by itself, unless it *breaks* with the motes that lack it.
 Those wait for one another, switch together, and are confirmed only when all are heard again.
+
+A mote reads the stream in order, so nothing bulky may come between its switch and its confirmation.
 """
 
 from collections.abc import Callable, Collection
@@ -23,6 +25,9 @@ LINGER_TOGETHER = 20
 TRIAL = 120  # and one more for each of the fleet
 TRIAL_S = 30
 MAX_TRIES = 3  # at a mote that keeps restarting
+BULK_BYTES = 8192  # more might take a good part of a trial to spread
+_GOOD = ("updated", "current")
+_NO_SECRET = "it lacks its secret from this fleet.key, and needs `motewise flash` once"
 _NO_ROOM = "its flash has no room for the update; `motewise flash` needs less"
 _FULL = ("OSError: 28", "OSError: [Errno 28] ENOSPC")
 
@@ -42,6 +47,7 @@ class Track:
     forgets: bool = False
     counter: int | None = None  # of the update that it was given
     staged_at: int | None = None  # in this boot
+    has_switch: bool = False  # for that order
     tries: int = 0
     heard_at: float = 0
     called_at: float = 0
@@ -81,18 +87,26 @@ class Campaign:
         self.round_s = settings.get("round_ms", 1000) / 1000
         self.epoch_s = settings.get("epoch_ms", 600_000) / 1000
         self._wait_s = wait_s
-        self._allowed: set[str] = set()  # kinds of question
+        self._allowed: set[tuple[str, str]] = set()  # each kind of question, and a mote
+        self._has_asked_again = self._has_bulk = False
         self._started = self._news_at = self._found_at = now
         self._switched_at = now  # of a roll that an earlier run has left
+        self._trials_end_at = now
         self._roll_called_at: float | None = None
         self._last_staged_at = stream.end
         self._lost: list[str] = []  # from the roll
         for track in self.tracks.values():
             track.called_at = now
+            if track.name in stream.resting:
+                track.outcome = "current"
 
     @property
     def trial_s(self) -> float:
         return (TRIAL + len(self.tracks)) * self.round_s + TRIAL_S
+
+    @property
+    def _answer_s(self) -> float:
+        return ANSWER * self.round_s + ANSWER_S
 
     def note_progress(self, mote: bytes, held: int, now: float) -> None:
         track = self.tracks[mote]
@@ -111,7 +125,7 @@ class Campaign:
         report, last = track.channel.open(data), track.report
         if not report:
             if not last:
-                track.doing = "it lacks its secret, and needs `motewise flash` once"
+                track.doing = _NO_SECRET
             return
         if last and last.boot != report.boot and report.boot not in track.past_boots:
             if report.counter < last.counter:
@@ -122,14 +136,14 @@ class Campaign:
             return  # it was overtaken
         track.report, track.heard_at = report, now
         self.round_s = max(self.round_s, report.round_ms / 1000)
-        if not last:
+        if not last or (track.breaks and last.boot != report.boot):  # it may now hear others
             self._found_at = now
         if not last or (last.boot, last.state) != (report.boot, report.state):
             self._news_at = now
         if not track.outcome:
-            self._follow(track, report, is_new_boot=not last or last.boot != report.boot)
+            self._follow(track, report, now, is_new_boot=not last or last.boot != report.boot)
 
-    def _follow(self, track: Track, report: Report, is_new_boot: bool) -> None:
+    def _follow(self, track: Track, report: Report, now: float, is_new_boot: bool) -> None:
         changes = self.goal.changes(track.name, report)
         if report.state == ON_TRIAL:
             if changes:  # an earlier push's, which nobody wants now
@@ -142,6 +156,8 @@ class Campaign:
                     self._keep(track)
         elif not changes:
             track.outcome = "current" if track.counter is None else "updated"
+            if track.sleeps:
+                self.stream.resting.append(track.name)
             self._let_rest(track)
         elif report.state == FAILED and report.order_at in (0, track.staged_at):
             self._fail(track, _NO_ROOM if report.why in _FULL else report.why)
@@ -149,27 +165,41 @@ class Campaign:
             is_staged = (report.state, report.order_at) == (READY, track.staged_at)
             if is_staged and track.doing == "receiving":
                 track.doing = "ready" if track.needs_a_word else "switching"
+                if not (track.needs_a_word or track.has_switch):
+                    self._switch(track, LINGER_ALONE, now)
         elif track.counter is not None and report.counter >= track.counter:
             self._fail(track, f"it went back: {self._blame(track) or report.why}")
         elif track.tries == MAX_TRIES:
             self._fail(track, "it keeps restarting")
         else:
-            self._order(track, report, changes)
+            self._order(track, report, changes, now)
 
-    def _order(self, track: Track, report: Report, changes: list[str]) -> None:
+    def _order(self, track: Track, report: Report, changes: list[str], now: float) -> None:
+        track.changes, track.breaks = changes, self.goal.breaks(track.name, report)
+        track.forgets, track.has_switch = self.goal.forgets(track.name, report), False
         try:
             update = self.goal.update(track.name, report)
         except JobError as error:
             self._fail(track, str(error))
             return
+        if self.stream.lacks(update.shared) > BULK_BYTES:
+            self._has_bulk = True
+            others = (each for each in self.tracks.values() if not each.outcome)
+            if now < self._trials_end_at and any(each.has_switch for each in others):
+                track.doing = "waiting for others' trials"
+                return
         track.tries += 1
         track.doing, track.counter = "receiving", report.counter + 1
-        track.changes, track.breaks = changes, self.goal.breaks(track.name, report)
         track.staged_at = track.channel.stage(report.boot, track.counter, update)
         self._last_staged_at = track.staged_at
-        track.forgets = self.goal.forgets(track.name, report)
-        if not track.needs_a_word:
-            track.channel.switch(report.boot, track.staged_at, LINGER_ALONE, self.trial_s)
+        if not (track.needs_a_word or self._has_bulk):
+            self._switch(track, LINGER_ALONE, now)
+
+    def _switch(self, track: Track, rounds: int, now: float) -> None:
+        assert track.report and track.staged_at is not None
+        track.channel.switch(track.report.boot, track.staged_at, rounds, self.trial_s)
+        track.has_switch = True
+        self._news_at, self._trials_end_at = now, now + rounds * self.round_s + self.trial_s
 
     def _keep(self, track: Track) -> None:
         assert track.report
@@ -201,10 +231,14 @@ class Campaign:
             return
         ready = [track for track in unfinished if track.doing == "ready"]
         expected = [t for t in unfinished if t not in ready and now < self._patience_ends(t)]
-        if ready and not any(track.needs_a_word or not track.report for track in expected):
+        awaited = (t for t in expected if ("strand", t.name) not in self._allowed)
+        if ready and not any(track.needs_a_word or not track.report for track in awaited):
             self._switch_together(now, ready)
         elif not expected:
             self.is_over = True
+            for track in unfinished:
+                if track.doing == _NO_SECRET:
+                    self._fail(track, _NO_SECRET)
 
     def _call(self, now: float, tracks: list[Track]) -> None:
         pause_s = (CALL + len(self.tracks) / 10) * self.round_s
@@ -219,7 +253,7 @@ class Campaign:
                 track.channel.call()
 
     def _patience_ends(self, track: Track) -> float:
-        answer_s = ANSWER * self.round_s + ANSWER_S
+        answer_s = self._answer_s
         if track.report or track.held:
             return self._news_at + self.trial_s + TRIAL_S + answer_s
         if self._wait_s is not None:
@@ -227,21 +261,26 @@ class Campaign:
         return max(self._found_at, self._started + track.sleeps * 1.25 * self.epoch_s) + answer_s
 
     def _switch_together(self, now: float, ready: list[Track]) -> None:
+        quiet = [track for track in ready if track.breaks and now > track.heard_at + self._answer_s]
+        if quiet and not self._has_asked_again:  # any may have gone off while it waited
+            self._has_asked_again, self._news_at = True, now
+            for track in quiet:
+                track.doing = "receiving"
+            return
         breaks = {part for track in ready for part in track.breaks}
-        behind = [t for t in self.tracks.values() if t not in ready and t.outcome != "updated"]
+        behind = [t for t in self.tracks.values() if t not in ready and t.outcome not in _GOOD]
         missing = [track.name for track in behind if breaks and (track.breaks or not track.report)]
         forgetting = [track.name for track in ready if track.forgets]
         for question in Question("strand", missing), Question("forget", forgetting):
-            if question.motes and question.kind not in self._allowed:
+            if any((question.kind, name) not in self._allowed for name in question.motes):
                 self.question = question
                 return
         self.before_switching()
         self.before_switching = lambda: None
         for track in ready:
-            assert track.report and track.staged_at is not None
             track.doing = "switching"
-            track.channel.switch(track.report.boot, track.staged_at, LINGER_TOGETHER, self.trial_s)
-        self._news_at = self._switched_at = now
+            self._switch(track, LINGER_TOGETHER, now)
+        self._switched_at = now
         if breaks - {"key"}:  # a key stays, confirmed or not
             awake = (t for t in self.tracks.values() if t.report and not (t.sleeps and t.outcome))
             self.stream.roll = [track.name for track in awake if track.name not in missing]
@@ -250,8 +289,8 @@ class Campaign:
     def answer(self, yes: bool) -> None:
         assert self.question
         if yes:
-            self._allowed.add(self.question.kind)
-            self.question = None
+            self._allowed.update((self.question.kind, name) for name in self.question.motes)
+            self.question, self._has_asked_again = None, False
         else:
             self.is_over = self.was_declined = True
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Collection
 from functools import cache
 from zlib import crc32
@@ -12,18 +13,24 @@ from motewise.wire.frames import WIRE_VERSION
 from motewise_host.boards import bundle, linked
 from motewise_host.config import hardware
 from motewise_host.config.fleet_file import Fleet
-from motewise_host.config.key import Secrets
+from motewise_host.config.key import Secrets, mark
 from motewise_host.flash import payload
 from motewise_host.push.orders import Report, Update, record
+from motewise_sim.errors import JobError
 
 PARTS = ("settings", "files", "firmware", "key", "password")
 MAX_OWN_BYTES = 512  # of a mote's own settings, within its order
 MAX_SPANS = 64  # past it, the changed files go as one piece
+# MicroPython would import these in place of its own, for the guard too.
+_GUARDS_IMPORTS = re.compile(r"(lib/)?(os|json|machine)(/__init__)?\.m?py")
 
 
 class Goal:
-    def __init__(self, fleet: Fleet, keys: Secrets, parts: Collection[str]) -> None:
+    def __init__(
+        self, fleet: Fleet, keys: Secrets, parts: Collection[str], is_key_fresh: bool = False
+    ) -> None:
         """Only those of PARTS are changed."""
+        self._is_key_fresh = is_key_fresh
         self.fleet, self.keys, self.parts = fleet, keys, parts
         self.ids = {name: bytes.fromhex(mote) for mote, name in fleet.names().items()}
         self.setups = {name: hardware.setup(fleet, name) for name in self.ids}
@@ -46,8 +53,8 @@ class Goal:
             report.settings == crc32(b"".join(self._configs[name])),
             report.files == crc32(self._files[payload.INVENTORY_FILE]),
             report.bundle.hex() == linked.bundle_id(),
-            report.key == crc32(secrets["key"].encode()),
-            password is None or report.password == crc32(password.encode()),
+            report.key == mark(secrets["key"]),
+            password is None or report.password == mark(password),
         )
         return [part for part, right in zip(PARTS, is_right, strict=True) if not right]
 
@@ -72,18 +79,18 @@ class Goal:
 
     def update(self, name: str, report: Report) -> Update:
         changes = self.changes(name, report)
+        if "key" in changes and not (self._is_key_fresh or report.key in self.keys.former):
+            raise JobError(
+                f"{self.fleet.key_path} never had its key, and may hold a revoked one; "
+                "copy that file from where `motewise rekey` last ran, or run rekey again"
+            )
         shared, own = [], b""
         if "firmware" in changes:
             folder = "lib/" if report.in_lib else ""  # or an image's frozen copy would come first
             shared += [firmware(bundle.arch_of(report.mpy), folder)]
             shared += [record(folder + linked.package(report.bundle.hex()), None)]
         if "files" in changes:
-            pieces = [
-                record(path, content)
-                for path, content in self._files.items()
-                if file_mark(path, payload.digest(content)) not in report.file_marks
-            ]
-            shared += pieces if len(pieces) <= MAX_SPANS else [b"".join(pieces)]
+            shared += self._files_lacking(report)
         if "settings" in changes:
             start, rest = self._configs[name]
             shared += [record(payload.CONFIG_FILE, start)]
@@ -97,6 +104,18 @@ class Goal:
                 secrets.pop("wifi_password", None)
             own += record(payload.SECRETS_FILE, json.dumps(secrets).encode())
         return Update(shared, own)
+
+    def _files_lacking(self, report: Report) -> list[bytes]:
+        pieces = []
+        for path, content in self._files.items():
+            if file_mark(path, payload.digest(content)) not in report.file_marks:
+                if _GUARDS_IMPORTS.fullmatch(path):
+                    raise JobError(
+                        f"{path} hides a module that going back needs; "
+                        "rename it, or use `motewise flash`"
+                    )
+                pieces.append(record(path, content))
+        return pieces if len(pieces) <= MAX_SPANS else [b"".join(pieces)]
 
 
 @cache

@@ -80,7 +80,10 @@ def _words(campaign: Campaign) -> str:
     kind, names = campaign.question
     listed = wording.listing(names)
     if kind == "strand":
-        return f"This cuts off {listed}, until a cable brings the change there too. Switch?"
+        return (
+            f"{listed} cannot take this change now. Any that lacks it is cut off, "
+            "until a cable brings it there too. Switch?"
+        )
     return f"With other features, {listed} may lose some of what was learned. Go on?"
 
 

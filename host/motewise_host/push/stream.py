@@ -22,6 +22,7 @@ class Stream:
         self.beat = 1
         self.chunks = 0  # that motes may have
         self.roll: list[str] = []  # who must be heard before a switch together is confirmed
+        self.resting: list[str] = []  # battery motes that are done, and will not join it again
         self._data = bytearray()
         self._path, self._aim = path, aim
 
@@ -36,7 +37,8 @@ class Stream:
             return stream
         if head["version"] == STREAM_VERSION and head["aim"] == aim and head["beat"] < 0xF000:
             stream.name, stream.beat = bytes.fromhex(head["name"]), head["beat"]
-            stream.roll, stream._data = head["roll"], bytearray(data)
+            stream.roll, stream.resting = head["roll"], head["resting"]
+            stream._data = bytearray(data)
             stream.call_everyone()
         return stream
 
@@ -50,6 +52,10 @@ class Stream:
             raise JobError(f"this update is over {MAX_BYTES >> 20} MB; push fewer files at once")
         self._data += mote + len(body).to_bytes(3, "big") + body
 
+    def lacks(self, pieces: list[bytes]) -> int:
+        """How many bytes sharing these would add."""
+        return sum(len(piece) for piece in pieces if piece not in self._data)
+
     def share(self, piece: bytes) -> int:
         """The offset of these bytes, which are added only if they are not there yet."""
         if piece not in self._data:
@@ -62,8 +68,9 @@ class Stream:
             self.add(EVERYONE, bytes(-(self.end + ENTRY_HEADER) % CHUNK_BYTES))
         if self._path:
             head = {"version": STREAM_VERSION, "aim": self._aim, "name": self.name.hex()}
+            progress = {"beat": self.beat, "roll": self.roll, "resting": self.resting}
             with output_file(self._path, "wb") as file:
-                file.write(json.dumps(head | {"beat": self.beat, "roll": self.roll}).encode())
+                file.write(json.dumps(head | progress).encode())
                 file.write(b"\n" + self._data)
         self.chunks = self.end // CHUNK_BYTES
 

@@ -96,7 +96,7 @@ def conclude(campaign: Campaign, as_json: bool, **more: Any) -> None:
         keys = ("name", "result", "changed", "stale", "why")
         rows = [[_cell(mote[key]) for key in keys] for mote in result["motes"]]
         terminal.print_table(["Mote", "Result", "Changed", "Still stale", ""], rows, left=5)
-    left = {mote["name"]: mote["stale"] for mote in result["motes"] if not mote["why"]}
+    left = {mote["name"]: mote["stale"] or [] for mote in result["motes"] if not mote["why"]}
     for sentence in stale.in_words(left):
         terminal.note(sentence)
     if campaign.was_declined and campaign.question:

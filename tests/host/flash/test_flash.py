@@ -354,6 +354,15 @@ def test_rekey_keeps_summaries_and_names_the_boards_that_are_left(run, rack, imp
     assert info(boards.ports[0]).restored > 0
 
 
+def test_rekey_by_cable_gives_nothing_to_an_attached_board_that_is_left_out(run, rack):
+    boards = rack(2)
+    assert run("flash", "-y").status == 0
+    before = (boards.files(1) / "motewise.key").read_text()
+    result = run("rekey", "--by-cable", "--leave-out", "mote-2", "-y", "--json")
+    assert [board["name"] for board in result.json["boards"]] == ["mote-1"]
+    assert result.status == 0 and (boards.files(1) / "motewise.key").read_text() == before
+
+
 def test_a_forbidden_port_gets_the_fix(tmp_path, monkeypatch):
     def forbid(*_, **__):
         raise serial.SerialException(errno.EACCES, "Permission denied")

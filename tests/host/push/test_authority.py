@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from motewise.device.update import messages
+from motewise_host.config import key
 from motewise_host.push.goal import Goal
 from motewise_host.push.orders import Channel
 from motewise_host.push.stream import Stream
@@ -136,3 +137,22 @@ def test_a_report_counts_only_under_its_boards_secret_and_in_its_stream(bench):
     assert not campaign.tracks[mote].channel.open(report[:-1] + bytes([report[-1] ^ 1]))
     assert not Channel(campaign.stream, mote, campaign.goal.secret("m0")).open(report)
     assert not Channel(Stream(), mote, campaign.goal.secret("m1")).open(report)
+
+
+def test_an_old_copy_of_the_key_file_does_not_bring_a_revoked_key_back(bench, tmp_path):
+    site, path = bench(2), tmp_path / "fleet.key"
+    backup = path.read_text()
+    key.write(path, NEW_KEY)  # as a rekey that was stopped just before the switch leaves it
+    assert site.push()["updated"] == ["m0", "m1"]
+    path.write_text(backup)
+    site.owner.edit(*LIMIT)
+    assert site.push(answer=True)["failed"] == ["m0", "m1"]
+    assert "never had its key" in site.owner.why("m0")
+    assert [board.json("motewise.key")["key"] for board in site.boards] == [NEW_KEY] * 2
+    assert site.push(key="77" * 16)["updated"] == ["m0", "m1"]
+
+
+def test_another_owners_push_fails(bench):
+    site = bench(1)
+    assert site.push(owner="77" * 32)["failed"] == ["m0"]
+    assert "lacks its secret" in site.owner.why("m0")

@@ -3,6 +3,7 @@
 import pytest
 
 from motewise.device.update.messages import CHUNK_BYTES
+from motewise_host.push import campaign
 from motewise_host.push.stream import Stream
 from pushing import FLEET, LIMIT, NEW_KEY, PROBE, Owner, Site
 
@@ -50,7 +51,9 @@ def test_it_carries_on_after_the_host_and_a_mote_are_interrupted(bench, tmp_path
     assert Stream.resumed(tmp_path / "stream", "another aim").end == 0
 
     site.said.clear()
-    assert site.push(stream=Stream.resumed(tmp_path / "stream", "aim"))["updated"] == ["m0", "m1"]
+    outcome = site.push(stream=Stream.resumed(tmp_path / "stream", "aim"))
+    assert "m1" in outcome["updated"] and not outcome["pending"]
+    assert all(board.flash.files["table.txt"] == TABLE.encode() for board in site.boards)
     assert sum(len(line) > CHUNK_BYTES for line in site.said) * CHUNK_BYTES < len(TABLE) - 6000
     assert not (tmp_path / "stream").exists()
 
@@ -78,6 +81,43 @@ def test_it_asks_before_it_would_strand_a_mote(bench, answer):
     assert site.finish(answer)["updated"] == (["m0", "m1"] if answer else [])
     assert [board.radio.channel for board in site.boards] == ([6, 6, 1] if answer else [1, 1, 1])
     assert "motewise.new" not in site.boards[1].flash.listdir()
+
+
+def test_it_asks_about_a_mote_that_went_off_while_the_user_thought(bench):
+    site = bench(4)
+    site.in_range = lambda a, b: max(a.number, b.number) <= 3
+    site.begin(key=NEW_KEY)
+    push = site.owner.campaign
+    site.serve(lambda: push.question)
+    site.in_range = lambda a, b: max(a.number, b.number) <= 2
+    decided = site.now + 30_000
+    site.serve(lambda: site.now > decided)
+    push.answer(True)
+    site.serve(lambda: push.question or push.is_over)
+    assert push.question == ("strand", ["m2", "m3"])
+
+
+def test_a_stranded_mote_rejoins_by_its_cable_and_the_rest_are_current(bench):
+    site = bench(3)
+    site.owner.edit(*CHANNEL)
+    for board, files in zip(site.boards[1:], site.owner.flashed({})[1:], strict=True):
+        board.flash.files |= files
+        board.power_cycle()
+    site.run(5)
+    outcome = site.push(answer=True)
+    assert (outcome["updated"], outcome["current"]) == (["m0"], ["m1", "m2"])
+    assert site.boards[0].radio.channel == 6
+
+
+def test_what_one_mote_lacks_does_not_use_up_anothers_trial(bench, monkeypatch):
+    monkeypatch.setattr(campaign, "TRIAL", 0)
+    monkeypatch.setattr(campaign, "TRIAL_S", 4)
+    site = bench(2)
+    add_table(site.owner)
+    site.owner.write("table.txt", TABLE * 7)
+    site.boards[0].flash.files |= site.owner.flashed({})[0]
+    site.owner.edit(*LIMIT)
+    assert site.push()["updated"] == ["m0", "m1"]
 
 
 def test_none_is_confirmed_if_one_is_lost_in_a_switch_together(bench):
@@ -111,6 +151,32 @@ def test_a_battery_mote_takes_its_update_at_a_visit_and_sleeps_again(bench, slee
     assert site.push(**secrets)["updated"] == ["m0", "m1", "m2"]
     site.run(10)
     assert leaf.limit == 2 and not leaf.radio.powered
+
+
+def test_a_battery_mote_that_is_done_is_not_awaited_after_an_interruption(bench, tmp_path):
+    site = bench(2, FLEET.replace('"1m"', '"30s"'), {1: 'power = "battery"'})
+    site.owner.edit(*LIMIT)
+    site.begin(stream=Stream.resumed(tmp_path / "stream", "aim"))
+    site.serve(lambda: "m1" in site.owner.outcome["updated"] and not site.boards[1].radio.powered)
+    assert site.push(stream=Stream.resumed(tmp_path / "stream", "aim"))["current"] == ["m0", "m1"]
+
+
+def test_a_battery_mote_that_goes_to_rest_ends_the_push_for_nobody_else(bench):
+    site = bench(2, FLEET.replace('"1m"', '"30s"'), {1: 'power = "battery"'})
+    updater = site.boards[1].modules["motewise.device.update.updater"].Updater
+    obey = updater._obey
+
+    def obey_as_an_advert_is_due(self, *order):
+        yield from obey(self, *order)
+        self._spreader.urgent = True
+        self._spreader._advertising.after(0)
+
+    updater._obey = obey_as_an_advert_is_due
+    site.begin()
+    site.serve(lambda: site.owner.campaign.is_over)
+    end = site.now + 10_000
+    site.serve(lambda: site.now > end)
+    assert ["motewise.push/live" in board.flash.files for board in site.boards] == [True, False]
 
 
 def test_a_limit_reaches_a_lossy_site_within_300_rounds(tmp_path):

@@ -150,3 +150,45 @@ def test_a_full_flash_is_named_and_loses_nothing(bench):
     assert "no room" in site.owner.why("m1") and not site.boards[1].resets
     assert program(site.boards[1].flash.files) == before
     assert not {"motewise.new", "motewise.push"} & set(site.boards[1].flash.listdir())
+
+
+@pytest.mark.parametrize("name", ["json.py", "lib/machine.py"])
+def test_no_file_takes_the_place_of_what_the_guard_imports(bench, tmp_path, name):
+    site = bench(1)
+    (tmp_path / "lib").mkdir()
+    site.owner.edit('"probe.py"', f'"probe.py", "{name}"')
+    site.owner.write(name, "raise OSError")
+    assert site.push()["failed"] == ["m0"] and name in site.owner.why("m0")
+    assert name not in site.boards[0].flash.files
+
+
+def test_an_alarm_within_a_trial_that_fails_is_still_told(bench):
+    site = bench(1)
+    (board,) = site.boards
+    cold_spell = PROBE.replace("20", "next(spell, 20)") + "spell = iter([-8] * 5)\n"
+    site.owner.write("probe.py", cold_spell)
+    site.begin()
+    site.serve(lambda: board.resets)
+    site.run_until(lambda: len(board.resets) == 2, 200)  # nobody confirms it
+
+    def frosts():
+        causes = board.events("cause")
+        return [(c["change"], c["id"], c["value"]) for c in causes if c["reason"] == "below_limit"]
+
+    during = frosts()
+    assert [change for change, *_ in during] == ["alarm", "clear"]
+    site.run(3)
+    resend = f"#resend {board.last('boot')['mote']}\n".encode()
+    board.type(resend)
+    site.run(1)
+    assert frosts() == during * 2
+
+    board.type(
+        f"#stored {board.last('boot')['mote']} {board.last('cause')['id']}\n#save\n".encode()
+    )
+    site.run(2)
+    board.power_cycle()
+    site.run(3)
+    board.type(resend)
+    site.run(1)
+    assert frosts() == during * 2

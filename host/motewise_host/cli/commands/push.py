@@ -9,7 +9,7 @@ import typer
 from motewise_host.cli import fleet_options, options
 from motewise_host.cli.program import command
 from motewise_host.text import terminal, wording
-from motewise_sim.errors import InputError
+from motewise_sim.errors import InputError, JobError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,15 +87,18 @@ def rekey(
     path, confirm = fleet.key_path, partial(terminal.confirm, yes=change.yes)
     check_writable(path)
     old = key.read(path) if path.exists() else None
-    if by_cable or not old or not old.owner:
-        return rekeying.by_cable(fleet, old, revoked, change.patterns, confirm, change.as_json)
+    if by_cable or not old or not old.owner or not flashed:
+        rekeying.by_cable(fleet, old, revoked, change.patterns, confirm, change.as_json)
+        return
 
     new = replace(old, key=key.fresh_key())
     wishes = job.Wishes(confirm, change.wait, left_out, lambda: key.write(path, new.key, revoked))
-    campaign = job.run(Goal(fleet, new, ["key"]), change.patterns, wishes)
+    campaign = job.run(Goal(fleet, new, ["key"], is_key_fresh=True), change.patterns, wishes)
     changed = key.read(path).key == new.key
     remaining = view.outcome(campaign)["pending"] if changed else []
     terminal.note(f"{path} has a new key." if changed else "The key is unchanged.")
     if remaining:
         terminal.note(f"Attach these and run `motewise push`, not rekey: {', '.join(remaining)}")
-    return view.conclude(campaign, change.as_json, changed=changed, remaining=remaining)
+    view.conclude(campaign, change.as_json, changed=changed, remaining=remaining)
+    if not changed:
+        raise JobError("no mote was ready for a new key; --by-cable flashes it instead")
