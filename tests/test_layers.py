@@ -20,7 +20,7 @@ LAYERS = {
         wire
         notes site
         gossip journal
-        field pens
+        field pens plugins
         alone member carrying
         mote
         checksum
@@ -30,6 +30,7 @@ LAYERS = {
         errors porting alarms bulk
         engine unix_port features
         topology classes fire greenhouse arguments
+        plugins
         faults outcome strays
         choosing
         birch peers simulation
@@ -153,7 +154,11 @@ def test_no_part_of_the_firmware_is_found_by_a_string():
     """Such an import is hidden from these tests, from mypy and from a reader."""
     # Users' own functions; the overlays that the linker makes from ordinary imports; and the guard
     # of updates, which a board holds apart from the firmware
-    allowed = {"motewise.device.sensors.function", "motewise.base.overlay"}
+    allowed = {
+        "motewise.device.sensors.function",
+        "motewise.device.plugins",
+        "motewise.base.overlay",
+    }
     allowed |= {"motewise.device.update.guard", "motewise.device.update.updater"}
     hiding = {name for name in modules_in("firmware") if b"__import__" in FILES[name].read_bytes()}
     assert hiding <= allowed
@@ -210,5 +215,5 @@ print(*sys.modules)
 """
     loaded = subprocess.check_output([sys.executable, "-c", code, mode], text=True)
     assert f"motewise.{used}" in loaded
-    for part in "pens", "field", "device", unused:
+    for part in "pens", "field", "device", "plugins", unused:
         assert f"motewise.{part}" not in loaded

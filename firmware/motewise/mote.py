@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from motewise.field.leaf import Leaf
     from motewise.member import Member
     from motewise.mixture.rule import Rule
+    from motewise.plugins.kit import Plugins
     from motewise.verdict.causes import Cause
     from motewise.verdict.judge import Judge
 
@@ -63,7 +64,13 @@ class Mote:
         cipher: Cipher,
         ticks_ms: int,
         rule: Rule | None = None,
+        plugins: Plugins | None = None,
     ) -> None:
+        """`rule` is short for `plugins` with only that."""
+        if rule is not None:
+            from motewise.plugins.kit import Plugins
+
+            plugins = Plugins(config, None, rule, None)
         self.config = config
         self.station = station = Station(config, mote_id, boot, cipher, ticks_ms)
         self.receive = station.receive
@@ -75,16 +82,14 @@ class Mote:
             from motewise.birch.tree import CFTree
 
             tree: Entries = CFTree(config.dims, config.entries)
+        elif plugins and plugins.own_kind:
+            from motewise.plugins.entries import OwnEntries
+
+            tree = OwnEntries(config, plugins.own_kind)
         else:
             tree = Summary(config)
         self.tree = tree
-        if rule is None:
-            pool = Pool(config)
-        else:
-            from motewise.mixture.rule import RuledPool
-
-            pool = RuledPool(config, rule)
-        self.pool = pool
+        self.pool = pool = plugins.make_pool(config) if plugins else Pool(config)
         self.journal = journal = Journal(station)
         self._judge: Judge | None = None
         self._tell_host: Callable[[int], object] | None = None
@@ -109,6 +114,8 @@ class Mote:
             self.member = Member(station, site, tree, pool, self.judge, journal, self._obey)
             self._tell_host = self.member.tell
             self._speak = self.member.news.speak
+        if plugins:
+            plugins.fit_to(self)
 
     # Readings
 

@@ -9,6 +9,7 @@ _HOMES = {
     "replay": "replaying",
     "Birch": "birch",
     "pens": "peers",
+    "Boxes": "plugins",
 }
 __all__ = list(_HOMES)
 

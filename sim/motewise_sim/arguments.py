@@ -1,12 +1,8 @@
 """What `simulate` and `replay` take from Python, checked at the door and not deep in a run."""
 
 import json
-import math
-import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
-
-import numpy as np
 
 from motewise.base.config import Config
 from motewise.mixture.rows import variance_floors
@@ -106,51 +102,3 @@ def checked_config(settings: dict[str, Any], whose: str = "") -> Config:
     except ValueError as error:
         raise InputError(f"{whose}{error}") from None
     return config
-
-
-def merge_rules(rule: Any, runtime: str) -> list[Any] | None:
-    """For the motes to take from in turn. A None among them is the built-in rule."""
-    if rule is None:
-        return None
-    if runtime != "cpython":
-        raise InputError("a rule of your own can be simulated on the cpython runtime only")
-    rules = rule if isinstance(rule, list | tuple) else [rule]
-    return [None if each is None else _CheckedRule(each) for each in rules]
-
-
-class _CheckedRule:
-    """Names a wrong answer as the rule's. What the rule itself raises passes as it is."""
-
-    def __init__(self, rule: Any) -> None:
-        if not callable(getattr(rule, "cost", None)):
-            raise refusal("rule", "an object with a method cost(a, b)", rule)
-        self._rule = rule
-        if hasattr(rule, "merge"):
-            check_callback("a rule's merge", rule.merge)
-            self.merge = self._merge
-
-    def cost(self, a: Any, b: Any) -> float:
-        cost = self._ask(self._rule.cost, a, b)
-        with expecting("what a rule's cost returns", "a number", cost):
-            if not math.isnan(cost):
-                return min(float(cost), sys.float_info.max)  # infinite: only as the last resort
-        raise refusal("what a rule's cost returns", "a number", cost)
-
-    def _merge(self, a: Any, b: Any) -> tuple[Iterable[float], Any]:
-        merged, dims = self._ask(self._rule.merge, a, b), len(a.mean)
-        expected = f"a mean of {dims} and a covariance of {dims} by {dims}, or None for that"
-        with expecting("what a rule's merge returns", expected, merged):
-            mean, covariance = merged
-            mean = np.asarray_chkfinite(mean, float).reshape(dims).tolist()
-            if covariance is not None:
-                covariance = np.asarray_chkfinite(covariance, float).reshape(dims, dims).tolist()
-        return mean, covariance
-
-    def _ask(self, method: Any, a: Any, b: Any) -> Any:
-        try:
-            return method(a, b)
-        except TypeError as error:
-            if error.__traceback__ and error.__traceback__.tb_next:  # from within the method
-                raise
-            hint = "; give an instance, not its class" * isinstance(self._rule, type)
-            raise InputError(f"a rule's methods take two components: {error}{hint}") from None

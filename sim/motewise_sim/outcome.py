@@ -10,6 +10,7 @@ from motewise.base.config import Config
 from motewise.mixture.model import Model
 from motewise_sim.classes import Class, describe, robust_mean
 from motewise_sim.errors import JobError
+from motewise_sim.plugins import with_summaries
 
 
 @dataclass(frozen=True)
@@ -59,12 +60,16 @@ class Outcome:
 
 
 def as_plain(data: dict[str, Any]) -> dict[str, Any]:
-    return json.loads(json.dumps(data, default=lambda value: value.tolist()))
+    return json.loads(json.dumps(data, default=_listed))
+
+
+def _listed(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else repr(value)  # a summary can be anything
 
 
 def classes_in(packed: str, config: Config) -> list[Class]:
     found = Model.parse(bytes.fromhex(packed), config)
-    return describe(found, config) if found else []
+    return with_summaries(describe(found, config), found, config) if found else []
 
 
 def history_of(

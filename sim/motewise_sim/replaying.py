@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from motewise.base.config import MAX_EPOCH_MS, Config
 from motewise.verdict.judge import VERDICTS
 from motewise.verdict.settings import HALF_LIFE_HOURS
-from motewise_sim import arguments, timetable, unix_port
+from motewise_sim import arguments, plugins, timetable, unix_port
 from motewise_sim import topology as topologies
 from motewise_sim.alarms import Alarm, SiteEvent, as_data, join_site_events
 from motewise_sim.cast import Bands, Cast
@@ -22,7 +22,7 @@ from motewise_sim.engine.playback import (
     RESULT_WORDS,
     Playback,
 )
-from motewise_sim.errors import InputError, InputTypeError, number, whole
+from motewise_sim.errors import InputError, number, whole
 from motewise_sim.faults import Faults
 from motewise_sim.features import check_room, features_read, left_out
 from motewise_sim.outcome import Outcome, as_plain, classes_in, measured
@@ -107,6 +107,9 @@ def replay(
     battery: float = 0,
     seal: bool = False,
     runtime: str = "cpython",
+    summary: Any = None,
+    rule: Any = None,
+    neighbour: Any = None,
     progress: Progress | None = None,
     **faults: Any,
 ) -> Replay:
@@ -116,12 +119,10 @@ def replay(
     `motes` names each row's mote. `times` (seconds or datetime64, in any order) is laid out the
     same way; without it, a mote's rows are `interval` seconds apart. `epoch` is in seconds; without
     it, epochs begin at 600 s and lengthen to some 2.6 hours over the first week, which keeps long
-    logs quick. `mote_settings` maps names to settings whose limits and `verdict` replace the
-    fleet's. `bands` asks for what the motes expected, at up to so many rows.
+    logs quick. `mote_settings` maps names to settings whose limits, `verdict` and `rule` replace
+    the fleet's. `bands` asks for what the motes expected, at up to so many rows.
     The other keywords are `simulate`'s, with faults falling anywhere in the log.
     """
-    if "rule" in faults:
-        raise InputTypeError("replay takes no rule: a merge rule of your own is for simulate")
     weather = Faults.among(faults, replay)
     arguments.check_run(seed, max_rounds, runtime, seal, progress)
     settings, bands = arguments.plain_settings("settings", settings), whole("bands", bands, 0)
@@ -149,7 +150,9 @@ def replay(
         model_features,
         **chosen,
     )
-    cast = Cast(log, config, has, arguments.settings_by_mote(mote_settings, log.names))
+    own = plugins.Chosen(config, summary, rule, neighbour)
+    config, by_mote = own.config, arguments.settings_by_mote(mote_settings, log.names)
+    cast = Cast(log, config, has, by_mote)
     times_table = timetable.timetable(log, config.epoch_ms, _longest_epoch_ms(config))
     order = times_table.order
 
@@ -157,6 +160,7 @@ def replay(
     network, linked = topologies.connect(log.names, topology, links, positions, seed)
     owners = np.concatenate([linked, np.setdiff1d(np.arange(len(log.names)), linked)])
     names = [log.names[owner] for owner in owners]  # in the engine's order
+    own.give_rules([by_mote.get(name, {}) for name in names])
     plan = _plan(config, network, weather, seed, seal, max_rounds, battery, times_table.span_ms)
     plan["loners"] = list(range(network.size, len(names)))
     plan["kinds"] = [kind.settings for kind in cast.kinds]
@@ -176,10 +180,11 @@ def replay(
     if runtime == "micropython":
         band_words = 2 * BAND_WORDS * len(config.known) * len(watched)
         heap = heap_mb(tables, RESULT_WORDS * len(order) + band_words)
-        raw, packed = unix_port.run_plan("playback", plan, tables, heap)
+        raw, packed = unix_port.run_plan("playback", plan | own.for_unix_port(), tables, heap)
     else:
-        playback = Playback(plan, tables)
-        raw, packed = playback.play(progress), playback.words.tobytes()
+        playback = Playback(plan, tables, own.kits())
+        with plugins.blamed():
+            raw, packed = playback.play(progress), playback.words.tobytes()
 
     words, band_table = np.split(np.frombuffer(packed, np.int32), [RESULT_WORDS * len(order)])
     results = np.full((len(log.rows), RESULT_WORDS), NOT_JUDGED, np.int32)

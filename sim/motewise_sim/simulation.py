@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from motewise.base.config import MAX_CLASSES, MAX_EPOCH_MS, MAX_FLEET_FEATURES, Config
 from motewise.base.grid import GRID_TOP, MISSING
-from motewise_sim import arguments, fire, unix_port
+from motewise_sim import arguments, fire, plugins, unix_port
 from motewise_sim import topology as topologies
 from motewise_sim.choosing import best_of
 from motewise_sim.classes import Class, choose_ranges, to_grid
@@ -68,7 +68,9 @@ def simulate(
     battery: float = 0,
     seal: bool = False,
     runtime: str = "cpython",
+    summary: Any = None,
     rule: Any = None,
+    neighbour: Any = None,
     record: bool = False,
     progress: Progress | None = None,
     **faults: Any,
@@ -81,8 +83,9 @@ def simulate(
     those that keep most motes times features; a mote that lacks one of them only relays.
     `settings` are a Config's, as fleet.toml gives them; `k`, `model`, `schedule` and `ranges`
     override them. `links` are (sender, receiver, probability) and `positions` map names to (x, y).
-    `rule` is a merge rule for all motes, or a list that they take from in turn. `battery` is the
-    share of motes that sleep. `seal` does sealing's arithmetic as well as counting its bytes.
+    `summary`, `rule` and `neighbour` are objects of your own, or name a class as `file.py:Name`;
+    `rule` may be a list, which the motes take from in turn. `battery` is the share of motes that
+    sleep. `seal` does sealing's arithmetic as well as counting its bytes.
     `record` keeps every mote's classes of every round in the result's `history`.
     Further keywords are those of `Faults`.
     """
@@ -91,7 +94,7 @@ def simulate(
     clock = time.perf_counter()
     weather = Faults.among(faults, simulate)
     arguments.check_run(seed, max_rounds, runtime, seal, progress)
-    rules, cold = arguments.merge_rules(rule, runtime), flag("cold", cold)
+    cold = flag("cold", cold)
     features = arguments.feature_names("features", features)
     if readings_by_mote is None:
         size = fire.MOTES if motes is None else whole("motes", motes, 1, topologies.MAX_MOTES)
@@ -107,6 +110,8 @@ def simulate(
     check_room(names, has)
     chosen: dict[str, Any] = {"k": k, "model": model, "schedule": schedule}
     config = make_config(rows, features, ranges, settings, owners, has, model_features, **chosen)
+    own = plugins.Chosen(config, summary, rule, neighbour)
+    config, kits = own.config, own.kits()
     omitted = left_out(config, names, has)
     columns = columns_of(config.features, config)
     relays = np.asarray(has.any(axis=1) & ~has[:, columns].all(axis=1))
@@ -138,12 +143,15 @@ def simulate(
         tables["points"] = to_words(points)
         tables["rows"] = to_words(np.searchsorted(owners, np.arange(network.size + 1)))
         if runtime == "micropython":
+            plan |= own.for_unix_port()
             raw = unix_port.run_plan("scenario", plan, tables, heap_mb(tables))[0]
         else:
-            raw = _run(plan, tables, rules, progress, seconds)
+            with plugins.blamed():
+                raw = _run(plan, tables, kits, progress, seconds)
         figures = measured(raw, config, network.size)
-        # What a class means under a rule of the user's own is not known here.
-        gone = usurpers(figures["classes"] if reruns_left and not rules else [], rows, owners)
+        # What a class means under a rule or summary of the user's own is not known here.
+        may_rerun = reruns_left and not own.decides_classes
+        gone = usurpers(figures["classes"] if may_rerun else [], rows, owners)
         if not gone.any():
             break
         strays += np.bincount(owners[gone], minlength=network.size)
@@ -311,7 +319,7 @@ def make_plan(
 def _run(
     plan: dict[str, Any],
     tables: dict[str, "array[int]"],
-    rules: list[Any] | None,
+    kits: list[Any] | None,
     progress: Progress | None,
     seconds: dict[str, float],
 ) -> dict[str, Any]:
@@ -319,7 +327,7 @@ def _run(
     gc.disable()  # a run makes no cycles to speak of, and each pass would visit every mote
     try:
         clock = time.perf_counter()
-        scenario = Scenario(plan, tables, rules)
+        scenario = Scenario(plan, tables, kits)
         scenario.start()
         seconds["learn"] = time.perf_counter() - clock
         raw = scenario.run(progress)

@@ -131,9 +131,7 @@ def test_a_rules_mistakes_are_named(rule, cause):
         simulate(BY_MOTE, rule=rule)
 
 
-def test_a_replay_takes_no_rule_and_no_settings_for_strangers():
-    with pytest.raises(InputError, match="replay takes no rule"):
-        replay(BY_MOTE, interval=60, rule=Rule())
+def test_a_replay_takes_no_settings_for_strangers():
     with pytest.raises(InputError, match="mote '0', which is not in the log"):
         replay(BY_MOTE, interval=60, mote_settings={"0": {}})
 

@@ -99,6 +99,11 @@ class Config:
 
         axes = "".join([_axis(feature) for feature in self.features])
         rules = "%s %s %d %d" % (self.mode, self.schedule, self.classes, self.round_ms)
+        self.trailer_tag = b""  # names a summary of the user's own (mixture/trailer.py)
+        if "summary" in settings:
+            kind = " %s %s" % (settings["summary"], settings.get("summary_crc"))
+            self.trailer_tag = (crc32(kind.encode()) & 0xFFFF).to_bytes(2, "big")
+            rules += kind
         # A saved summary needs the same axes; a neighbour needs the same rules too.
         self.summary_tag = crc32(axes.encode()).to_bytes(4, "big")
         self.fingerprint = (crc32((axes + rules).encode()) & 0xFFFF).to_bytes(2, "big")

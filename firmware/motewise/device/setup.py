@@ -66,7 +66,12 @@ def build(
     moment = "%d %d" % (state.sequence, time.ticks_us())  # type: ignore[attr-defined]
     boot = sha256(seed + chip + os.urandom(32) + moment.encode()).digest()[:BOOT_BYTES]
     now = time.ticks_ms() & TICKS_MASK  # type: ignore[attr-defined]
-    mote = Mote(config, own_id, boot, Ccm(key), now)
+    plugins = None
+    if "summary" in settings or settings.get("rule") or "neighbour" in settings:
+        from motewise.device.plugins import BoardPlugins
+
+        plugins = BoardPlugins(config)
+    mote = Mote(config, own_id, boot, Ccm(key), now, None, plugins)
     mote.judge()
     mote.station.runs = _what_runs()
     former = read_json("motewise.former").get("features") if read_text("motewise.former") else None

@@ -18,6 +18,7 @@ from motewise.gossip.epochs import Epochs
 from motewise.gossip.news import News
 from motewise.gossip.spread import model_messages
 from motewise.mixture.pool import payload_weight, quanta
+from motewise.mixture.trailer import without_trailer
 from motewise.site import NO_EPOCH, Site
 from motewise.wire.frames import EVERYONE, MAX_MESSAGE, addressee
 from motewise.wire.kinds import DEPOSIT, FETCH, HELLO, OFFER, STORED
@@ -96,9 +97,8 @@ class Lodging:
         _, offered, leaf, delay, lease = unpack(DEPOSIT_FORMAT, message[:DEPOSIT_HEADER])
         summary = message[DEPOSIT_HEADER:]
         # A leaf with no readings lodges nothing, and still gets its commands.
-        sound = not summary or payload_weight(summary, station.config.dims) == quanta(
-            station.config
-        )
+        weight = payload_weight(without_trailer(summary, station.config), station.config.dims)
+        sound = not summary or weight == quanta(station.config)
         if not sound or not self._has_room_for(leaf):
             return
         lodger = self._lodgers.get(leaf) or _Lodger()

@@ -91,11 +91,15 @@ class Diffuse(Schedule):
         if len(self._partners) < _MAX_PARTNERS and len(self.station.last_frame) > OVERHEAD:
             self._meet(sender(self.station.last_frame))
         if self._partners:
-            partner = self._partners[self.station.clock.rng.below(len(self._partners))]
+            partner = self.pick(self._partners)
             if partner in self._proven:
                 self._give(partner)
             else:
                 self.call.begin(partner, self.epochs.current, JOINING, PROBES, PROBE_PATIENCE)
+
+    def pick(self, partners: list[bytes]) -> bytes:
+        """A choice of the user's own takes its place (plugins/choice.py)."""
+        return partners[self.station.clock.rng.below(len(partners))]
 
     def on_answer(self, answer: Answer | None) -> None:
         partner = self.call.to

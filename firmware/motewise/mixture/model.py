@@ -17,6 +17,7 @@ from motewise.base.overlay import seldom
 from motewise.mixture.moments import NOTES, SCRATCH
 from motewise.mixture.packing import component_bits, packed_count, unpack_factor, weigh
 from motewise.mixture.rows import table
+from motewise.mixture.trailer import without_trailer
 
 Class: TypeAlias = tuple[int, int, list[int], list[int]]
 Outline: TypeAlias = tuple[int, ...]
@@ -35,7 +36,8 @@ class Model:
         data = bytes(data)
         if len(data) < 4 or not 0 < data[0] <= config.classes or data[1] > config.classes:
             return None
-        if packed_count(data[_packed_at(data, config.dims) :], config.dims) != data[0]:
+        packed = without_trailer(data, config)[_packed_at(data, config.dims) :]
+        if packed_count(packed, config.dims) != data[0]:
             return None
         model = Model(data, config.dims)
         ids = list(model.ids)

@@ -17,19 +17,31 @@ from motewise.base.config import Config
 from motewise.base.grid import GRID_TOP
 from motewise.mixture.model import Model
 from motewise.mixture.moments import FLOORS, LIMIT, merge
+from motewise.mixture.pairing import Part, next_pair
 from motewise.mixture.pool import Pool, quanta
-from motewise.mixture.rows import copy
-
-_GONE = float("inf")
 
 
-class Component:
+class Component(Part):
     """What a rule sees: a weight in motes, and a mean and a full matrix in the user's units."""
 
-    def __init__(self, weight: float, mean: list[float], covariance: list[list[float]]) -> None:
-        self.weight = weight
-        self.mean = mean
-        self.covariance = covariance
+    def __init__(self, cells: array[int], config: Config) -> None:
+        super().__init__(cells[0] / quanta(config), None)
+        grid = config.grid
+        self.cells = cells  # a copy of its row
+        self.mean = [grid.value(i, cells[1 + i] / 256) for i in range(len(grid.steps))]
+        self._steps = grid.steps
+        self._matrix: list[list[float]] = []
+
+    @property
+    def covariance(self) -> list[list[float]]:
+        """Made on demand, since a pool's worth of these would fill a board's heap."""
+        if not self._matrix:
+            cells, steps, dims = self.cells, self._steps, len(self._steps)
+            self._matrix = [
+                [(cells[_cell(dims, i, j)] - BIAS) * steps[i] * steps[j] / 4 for j in range(dims)]
+                for i in range(dims)
+            ]
+        return self._matrix
 
 
 class Rule(Protocol):
@@ -44,73 +56,62 @@ class RuledPool(Pool):
         self.rule = rule
 
     def reduce(self, count: int) -> None:
-        for _ in self._merges(count):
-            pass
+        if self.count > count:
+            parts = self.components()
+            for _ in self.merge_down(parts, count):
+                pass
+            self.hold(parts)
 
     def classify(self, previous: Model | None) -> Generator[None, None, array[int]]:
         """The rows that are left of a copy, merged down to k."""
-        twin = RuledPool(self.config, self.rule)
-        twin.words[:] = self.words
-        twin.end = self.end
-        yield from twin._merges(self.config.classes)
-        return twin.words[twin.first : twin.end]
+        parts = self.components()
+        yield from self.merge_down(parts, self.config.classes)
+        return rows_of(parts)
 
-    def _merges(self, count: int) -> Generator[None, None, None]:
-        if self.count <= count:
-            return
-        words, first, stride, cost = self.words, self.first, self.stride, self.rule.cost
-        held = [self._read(row) for row in range(first, self.end, stride)]
-        costs = []  # a lower triangle; rows merged away cost _GONE
-        for i, a in enumerate(held):
-            costs.append([cost(b, a) for b in held[:i]])
-            yield
-        places = list(range(len(held)))  # which of `held` each row is
-        while len(places) > count:
-            least, j = min((min(costs[j]), j) for j in places if j)
-            if not least < _GONE:
-                raise ValueError("a merge rule's costs must be finite")
-            i = costs[j].index(least)
-            row, other = first + stride * places.index(i), first + stride * places.index(j)
-            if hasattr(self.rule, "merge"):
-                self._write(row, *self.rule.merge(held[i], held[j]))
-                words[row] += words[other]
-            else:
-                merge(words, row, row, other, words[other])
-            held[i] = self._read(row)
-            self.end -= stride
-            copy(words, other, self.end)
-            places[places.index(j)] = places[-1]
-            places.pop()
-            for x in places:
-                if x > j:
-                    costs[x][j] = _GONE
-                if x > i:
-                    costs[x][i] = cost(held[i], held[x])
-                elif x < i:
-                    costs[i][x] = cost(held[x], held[i])
+    def components(self) -> list[Component]:
+        rows = range(self.first, self.end, self.stride)
+        return [Component(self.words[row : row + self.stride], self.config) for row in rows]
+
+    def hold(self, parts: list[Component]) -> None:
+        self.end = self.first + len(parts) * self.stride
+        self.words[self.first : self.end] = rows_of(parts)
+
+    def merge_down(self, parts: list[Component], count: int) -> Generator[None, None, None]:
+        while len(parts) > count:
+            pair = next_pair(parts, self.rule.cost)
+            if pair:
+                parts.append(self.union_of(*pair))
             yield
 
-    def _read(self, row: int) -> Component:
-        words, steps, axes = self.words, self.config.grid.steps, range(self.config.dims)
-        mean = [self.config.grid.value(i, words[row + 1 + i] / 256) for i in axes]
-        covariance = [
-            [(words[self._at(row, i, j)] - BIAS) * steps[i] * steps[j] / 4 for j in axes]
-            for i in axes
-        ]
-        return Component(words[row] / quanta(self.config), mean, covariance)
+    def union_of(self, a: Component, b: Component) -> Component:
+        row, other = self.first, self.first + self.stride
+        words = self.words[:row] + a.cells + b.cells
+        merge(words, row, row, other, words[other])
+        cells = words[row:other]
+        chosen = self.rule.merge(a, b) if hasattr(self.rule, "merge") else None
+        if chosen:
+            self._write(cells, *chosen)
+        return Component(cells, self.config)
 
     def _write(
-        self, row: int, mean: Sequence[float], covariance: Sequence[Sequence[float]] | None
+        self, cells: array[int], mean: Sequence[float], covariance: Sequence[Sequence[float]] | None
     ) -> None:
         """A summary is held to the features' ranges and the floor. None is the floor alone."""
-        lows, steps = self.config.grid.lows, self.config.grid.steps
-        for i in range(self.config.dims):
-            place = round(256 * (mean[i] - lows[i]) / steps[i])
-            self.words[row + 1 + i] = min(max(place, 0), 256 * GRID_TOP)
+        dims, lows, steps = self.config.dims, self.config.grid.lows, self.config.grid.steps
+        for i in range(dims):
+            cells[1 + i] = round(min(max(256 * (mean[i] - lows[i]) / steps[i], 0), 256 * GRID_TOP))
             for j in range(i + 1):
                 value = 0 if covariance is None else 4 * covariance[i][j] / steps[i] / steps[j]
                 least = self.words[FLOORS + i] if i == j else -LIMIT
-                self.words[self._at(row, i, j)] = min(max(round(value), least), LIMIT) + BIAS
+                cells[_cell(dims, i, j)] = round(min(max(value, least), LIMIT)) + BIAS
 
-    def _at(self, row: int, i: int, j: int) -> int:
-        return row + 1 + self.config.dims + max(i, j) * (max(i, j) + 1) // 2 + min(i, j)
+
+def rows_of(parts: list[Component]) -> array[int]:
+    rows = array("i")
+    for part in parts:
+        rows.extend(part.cells)
+    return rows
+
+
+def _cell(dims: int, i: int, j: int) -> int:
+    return 1 + dims + max(i, j) * (max(i, j) + 1) // 2 + min(i, j)

@@ -179,7 +179,7 @@ class SimOptions:
         file = self.fleet.file
         spellings = {mote_key(name): name for name in file.motes}
         return {
-            name: self.fleet.settings(spellings[mote_key(str(name))], has=file.features)
+            name: _settings_of(self.fleet, spellings[mote_key(str(name))])
             for name in names
             if mote_key(str(name)) in spellings
         }
@@ -196,7 +196,7 @@ class SimOptions:
     @cached_property
     def settings(self) -> dict[str, Any]:
         if self.fleet:
-            return self.fleet.settings(has=self.fleet.file.features)
+            return _settings_of(self.fleet)
         if not self.changes:
             return {}
         from motewise_host.config.changes import changed
@@ -224,3 +224,12 @@ class SimOptions:
         """The motes that --positions names, or else --links, in order."""
         names = self.position_map or {name for link in self.link_list or () for name in link[:2]}
         return sorted(names, key=mote_key)
+
+
+def _settings_of(fleet: "Fleet", mote: str | None = None) -> dict[str, Any]:
+    """With every feature, and with the user's classes found beside the file."""
+    from motewise_sim.plugins import ROLES, anchored
+
+    settings = fleet.settings(mote, has=fleet.file.features)
+    named = settings.keys() & ROLES
+    return settings | {role: anchored(settings[role], fleet.path.parent) for role in named}

@@ -15,7 +15,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from motewise.device.identity import mote_id
-from motewise_host.config import FLEET_FILE, mistakes
+from motewise_host.config import FLEET_FILE, mistakes, plugins
 from motewise_host.config.features import Features
 from motewise_host.config.layers import LIMITS, Layers, all_layers
 from motewise_host.config.mistakes import Mistake, refuse_unknown
@@ -54,6 +54,11 @@ class Fleet:
         with self.blamed():
             return Features(self.file)
 
+    @cached_property
+    def _plugins(self) -> plugins.Named:
+        with self.blamed():
+            return plugins.Named(self.file, self.path.parent)
+
     def settings(
         self, mote: str | None = None, has: Collection[str] | None = None
     ) -> dict[str, Any]:
@@ -79,6 +84,7 @@ class Fleet:
             "verdict": {key: item.value for key, item in layers.merged("verdict").items()} or None,
             "pens": dict(self.file.pens) or None,
         }
+        given |= self._plugins.settings(layers)
         return {"features": features} | {k: v for k, v in given.items() if v is not None}
 
     def names(self) -> dict[str, str]:

@@ -59,6 +59,7 @@ class Overridable(Table):
     calibration: dict[str, Calibration] = {}
     interval: Milliseconds | None = None
     verdict: dict[str, Any] = {}
+    rule: str | None = None
 
 
 class Group(Overridable):
@@ -89,6 +90,8 @@ class FleetFile(Overridable):
     mode: str | None = None
     model: str | None = None
     schedule: str | None = None
+    summary: str | None = None
+    neighbour: str | None = None
     classes: int | None = None
     entries: int | None = None
     fleet_size: int | None = None

@@ -13,6 +13,7 @@ from typing import Any
 
 from motewise.gossip.handoff import DATA_HEADER
 from motewise.mixture.pool import payload_weight, quanta
+from motewise.mixture.trailer import without_trailer
 from motewise.mote import Mote
 from motewise.site import NO_EPOCH
 from motewise.wire.kinds import DATA
@@ -20,6 +21,10 @@ from motewise.wire.kinds import DATA
 
 class Violation(AssertionError):
     pass
+
+
+def _weight(payload: bytes, mote: Mote) -> int:
+    return payload_weight(without_trailer(payload, mote.config), mote.config.dims)
 
 
 class _Transfer:
@@ -120,8 +125,7 @@ class Audit:
 
     def _left(self, book: _Book, index: int, mote: Any, weight: int) -> None:
         courier = mote.member.schedule.courier
-        dims = mote.config.dims
-        parts = {part: payload_weight(payload, dims) for part, payload in courier.parts}
+        parts = {part: _weight(payload, mote) for part, payload in courier.parts}
         if sum(parts.values()) != weight:
             self._fail(index, f"lost {weight} quanta and sent {sum(parts.values())}")
         book.transfers[mote.station.address + courier.label[8:]] = _Transfer(
@@ -136,7 +140,7 @@ class Audit:
         if message[0] != DATA or not transfer or message[12] not in transfer.parts:
             return self._fail(index, "merged weight that was not on its way: counted twice")
         sent = transfer.parts.pop(message[12])
-        if weight != sent or sent != payload_weight(message[DATA_HEADER:], mote.config.dims):
+        if weight != sent or sent != _weight(message[DATA_HEADER:], mote):
             self._fail(index, f"gained {weight} quanta from a part of {sent}")
         if not transfer.parts:
             del book.transfers[key]

@@ -176,5 +176,6 @@ def _predictors(judge: Judge, axis: int) -> list[int]:
 
 
 def run_files(folder: str) -> None:
-    playback = Playback(*files.load(folder))
+    plan, tables = files.load(folder)
+    playback = Playback(plan, tables, files.plugins_in(plan))
     files.store(folder, playback.play(), playback.words)

@@ -37,11 +37,11 @@ class Scenario:
     """
 
     def __init__(
-        self, plan: dict[str, Any], tables: dict[str, array[int]], rules: Any = None
+        self, plan: dict[str, Any], tables: dict[str, array[int]], plugins: Any = None
     ) -> None:
         self.plan = plan
         self.tables = tables
-        self.rules = rules
+        self.plugins = plugins  # for the motes to take from in turn
         self.config = Config(plan["settings"])
         self.world = World(
             self.config, tables["spans"], tables["links"], plan["radio"], plan["seed"]
@@ -97,8 +97,8 @@ class Scenario:
         return self._leaf_config if index in self._leaves else self.config
 
     def _boot(self, index: int, checkpoint: bytes = b"") -> None:
-        rule = self.rules[index % len(self.rules)] if self.rules else None
-        mote = self.world.boot(index, config=self._config_of(index), rule=rule)
+        plugins = self.plugins[index % len(self.plugins)] if self.plugins else None
+        mote = self.world.boot(index, config=self._config_of(index), plugins=plugins)
         if not mote.restore(checkpoint, self.world.ticks(index)):
             first, end = self.tables["rows"][index : index + 2]
             dims = self.config.dims
@@ -230,6 +230,7 @@ class Scenario:
 
 
 def run_files(folder: str) -> None:
-    scenario = Scenario(*files.load(folder))
+    plan, tables = files.load(folder)
+    scenario = Scenario(plan, tables, files.plugins_in(plan))
     scenario.start()
     files.store(folder, scenario.run())

@@ -91,7 +91,7 @@ class World:
     # Motes
 
     def boot(
-        self, index: int, mote_id: int = -1, config: Config | None = None, rule: Any = None
+        self, index: int, mote_id: int = -1, config: Config | None = None, plugins: Any = None
     ) -> Mote:
         """Power a blank mote up. Fill or restore it as you like, then `serve` it."""
         self._boots += 1
@@ -101,7 +101,8 @@ class World:
             self._offsets[index] = -self._wrap_ms & TICKS_MASK
         self.drifts[index] = self._drift_ppm * (entropy[13] - 128) // 128
         name = (index if mote_id < 0 else mote_id).to_bytes(4, "big")
-        mote = Mote(config or self.config, name, entropy[:9], self.cipher, self.ticks(index), rule)
+        ticks = self.ticks(index)
+        mote = Mote(config or self.config, name, entropy[:9], self.cipher, ticks, None, plugins)
         self.motes[index] = mote
         self.audit.booted(index, mote)
         self._on_since.pop(index, None)

@@ -16,7 +16,7 @@ from motewise_host.boards.linker.outside import private_names
 from motewise_host.boards.linker.overlays import make_overlays
 from motewise_host.boards.linker.program import FETCH, PACKAGE, Origin
 from motewise_host.boards.linker.prune import prune
-from motewise_host.boards.linker.shorten import Shortener
+from motewise_host.boards.linker.shorten import Shortener, rare_attributes
 from motewise_host.boards.linker.texts import slice_strings
 from motewise_host.boards.linker.units import split
 from motewise_host.boards.linker.write import write
@@ -39,13 +39,14 @@ def link(sources: dict[str, str], roots: list[str], package: str) -> Linked:
     definitions = prune(definitions, starts)
     private = private_names(definitions.values(), roots)
     families = mark_own_attributes(definitions, private)
+    rare = rare_attributes(definitions)
     call_properties(definitions, private)
     definitions = make_overlays(definitions, starts, private)
     definitions = lift_those_that_stay(definitions, roots, private)
     definitions = inline(set_apart(definitions, starts), starts)
     groups = split(definitions, roots)
     units = assemble(groups, roots[0], reassigned(definitions))
-    shortener = Shortener(units, private)
+    shortener = Shortener(units, private, rare)
 
     stubs: dict[str, str] = {}
     naming = f"__import__('sys').modules[{PACKAGE!r}] = __import__({package!r})\n"

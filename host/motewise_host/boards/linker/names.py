@@ -11,6 +11,9 @@ from pathlib import Path
 _ROM = tomllib.loads(Path(__file__).with_name("rom_names.toml").read_text("utf-8"))
 IN_EVERY_ROM: list[str] = _ROM["everywhere"].split()
 IN_ANY_ROM = {*IN_EVERY_ROM, *_ROM["elsewhere"].split()}
+# The methods of a user's summary, rule or neighbour choice, and what they read of their arguments
+USERS_NAMES = {"configure", "summarise", "merge", "cost", "pack", "unpack", "choose"}
+USERS_NAMES |= {"weight", "mean", "covariance", "summary", "id", "chosen", "waited", "luck"}
 _LOWER_CASE_IN_ROM = sorted(filter(str.islower, IN_EVERY_ROM), key=len)
 _COMPILERS = {*dir(builtins), "const", "micropython", "uint", "ptr", "ptr8", "ptr16", "ptr32"}
 

@@ -4,11 +4,10 @@ import ast
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from motewise_host.boards.linker.names import IN_ANY_ROM
+from motewise_host.boards.linker.names import IN_ANY_ROM, USERS_NAMES
 from motewise_host.boards.linker.program import LOADER, Definition, LinkError, is_ours
 
 _PYTHON_DRIVERS = {"dht", "ds18x20", "espnow", "onewire"}  # their names come from boards/stubs
-_MERGE_RULES = {"cost", "merge", "weight", "mean", "covariance"}
 _BY_STRING = ("getattr", "hasattr", "setattr", "delattr")
 _REFLECTION = {"dir", "eval", "exec", "globals", "locals", "vars", "collections:namedtuple"}
 
@@ -54,7 +53,7 @@ def private_names(definitions: Iterable[Definition], roots: Iterable[str]) -> Pr
     def is_plain(name: str) -> bool:  # an exception's name is printed
         return name in bases and all(map(is_plain, bases[name]))
 
-    attributes = defined - strings - IN_ANY_ROM - _MERGE_RULES
+    attributes = defined - strings - IN_ANY_ROM - USERS_NAMES
     return Private(
         {name for name in attributes if not name.startswith("__") and not name[0].isupper()},
         {name for name in parameters if name.partition("@")[0] not in keywords},

@@ -21,6 +21,10 @@ LOADER = "motewise.base.overlay"
 PACKAGE = "_"
 FIRST_UNIT = "start"  # it has the entry point, so every traceback passes through it
 SELDOM, FETCH = f"{LOADER}:seldom", f"{LOADER}:fetch"
+_RARE = tuple(
+    f"motewise.{part}"
+    for part in ("plugins.", "device.plugins:", "mixture.rule:", "mixture.pairing:")
+)
 
 
 class Origin(NamedTuple):
@@ -55,6 +59,11 @@ def file_of(module: str) -> str:
 def is_ours(name: str | None) -> bool:
     """Of a module or a symbol."""
     return (name or "").replace(":", ".").partition(".")[0] == "motewise" and "@" not in str(name)
+
+
+def is_rare(symbol: str) -> bool:
+    """Few motes load it, so the others must not pay for it."""
+    return symbol.startswith(_RARE)
 
 
 def is_viper(node: ast.AST) -> bool:

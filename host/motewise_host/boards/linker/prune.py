@@ -3,13 +3,14 @@
 import ast
 from collections.abc import Iterable
 
+from motewise_host.boards.linker.names import USERS_NAMES
 from motewise_host.boards.linker.program import Definition, is_ours
 
 
 def prune(definitions: dict[str, Definition], roots: Iterable[str]) -> dict[str, Definition]:
     """A method counts as reached when its class is, and its name is used on any object."""
     reached: set[str] = set()
-    used: set[str] = set()
+    used = set(USERS_NAMES)
     unused: list[ast.FunctionDef] = []
     waiting: list[ast.AST] = [ast.Name(root) for root in roots]
     while waiting:

@@ -13,17 +13,18 @@ from collections.abc import Iterator
 from motewise_host.boards.linker.modules import INTERNED_LENGTH
 from motewise_host.boards.linker.names import cheap_names, class_names
 from motewise_host.boards.linker.outside import Private
-from motewise_host.boards.linker.program import attribute_of, variables
+from motewise_host.boards.linker.program import Definition, attribute_of, is_rare, variables
 
 _ONE_BYTE_NAMES = 127
 
 
 class Shortener:
-    def __init__(self, units: dict[str, ast.Module], private: Private) -> None:
+    def __init__(self, units: dict[str, ast.Module], private: Private, rare: set[str]) -> None:
+        """The `rare` attributes get what names are left."""
         self._private = private
         nodes = [node for unit in units.values() for node in ast.walk(unit)]
         uses = Counter(name for node in nodes if (name := attribute_of(node)))
-        places = _places(uses, private)
+        places = _places(uses, private, rare)
         kept = uses.keys() - places.keys()
         kept |= {
             str(node.value) for node in nodes if isinstance(node, ast.Constant)
@@ -35,6 +36,7 @@ class Shortener:
         seen_by_classes = {name for node in nodes for name in _in_class_body(node) if ":" in name}
         classes = {node.name for node in nodes if isinstance(node, ast.ClassDef)}
         unique = sorted((classes & private.classes) | (seen_by_classes - classes))
+        unique.sort(key=is_rare)
         capitals = (word for word in class_names() if word not in kept)
         self.classes = dict(zip(unique, capitals, strict=False))
         self.classes |= {name: _bare(name) for name in classes - private.classes}
@@ -101,11 +103,20 @@ class Shortener:
             names[each] = next(cheap) if each in self._private.parameters else _bare(each)
 
 
-def _places(uses: Counter[str], private: Private) -> dict[str, object]:
+def rare_attributes(definitions: dict[str, Definition]) -> set[str]:
+    """Those that only rare code has."""
+    rare: set[str | None] = set()
+    common: set[str | None] = {None}
+    for symbol, each in definitions.items():
+        (rare if is_rare(symbol) else common).update(map(attribute_of, ast.walk(each.statement)))
+    return set(map(str, rare - common))
+
+
+def _places(uses: Counter[str], private: Private, rare: set[str]) -> dict[str, object]:
     """Attributes with the same place get the same name: each family's commonest, and so on."""
     places: dict[str, object] = {}
     sizes: Counter[str] = Counter()
-    for name, _ in uses.most_common():
+    for name in sorted(uses, key=lambda name: (name in rare, -uses[name])):
         if family := name.partition("#")[2]:
             sizes[family] += 1
             places[name] = sizes[family]

@@ -18,6 +18,7 @@ from motewise_host.boards.linker.program import (
     Definition,
     is_late_import,
     is_ours,
+    is_rare,
     reach,
     variables,
 )
@@ -91,7 +92,8 @@ class _Graph:
         latest_first = sorted(after, key=lambda entry: -len(after[entry]))
         for (entries, _), symbols in self.units().items():
             earlier = (e for e in latest_first if all(after[e] <= after[each] for each in entries))
-            if len(entries) > 1 and (host := next(earlier, None)):
+            common = [entry for entry in entries if not any(map(is_rare, entry))]
+            if len(common) > 1 and (host := next(earlier, None)):
                 extra = reach(symbols, self._refers) - after[host]
                 size = sum(self._sizes.get(symbol, 0) for symbol in extra)
                 if all(map(_on_every_board, extra)) and 0 < size < _SCRAP_NODES:
