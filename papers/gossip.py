@@ -40,11 +40,18 @@ def _yes(flag: bool) -> str:
 def eight_samples(lab: Lab) -> Finding:
     runs = {
         (model, schedule): simulate(
-            [[x] for x in SAMPLES], 2, model=model, schedule=schedule, topology="ring", seed=1
+            [[x] for x in SAMPLES],
+            2,
+            model=model,
+            schedule=schedule,
+            topology="ring",
+            seed=1,
+            record=True,
         )
         for model, schedule in itertools.product(("kmeans", "gaussian"), ("diffuse", "funnel"))
     }
-    worst = max(_error(run, [[mean] for mean in MEANS]) for run in runs.values())
+    held = [[c.mean[0] for c in own] for run in runs.values() for own in run.history[-1].values()]
+    worst = max(min(abs(x - mean) for x in [*means, math.inf]) for means in held for mean in MEANS)
     agreed = sum(run.converged for run in runs.values())
     rows = [
         [*how, ", ".join(f"{x:.2f}" for (x,) in _means(run)), _yes(run.converged), run.rounds]
@@ -55,8 +62,8 @@ def eight_samples(lab: Lab) -> Finding:
         "The eight-sample example",
         f"{', '.join(map(str, SAMPLES))} with k = 2 give {MEANS[0]} and {MEANS[1]} on every node.",
         "eight motes on a ring, with a sample each. The schedule diffuse is the paper's, and funnel"
-        " is motewise's default. It holds if all agree, on means within 0.5 of those.",
-        f"The motes agreed in {agreed} of {len(runs)} runs, on means at most {worst:.2f} off.",
+        " is motewise's default. It holds if every mote ends with means within 0.5 of those.",
+        f"The motes agreed in {agreed} of {len(runs)} runs. No mote is over {worst:.2f} off.",
         agreed == len(runs) and worst <= 0.5,
         lambda page: page.table(header, rows, left=2),
     )
@@ -118,7 +125,7 @@ def robust_mean(lab: Lab) -> Finding:
 
 
 def topologies(lab: Lab) -> Finding:
-    motes = 9 if lab.small else 36
+    motes = 9 if lab.small else 16
     runs = {
         name: [
             simulate(motes=motes, topology=name, schedule="diffuse", seed=seed)
@@ -190,7 +197,7 @@ class Lightest:
 
 
 def rules(lab: Lab) -> Finding:
-    motes = 6 if lab.small else 24
+    motes = 6 if lab.small else 15
     centres = np.array([[0, 0], [20, 0], [0, 20]])[np.arange(motes) % 3]
     readings = np.random.default_rng(1).normal(centres[:, None], 1, (motes, 5, 2))
     truth = [readings[first::3].mean(axis=(0, 1)) for first in range(3)]

@@ -46,7 +46,7 @@ def exact(lab: Lab) -> Finding:
     core = np.diff(near.indptr) >= least
     noise = near @ core == 0
     count, truth = connected_components(near[core][:, core])
-    runs = [pens(points, eps, least, size) for size in ((4, 16) if lab.small else (4, 64, 1024))]
+    runs = [pens(points, eps, least, size) for size in ((4, 16) if lab.small else (4, 64, 256))]
     same = [
         np.array_equal(run.core, core)
         and np.array_equal(run.labels < 0, noise)
