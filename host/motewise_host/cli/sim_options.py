@@ -61,6 +61,11 @@ class MoteOptions:
     ] = False
 
 
+def _own(name: str | None) -> str | None:
+    """To the simulator, "" is the built-in one and None is whichever the settings name."""
+    return "" if name == "builtin" else name
+
+
 @dataclass(frozen=True, kw_only=True)
 class SimOptions:
     classes: Annotated[
@@ -86,6 +91,18 @@ class SimOptions:
     ranges: options.Ranges = None
     config: Annotated[
         Path | None, text_option("FILE", "A fleet.toml to take features and settings from.")
+    ] = None
+    summary: Annotated[
+        str | None, text_option("FILE.py:CLASS", "A summary of your own; or Boxes, or builtin.")
+    ] = None
+    rules: Annotated[
+        list[str] | None,
+        text_option(
+            "FILE.py:CLASS", "A merge rule, or builtin (repeatable: motes take turns).", "--rule"
+        ),
+    ] = None
+    neighbour: Annotated[
+        str | None, text_option("FILE.py:CLASS", "Your own choice of neighbour, under diffuse.")
     ] = None
     changes: Annotated[
         list[str] | None,
@@ -170,6 +187,9 @@ class SimOptions:
             "max_rounds": self.max_rounds,
             "cold": self.cold,
             "runtime": self.runtime,
+            "summary": _own(self.summary),
+            "rule": [*map(_own, self.rules)] if self.rules else None,
+            "neighbour": _own(self.neighbour),
         }
 
     def mote_settings(self, names: list[Any]) -> dict[Any, dict[str, Any]]:

@@ -24,6 +24,7 @@ from motewise_sim.errors import InputError
 MAX_RUNS = 100_000
 MAX_FILE_BYTES = 2**20
 _READS_A_FILE = ("--links", "--positions", "--config")
+_NAMES_A_CLASS = ("--summary", "--rule", "--neighbour")
 _MUST_WRITE = {"birch": ["--labels"], "pens": ["--labels"], "replay": ["--verdicts"]}
 _NOT_FOR_SWEEPS = ("--report", "--json", "--force", "--seed")
 
@@ -214,11 +215,13 @@ class _Planner:
         if flag in _READS_A_FILE:
             return [flag, self._input(value)]
         values = list(map(str, value if isinstance(value, list) else [value]))
+        if flag in _NAMES_A_CLASS:
+            values = [self._input(*v.rsplit(":", 1)) if ":" in v else v for v in values]
         return [w for v in (values if option.multiple else [",".join(values)]) for w in (flag, v)]
 
-    def _input(self, name: object) -> str:
+    def _input(self, name: object, member: str = "") -> str:
         """Files are relative to the sweep file. A command line has <name> until it is run."""
-        word = f"<{name}>"
+        word = f"<{name}>" + f":{member}" * bool(member)
         if word not in self.inputs:
             self.inputs[word] = path = self.folder / Path(str(name)).expanduser()
             if path.exists() and not path.is_file():

@@ -52,19 +52,20 @@ def perform(run: Run, inputs: Mapping[str, Path | bytes]) -> tuple[Row, bool]:
     """The run's row, and whether it has a result. Input files come as paths or as contents."""
     with _turn, tempfile.TemporaryDirectory(prefix="motewise-") as scratch:
         folder = Path(scratch)
-        places = {
-            word: _placed(inputs[word], folder / str(n) / Path(word[1:-1]).name)
-            for n, word in enumerate(run.arguments)
-            if word in inputs
-        }
+        places, names = {}, {}
+        for n, word in enumerate(run.arguments):
+            if word in inputs:
+                name, _, member = word[1:].rpartition(">")  # as in <rules.py>:Closest
+                place = _placed(inputs[word], folder / str(n) / Path(name).name)
+                places[word], names[place] = place + member, name
         try:
             with redirect_stderr(io.StringIO()):
                 status, cause, result = _measured(run, folder, places)
         except InputError as error:
             status, cause, result = BAD_INPUT, str(error), {}
 
-    for word, place in places.items():
-        cause = cause.replace(place, word[1:-1])
+    for place, name in names.items():
+        cause = cause.replace(place, name)
     if status == INTERRUPTED:
         raise KeyboardInterrupt
     if status == BAD_INPUT:

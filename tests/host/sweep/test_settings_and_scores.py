@@ -156,3 +156,35 @@ def test_every_order_has_the_same_points():
     ]
     assert len({np.unique(rows, axis=0).tobytes() for rows in made}) == 1
     assert (np.diff(made[1][:, 2]) >= 0).all() and (np.diff(made[2][:, 0]) >= 0).all()
+
+
+PEAK = """
+class Peak:
+    def cost(self, a, b):
+        return abs(a.mean[0] - b.mean[0])
+
+    def merge(self, a, b):
+        return max(a.mean, b.mean), None
+"""
+
+
+def test_rules_and_summaries_of_ones_own(tmp_path):
+    (tmp_path / "t.csv").write_text("x\n-12\n-11\n-10\n-6\n-5\n-4\n98\n120\n")
+    (tmp_path / "own.py").write_text(PEAK)
+    text = 'data = "t.csv"\n[options]\nmotes = 8\nk = 1\n[grid]\n'
+    rules = text + 'rule = ["builtin", "own.py:Peak", ["own.py:Peak", "own.py:Peak"]]'
+    assert column(swept(tmp_path, rules), "robust_mean.0") == pytest.approx(
+        [21.25, 120, 120], abs=0.1
+    )
+
+    plain, boxes = swept(tmp_path, text + 'summary = ["builtin", "Boxes"]')
+    readings = {n + 1: [x] for n, x in enumerate([-12, -11, -10, -6, -5, -4, 98, 120])}
+    same = simulate(readings, 1, features=["x"], summary="Boxes", seed=1)
+    assert plain["digest"] != boxes["digest"] == same.digest
+
+    before = [run.key for run in planned(tmp_path, rules).runs]
+    (tmp_path / "own.py").write_text(PEAK.replace("Peak", "Other"))
+    after = [run.key for run in planned(tmp_path, rules).runs]
+    assert before[0] == after[0] and before[1] != after[1]
+    with pytest.raises(InputError, match=": own.py has no class Peak"):
+        swept(tmp_path, rules)
