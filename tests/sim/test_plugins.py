@@ -2,12 +2,20 @@
 
 import inspect
 import struct
+from array import array
 from collections import Counter
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from mixture_checks import finish
+from motewise.base.config import Config
+from motewise.mixture.pairing import Part, next_pair
+from motewise.mote import Mote
+from motewise.plugins.kit import Plugins
+from motewise.plugins.pool import summaries_by_id
 from motewise_sim import Boxes, replay, simulate
 from motewise_sim.errors import InputError
 
@@ -195,3 +203,55 @@ def boxes_with(**methods):
 def test_a_class_that_misbehaves_is_told_how(keywords, cause):
     with pytest.raises(InputError, match=cause):
         simulate(EIGHT, k=2, **keywords)
+
+
+def lone_mote(summary, name="Boxes"):
+    features = [{"name": "t", "low": 0, "high": 16383}]
+    named = {"summary": name} if summary else {}
+    config = Config({"features": features, "mode": "alone", "classes": 2, "entries": 4} | named)
+    return Mote(config, bytes(4), bytes(9), None, 0, plugins=Plugins(config, summary, None, None))
+
+
+def boxes_of(mote):
+    mote.pool.clear()
+    finish(mote.pool.add_tree(mote.tree))
+    model = finish(mote.pool.read_out())
+    return model and sorted(summaries_by_id(model, mote.config, mote.tree._kind).values())
+
+
+def test_a_checkpoint_keeps_summaries_for_their_own_class_only():
+    mote, plain = lone_mote(Boxes()), lone_mote(None)
+    for each in mote, plain:
+        each.tree.learn_many(array("i", [*range(100, 140), *range(900, 920)]), 60)
+    woken, changed, upgraded = lone_mote(Boxes()), lone_mote(Boxes(), "Other"), lone_mote(Boxes())
+    assert woken.restore(mote.save(), 0)
+    woken.tree.learn(array("i", [95]))
+    assert boxes_of(woken) == [[(95, 139)], [(900, 919)]] and woken.tree.weight == 61
+    assert changed.restore(mote.save(), 0) and upgraded.restore(plain.save(), 0)
+    assert boxes_of(changed) is boxes_of(upgraded) is None
+    assert changed.tree.weight == upgraded.tree.weight == 0
+    assert plain.restore(mote.save(), 0) and plain.tree.weight == 60
+
+
+def test_a_box_goes_when_its_readings_have_faded():
+    mote = lone_mote(Boxes())
+    mote.tree.learn(array("i", [9000]))
+    for _ in range(6):
+        mote.tree.learn_many(array("i", [100, 101, 200, 201] * 4), 16)
+        mote.tree.fade(16384)
+    mote.tree.settle()
+    assert boxes_of(mote) == [[(100, 101)], [(200, 201)]]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_pairs_are_merged_in_the_order_of_a_full_search(seed):
+    def cost(a, b):
+        return abs(a.summary - b.summary) * min(a.weight, b.weight)
+
+    parts = [Part(*each) for each in np.random.default_rng(seed).random((25, 2))]
+    while len(parts) > 1:
+        cheapest = min(combinations(parts, 2), key=lambda pair: cost(*pair))
+        while not (pair := next_pair(parts, cost)):
+            pass
+        assert pair == cheapest
+        parts.append(Part(pair[0].weight + pair[1].weight, (pair[0].summary + pair[1].summary) / 2))

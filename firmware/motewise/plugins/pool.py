@@ -110,7 +110,9 @@ class OwnPool(RuledPool):
 
     def read_out(self, previous: Model | None = None) -> Generator[None, None, Model | None]:
         model = yield from super().read_out(previous)
-        return model and Model(model.data + self._of_classes, model.dims)
+        if model:
+            model.data += self._of_classes
+        return model
 
 
 def summaries_by_id(model: Model, config: Config, kind: CheckedSummary) -> dict[int, Any]:

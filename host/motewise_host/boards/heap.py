@@ -19,6 +19,7 @@ _MARGIN = 1.04  # aims at the middle of that
 _FEATURE_BYTES = 1800  # its name, its range, its verdicts' state and its diary
 _PART_BYTES = 1500  # the code and buffers of each sensor or link beyond the first
 _POINT_BYTES = 90  # of PENS
+_PLUGIN_BYTES = 9000  # the code around the user's classes. What those hold cannot be known
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,12 @@ def state_bytes(settings: dict[str, Any]) -> int:
         total += pool_bytes  # a read-out's copy
     if role(settings) == "pens":
         total += _POINT_BYTES * Settings(config).max_points
+    if any(map(settings.get, ("summary", "rule", "neighbour"))):
+        total += _PLUGIN_BYTES
+    if "summary" in settings:  # each entry's packing, and a summary as large as a box
+        total += config.entries * (104 + 32 * config.dims)
+    if settings.get("rule"):  # the components as it sees them
+        total += 2 * pool_bytes
     device = settings["device"]
     return total + _PART_BYTES * len(device["sensors"][1:] + device["links"][1:])
 
