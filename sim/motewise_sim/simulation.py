@@ -181,8 +181,8 @@ def simulate(
 
 
 def _choose_k(k: str, faults: dict[str, Any], **given: Any) -> Simulation:
-    again = {key: list(to) for key, to in given.items() if isinstance(to, Iterator)}
-    return best_of(lambda classes: simulate(k=classes, **given | again | faults))
+    given |= {key: list(to) for key, to in given.items() if isinstance(to, Iterator)}
+    return best_of(lambda classes: simulate(k=classes, **given, **faults))
 
 
 def gather_rows(

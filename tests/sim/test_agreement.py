@@ -67,3 +67,10 @@ def test_history_has_every_motes_classes_by_round_and_changes_nothing(schedule):
         assert sorted(each.mean[0] for each in classes) == pytest.approx([-8, 109], abs=0.3)
     assert len(run.errors) == len(run.curve)
     assert run.errors[0] > 0.5 and run.errors[-1] <= 0.01
+
+
+def test_under_diffuse_a_battery_mote_weighs_as_much_as_any():
+    readings = [[0, 1, 2], [0, 1, 2], [0, 1, 2], [50, 51, 52]]
+    run = simulate(readings, k=2, schedule="diffuse", topology="complete", battery=0.5)
+    assert run.converged and run.coverage == 1
+    assert sorted(each.share for each in run.classes) == pytest.approx([0.25, 0.75], abs=0.005)
