@@ -66,7 +66,7 @@ def test_ten_years_of_checkpoints_fit_the_flash_whatever_the_config_asks(world):
     world.run(3 * 3600)
     per_hour = (len(board.flash.opened_to_write) - first_hour) / 3
     sectors = board.last("checkpoint")["bytes"] // 4096 + 2  # one of them for the directory
-    assert 0 < per_hour * 87660 * sectors / 150 < 100000 / 2  # a Pico W has 150 sectors to spare
+    assert 0 < per_hour * 87660 * sectors / 90 < 100000 / 2  # a Pico W has 90 sectors to spare
 
 
 def test_a_full_flash_is_logged_and_the_mote_carries_on(world):

@@ -305,6 +305,25 @@ def test_a_board_of_another_kind_or_a_full_one_is_refused(run, rack, monkeypatch
     assert not names_in(boards.files(0))
 
 
+def test_a_board_with_room_for_one_firmware_gives_up_the_old_one_first(run, rack, monkeypatch):
+    boards = rack(1)
+    assert run("flash", "-y").status == 0
+    lib, ledger = boards.files(0) / "lib", boards.files(0) / "motewise.files"
+    (units,) = lib.glob("motewise_*")
+    ledger.write_text(ledger.read_text().replace(units.name, "motewise_00000000"))
+    old = units.rename(lib / "motewise_00000000")
+    write, beside_the_old = agent.Files.write, []
+
+    def watched(self, path, *rest):
+        beside_the_old.extend([path] if units.name in path and any(old.glob("*")) else [])
+        write(self, path, *rest)
+
+    monkeypatch.setattr(agent.Files, "write", watched)
+    monkeypatch.setattr(agent.Files, "free_bytes", lambda _: (90 * 4096, 4096))
+    assert run("flash", "-y").status == 0
+    assert any(units.glob("*")) and not beside_the_old
+
+
 def test_a_config_that_cannot_fit_opens_no_port(run, monkeypatch):
     run(
         "init",
