@@ -181,7 +181,7 @@ def simulate(
 
 
 def _choose_k(k: str, faults: dict[str, Any], **given: Any) -> Simulation:
-    given |= {key: list(to) for key, to in given.items() if isinstance(to, Iterator)}
+    given.update({key: list(to) for key, to in given.items() if isinstance(to, Iterator)})
     return best_of(lambda classes: simulate(k=classes, **given, **faults))
 
 
