@@ -22,7 +22,7 @@ SURE = [
     "Messages against dimensions",
     "At most two messages for an arbiter",
 ]
-# On so few peers, the busiest has more traffic than a central site.
+# On so small a table, the busiest peer has more traffic than a central site.
 FAILING = "No peer bears a central site's load"
 
 
