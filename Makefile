@@ -1,7 +1,8 @@
 # Everything is installed into .venv and .tools; delete the two to start afresh.
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
+# Many tests wait for virtual boards in real time, so there are more workers than cores.
+PYTEST := $(BIN)/pytest -q -n $(shell expr $$(nproc) + 2) --dist worksteal
 export MOTEWISE_CACHE ?= $(CURDIR)/.tools
 
 .PHONY: demo test kernels browser lint bench papers soak test-home-assistant

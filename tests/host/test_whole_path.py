@@ -137,10 +137,11 @@ def test_one_cable_shows_four_motes_takes_commands_and_names_the_one_that_stops(
         assert run("export", "fleet.db", "--out", "readings.csv").status == 0
         assert {row["mote"] for row in readings("readings.csv")} == NAMES
 
+        ((before,),) = query("fleet.db", "SELECT max(id) FROM lines")
         relearned = run("relearn", "mote-3", "--json")
         assert relearned.status == 0 and "monitor" in relearned.json["through"]
-        latest = "SELECT verdict FROM readings WHERE mote = ? ORDER BY line DESC LIMIT 1"
-        assert query("fleet.db", latest, relearned.json["id"]) == [("learning",)]
+        since = "SELECT DISTINCT verdict FROM readings WHERE mote = ? AND line > ?"
+        assert ("learning",) in query("fleet.db", since, relearned.json["id"], before)
 
         # The monitor lends its port to flash, and takes it back.
         assert run("flash", "--port", "boards/tty0").status == 0

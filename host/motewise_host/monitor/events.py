@@ -19,7 +19,6 @@ def as_json(incident: Incident, time: float) -> Event:
     return {
         "event": incident.kind,
         "time": iso(time),
-        "approximate": incident.is_approximate,
         "mote": mote and mote.label,
         "id": mote and mote.id,
         "detail": incident.detail,
@@ -31,5 +30,6 @@ def as_json(incident: Incident, time: float) -> Event:
         **(incident.cause or Cause()).facts(),
         "start": incident.start and iso(incident.start),
         "end": iso(time) if is_end else None,
+        "approximate": incident.is_approximate,
         "motes": incident.motes or None,
     }
