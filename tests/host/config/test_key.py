@@ -24,7 +24,8 @@ def test_a_new_key_keeps_what_the_user_wrote_and_adds_an_owner_once(tmp_path):
     first = key.read(path)
     assert (first.revoked, len(first.owner)) == (("0a",), 64)
     key.write(path, NEW)
-    assert key.read(path) == key.Secrets(NEW, None, first.owner, ("0a",), first.named)
+    former = (key.mark(OLD),)
+    assert key.read(path) == key.Secrets(NEW, None, first.owner, ("0a",), former, first.named)
     assert "# my phone" in path.read_text() and "hush" not in repr(first)
 
 
