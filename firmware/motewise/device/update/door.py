@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from binascii import crc32
@@ -103,4 +104,5 @@ def _begin(node: Node, head: bytes) -> None:
     # With no secret of its own it still passes the stream on, and no order can be for it.
     secret = bytes.fromhex(secrets.get("secret", "")) or os.urandom(16)
     why = why_it_went_back()
+    gc.collect()  # so that what stays for the whole push fills gaps, and splits no large block
     follow(node, head, chunks_held(), secret, facts, why, terms.get("trial_ms", 0))
