@@ -24,6 +24,46 @@ def test_diffuse_agrees_on_how_to_cut_a_single_cloud(model):
     assert run.converged and len(run.classes) == 3
 
 
+class Closest:
+    def cost(self, a, b):
+        return abs(a.mean[0] - b.mean[0])
+
+
+class Widest:
+    def cost(self, a, b):
+        return -a.weight * b.weight
+
+
+@pytest.mark.parametrize("rules", [[Closest(), None], [Closest(), Widest()]], ids=["one", "both"])
+def test_motes_whose_rules_would_cut_a_cloud_differently_agree(rules):
+    by_mote = np.random.default_rng(0).normal(size=(2, 4, 1))
+    run = simulate(by_mote, k=2, rule=rules, schedule="diffuse", max_rounds=400)
+    assert run.converged
+    centre = sum(each.share * each.mean[0] for each in run.classes)
+    assert centre == pytest.approx(by_mote.mean(), abs=0.02)
+
+
+def test_a_class_that_a_rule_holds_twice_is_no_disagreement():
+    run = simulate([[1], [5]] * 2, k=3, rule=Closest(), schedule="diffuse", max_rounds=100)
+    assert run.converged and {round(each.mean[0]) for each in run.classes} == {1, 5}
+
+
+def test_a_guide_made_before_far_classes_were_heard_of_is_replaced():
+    centres = np.repeat([0, 0, 0, 0, 0, 30, 60], 2)
+    by_mote = np.random.default_rng(0).normal(centres[:, None], 1, (len(centres), 5))
+    run = simulate(by_mote, k=3, topology="line", schedule="diffuse")
+    assert sorted(each.mean[0] for each in run.classes) == pytest.approx([0, 30, 60], abs=1)
+
+
+def test_diffuse_agrees_on_a_flat_class():
+    """Its thickness is below the packing's precision."""
+    random = np.random.default_rng(0)
+    along = random.normal(size=(6, 20, 1))
+    by_mote = np.hstack([along * (1, 0.7) + 0.2, random.normal(size=(6, 20, 2))])
+    run = simulate(by_mote, k=3, schedule="diffuse", max_rounds=200)
+    assert run.converged and run.disagreement <= 0.01
+
+
 def model_of(*clouds):
     points = np.concatenate(clouds).round()
     return finish(pool_of(grid_config(2, len(clouds), model="kmeans"), points).read_out())

@@ -27,6 +27,7 @@ _SLOW = const(24)  # tries for one transfer, after which a partner has to prove 
 _PATIENCE = const(800)  # weight that is given up biases the shares, so try for long
 _ARRIVAL = const(40)  # rounds, after which the rest of a transfer is no longer waited for
 _FIRST_READ_OUT = const(16)  # rounds after joining
+_COMMIT = const(200)  # rounds, after which a pool with no guide keeps only k components
 _LEAST_TO_HALVE = const(1 << 17)  # half a mote's quanta: a lighter pool is noisy
 
 
@@ -35,7 +36,7 @@ class Diffuse(Schedule):
         self._partners: list[bytes] = []
         self._proven: list[bytes] = []  # those that answered, and so keep an account for us
         self._named_by: Model | None = None
-        self._guide = Guide(self.station)
+        self._guide = Guide(self.station, self.pool)
         self._spread.carry(self._guide)
         self._arriving: dict[bytes, int] = {}  # at most one for each of the ledger's accounts
         self._recipient = b""  # waits for its half
@@ -124,6 +125,9 @@ class Diffuse(Schedule):
         if self.epochs.ledger.busy():
             return
         if self._recipient and self.pool.weight >= _LEAST_TO_HALVE:
+            # With no guide, only merges that cannot be undone make ties fall the same way for all.
+            if not (self._guide.searches or self._guide.model) and self._age() > _COMMIT * ROUND:
+                self.pool.reduce(self.station.config.classes)
             self.courier.carry(
                 self.epochs.current, self._recipient, self.pool.take(ROOM, True), _PATIENCE
             )
@@ -134,15 +138,11 @@ class Diffuse(Schedule):
 
     def draft(self) -> Generator[None, None, tuple[Model | None, bool]]:
         """What a read-out would give now, and whether it beats the guide. Nothing changes."""
-        return self._guide.read_out(self.pool, self._named_by)
+        return self._guide.read_out(self._named_by)
 
     def make_model(self, named_by: Model | None) -> Generator[None, None, Model | None]:
         model, leads = yield from self.draft()
-        if (
-            model
-            and leads
-            and self.station.clock.now - self.epochs.joined >= _FIRST_READ_OUT * ROUND
-        ):
+        if model and leads and self._age() >= _FIRST_READ_OUT * ROUND:
             self._guide.propose(model)
         return model
 
@@ -153,6 +153,8 @@ class Diffuse(Schedule):
             self.epochs.suspect()
 
     def _plan_read_out(self) -> None:
-        epochs = self.epochs
-        self._reading.after(min(self.station.clock.now - epochs.joined, epochs.period // 5))
+        self._reading.after(min(self._age(), self.epochs.period // 5))
         self.refresh()
+
+    def _age(self) -> int:
+        return self.station.clock.now - self.epochs.joined

@@ -35,7 +35,7 @@ class Yardstick:
 
     def _profiles(self, model: Model) -> list[list[int]]:
         scales = self._scales
-        profiles = []
+        profiles: list[list[int]] = []
         for _, weight, mean, triangle in model.classes():
             profile = [weight * WHOLE // model.weight]
             for i, scale in enumerate(scales):
@@ -43,7 +43,12 @@ class Yardstick:
                 profile += [mean[i] * WHOLE // scale, _deviation(line[i]) * WHOLE // scale]
                 # Halved, since a deviation moves half as far as its variance.
                 profile += [(line[j] << 15) * WHOLE // (scale * scales[j]) for j in range(i)]
-            profiles.append(profile)
+            for twin in profiles:  # how equal classes divide their weight says nothing
+                if twin[1:] == profile[1:]:
+                    twin[0] += profile[0]
+                    break
+            else:
+                profiles.append(profile)
         return profiles
 
     def place(self, model: Model | None) -> list[int] | None:

@@ -34,11 +34,9 @@ _TRIALS = const(16)
 _NARROWED = const(8)  # classes at most, since a round takes longer with each
 _TRIAL_ROUNDS = const(10)
 _ROUNDS = const(40)
-_GUIDED_ROUNDS = const(3)  # always as many: stopping when the fit settles would be a tipping point
 # Gains in misfit; 65536 is 0.69 nat a reading.
 _SETTLED = const(48)
 _BETTER = const(200)
-_WORTH_A_GUIDE = const(500)
 _WORTH_A_CHANGE = const(2000)
 
 
@@ -51,17 +49,12 @@ def improve(
 
 
 @seldom
-def follow(
-    words: array[int], end: int, k: int, own: Model, guide: Model
-) -> Generator[None, None, array[int] | None]:
-    """The guide's classes, refined; None if `own`, just read out of `words`, is clearly better."""
+def follow(words: array[int], end: int, k: int, start: array[int]) -> Generator[None, None, Fit]:
+    """A candidate's misfit, and its rows after one round; those that got no weight are kept."""
     search = Search(words, end, k)
-    rival, _ = yield from search.candidate(search.rows_of(own), 1)
-    classes = search.rows_of(guide)
-    size = len(classes)
-    for _ in range(_GUIDED_ROUNDS):
-        misfit, classes = yield from search.candidate(classes, 1)
-    return classes if len(classes) == size and misfit <= rival + _WORTH_A_GUIDE else None
+    misfit, _ = yield from search.candidate(start, 1)
+    yield from search._refine(start, 1)
+    return misfit, words[search.sums : search.sums + len(start)]
 
 
 class Search:
