@@ -1,5 +1,9 @@
 """Fills numba's cache before the tests, whose workers would each compile the same kernels."""
 
+import os
+
+os.environ.update(MOTEWISE_COMPILE="now")
+
 import numpy as np
 
 from motewise_sim import Birch, pens, replay, simulate

@@ -10,6 +10,8 @@ from hypothesis import settings
 from support import DATA, ROOT
 
 os.environ.setdefault("MOTEWISE_CACHE", str(ROOT / ".tools"))
+# Tests are of the machine code, and leave no compiler running. test_first_run.py has the rest.
+os.environ.setdefault("MOTEWISE_COMPILE", "now")
 # A shell starts a background job with Ctrl-C ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

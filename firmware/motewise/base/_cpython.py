@@ -1,16 +1,17 @@
 """CPython's stand-ins for viper. Files named _cpython*.py never go onto a board."""
 
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numba
-from numba.extending import register_jitable
-
+from motewise.base import _cpython_plain
 from motewise.base._cpython_kernels import Kernel
 from motewise.base._cpython_kernels import unrolled as unrolled
-from motewise.base._cpython_words import word_pointer as word_pointer
+from motewise.base._cpython_plain import word_pointer as word_pointer
 
 T = TypeVar("T")
+
+_IS_PLAIN = os.environ.get("NUMBA_DISABLE_JIT", "0") != "0"
 
 
 def const(value: T) -> T:
@@ -20,7 +21,7 @@ def const(value: T) -> T:
 class micropython:
     @staticmethod
     def viper(kernel: Callable[..., T]) -> Callable[..., T]:
-        return kernel if numba.config.DISABLE_JIT else Kernel(kernel).cached()
+        return kernel if _IS_PLAIN else Kernel(kernel)
 
 
 routine = micropython.viper
@@ -34,10 +35,7 @@ if TYPE_CHECKING:
         def __setitem__(self, index: int, value: int) -> None: ...
 
 else:
-
-    @register_jitable(_nrt=False)
-    def ptr32(buffer: T) -> T:
-        return buffer
+    ptr32 = _cpython_plain.pointer
 
 
 ptr8 = ptr16 = ptr32

@@ -1,145 +1,123 @@
-"""numba's dispatcher, adapted so that nested kernels compile quickly and cache safely.
+"""A kernel on CPython: machine code from numba's cache, or plain Python until there is some.
 
-This builds on numba's internals, so pyproject.toml allows only releases that it has run on. With
-the public API alone (`njit`, or callees through `overload`), a first `sim`, `replay` or `birch`
-takes two to three times as long, and later runs up to a second longer.
+Compiling takes seconds, which is longer than most jobs. So a kernel that is not in the cache is
+interpreted, and one that takes time is compiled meanwhile by another process. A job that turns
+out long compiles too. numba is not imported before there is machine code to load or to make.
 """
 
 import contextlib
 import functools
-import zlib
+import importlib
+import os
 from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
+from time import perf_counter, thread_time
 from typing import Any
 
-from numba import types
-from numba.core import compiler, typing
-from numba.core.caching import FunctionCache
-from numba.core.codegen import JITCodeLibrary
-from numba.core.registry import CPUDispatcher
-from numba.core.runtime import rtsys
+from motewise.base._cpython_plain import GaveUp, attempt
 
-# Kernels never allocate, so they can do without numba's reference counting.
-_OPTIONS = {"nopython": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_SHIM = {str(file) for file in Path(__file__).parent.glob("_cpython*.py")}
+_AT_ONCE = os.environ.get("MOTEWISE_COMPILE") == "now"
+_REVIEW_S = 0.008  # about what it takes to load a kernel: one that takes less is best interpreted
+_PATIENCE_S = 0.8  # about what it takes to compile one: after that, this process compiles it
 
 
-class _ForLinking(JITCodeLibrary):
-    """Code that is optimised and assembled only as part of its caller.
+class Kernel(functools.partial[Any]):
+    """As a `partial`, it passes calls on to numba's dispatcher with no Python in between."""
 
-    Left to itself numba does both again at each level of calls, for all the levels below.
-    """
+    on_compile: Callable[[], None] = staticmethod(lambda: None)  # when a caller has to wait
 
-    def _optimize_final_module(self) -> None:
-        pass
+    source: Any
+    is_unrolled: bool
+    spent: float
+    _next_review: float
+    _can_wait: bool
 
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-class _Cache(FunctionCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        # What numba caches has the callees linked in, yet it watches only the caller's file.
-        self._cache_file._source_stamp = _stamp(function.__globals__)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """numba would first import all that it can compile, which is a third of a short run."""
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-
-class Kernel(CPUDispatcher):
-    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
-        super().__init__(function, targetoptions=_OPTIONS | options)
-        self.home = function.__globals__
-        self._callees: dict[tuple[Any, ...], Any] = {}
-
-    def cached(self) -> "Kernel":
-        with contextlib.suppress(RuntimeError):  # nowhere to write: compile in each process
-            self._cache = _Cache(self.py_func)
+    def __new__(cls, source: Callable[..., Any], is_unrolled: bool = False) -> "Kernel":
+        self = super().__new__(cls, source)
+        functools.update_wrapper(self, source)
+        self.source, self.is_unrolled = source, is_unrolled
+        self.spent = self._next_review = 0.0
+        # The other process would have to import the module, and only ours are safe to.
+        self._can_wait = source.__module__.startswith("motewise") and not _AT_ONCE
+        self._pass_calls_to(self.run)
         return self
 
-    def get_call_template(self, kinds: Any, named: Any) -> Any:
-        """Type a call from another kernel. Integers go as words, or each constant is a new type."""
-        parameters, kinds = self._compiler.fold_argument_types(kinds, named)
-        kinds = tuple(
-            types.int64 if isinstance(k, types.Integer) and k.signed else k for k in kinds
-        )
-        if kinds not in self._callees:
-            self._callees[kinds] = self._compile_callee(kinds)
-        name = f"CallTemplate({self.py_func.__name__})"
-        template = typing.make_concrete_template(name, name, [self._callees[kinds].signature])
-        return template, parameters, kinds, {}
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _named, (self.source.__module__, self.source.__name__)
 
-    def get_overload(self, kinds: Any) -> Any:
-        return self._callees[tuple(kinds)].fndesc
+    def __repr__(self) -> str:
+        return f"<kernel {self.source.__module__}.{self.source.__name__}>"
 
-    def _compile_callee(self, kinds: tuple[Any, ...]) -> Any:
-        flags = compiler.Flags()
-        self.targetdescr.options.parse_as_flags(flags, self.targetoptions)
-        flags.no_compile = flags.no_cpython_wrapper = True
-        library = _ForLinking(self.targetctx.codegen(), self.py_func.__name__)
-        callee = compiler.compile_extra(
-            self.typingctx, self.targetctx, self.py_func, kinds, None, flags, {}, library
-        )
-        self.targetctx.insert_user_function(callee.fndesc, callee.fndesc, [library])
-        return callee
+    @functools.cached_property
+    def dispatcher(self) -> Any:
+        from motewise.base._cpython_numba import Dispatcher
+
+        return Dispatcher(self)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.dispatcher.for_kernels._numba_type_
+
+    def run(self, *arguments: Any) -> Any:
+        """A call with types for which this process has no machine code yet."""
+        if self._can_wait:
+            with contextlib.suppress(GaveUp):
+                return self._interpret(arguments)
+        self.dispatcher.prepare(arguments)
+        self._pass_calls_to(self.dispatcher)
+        self._next_review = self.spent
+        return self.dispatcher(*arguments)
+
+    def _pass_calls_to(self, function: Callable[..., Any]) -> None:
+        self.__setstate__((function, (), None, vars(self)))  # type: ignore[attr-defined]
+
+    def _interpret(self, arguments: tuple[Any, ...]) -> Any:
+        start = thread_time() - self.spent
+
+        def review() -> float:
+            nonlocal start
+            self.spent = thread_time() - start
+            if self._is_better_compiled(arguments):
+                raise GaveUp
+            self._next_review = self.spent + _REVIEW_S
+            start = thread_time() - self.spent
+            return perf_counter() + _REVIEW_S
+
+        left = self._next_review - self.spent
+        deadline = perf_counter() + left if left > 0 else review()
+        result = attempt(self.source, arguments, deadline, review)
+        self.spent = thread_time() - start
+        return result
+
+    def _is_better_compiled(self, arguments: tuple[Any, ...]) -> bool:
+        if self._may_be_cached() and self.dispatcher.load(arguments):
+            return True
+        if self.spent < _REVIEW_S:
+            return False
+        if self.spent > _PATIENCE_S:
+            return self.dispatcher.prepare_unless_taken(arguments)
+        from motewise.base._cpython_background import request
+
+        return not request(self, arguments)
+
+    def _may_be_cached(self) -> bool:
+        """A look where numba keeps its indexes, which is far quicker than importing it to ask."""
+        file = Path(self.source.__code__.co_filename)
+        index = f"{file.stem}.{self.source.__name__}-{self.source.__code__.co_firstlineno}."
+        if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+            folders = list(Path(chosen).glob(f"{file.parent.name}_*"))
+        elif os.access(beside := file.with_name("__pycache__"), os.W_OK):
+            folders = [beside]
+        else:
+            return True
+        names = (name for folder in folders for name in os.listdir(folder))
+        return any(name.startswith(index) and name.endswith(".nbi") for name in names)
+
+
+def _named(module: str, name: str) -> Any:
+    return getattr(importlib.import_module(module), name)
 
 
 def unrolled(kernel: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a kernel once more for each small number of axes, which is its array's first word.
-
-    The branches look alike, but in each LLVM knows the length of the loops over the axes. Setting
-    up such a loop otherwise costs more than running it.
-    """
-    if not isinstance(kernel, Kernel):
-        return kernel
-    body = Kernel(kernel.py_func, forceinline=True)
-
-    def by_axes(words: Any, *rest: Any) -> Any:
-        if words[0] == 1:
-            return body(words, *rest)
-        if words[0] == 2:
-            return body(words, *rest)
-        if words[0] == 3:
-            return body(words, *rest)
-        if words[0] == 4:
-            return body(words, *rest)
-        if words[0] == 8:
-            return body(words, *rest)
-        return body(words, *rest)
-
-    # Machine code is linked by name, across all that is loaded from the cache.
-    by_axes.__module__, by_axes.__qualname__ = kernel.__module__, f"{kernel.__name__}_by_axes"
-    chooser = Kernel(by_axes, forceinline=True)
-    chooser.home = kernel.home
-    return chooser
-
-
-@functools.cache
-def _checksum(file: str) -> int:
-    return zlib.crc32(Path(file).read_bytes())
-
-
-def _stamp(namespace: dict[str, Any]) -> tuple[list[int], list[str]]:
-    """All that goes into the code of a module's kernels: sources, and the constants they import."""
-    files = {namespace["__file__"]}
-    constants = []
-    waiting = [namespace]
-    while waiting:
-        for name, value in waiting.pop().items():
-            if isinstance(value, Kernel):
-                home = value.home
-            elif isinstance(value, ModuleType) and value.__name__.startswith("motewise"):
-                home = vars(value)
-            else:
-                if name.isupper() and isinstance(value, int | float | bytes | tuple):
-                    constants.append(f"{name}={value!r}")
-                continue
-            if home["__file__"] not in files:
-                files.add(home["__file__"])
-                waiting.append(home)
-    return sorted(map(_checksum, files | _SHIM)), sorted(constants)
+    """Where kernels call it, compile it for each small number of axes: its array's first word."""
+    return Kernel(kernel.source, is_unrolled=True) if isinstance(kernel, Kernel) else kernel

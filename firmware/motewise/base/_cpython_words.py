@@ -1,4 +1,4 @@
-"""A `ptr32` for numba that is a bare address, as viper's is, to words of any width.
+"""Viper's pointers, for numba. A `word_pointer` is a bare address, to words of any width.
 
 Indexing an array costs a test for negative indices, which also keeps loops from being vectorised.
 Loads are widened to 64 bits, so that numba compiles each kernel once.
@@ -8,7 +8,10 @@ import operator
 from typing import Any
 
 from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from motewise.base._cpython_plain import pointer, word_pointer
 
 
 class WordPointer(types.Type):
@@ -20,59 +23,48 @@ class WordPointer(types.Type):
 register_model(WordPointer)(models.PointerModel)
 
 
-def word_pointer(buffer: Any) -> Any:
-    return buffer
+@type_callable(pointer)
+def _type_pointer(_context: Any) -> Any:
+    return lambda buffer: buffer
 
 
-@intrinsic
-def _address(_typing: Any, buffer: Any) -> Any:
-    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        return context.make_array(buffer)(context, builder, values[0]).data
-
-    return WordPointer(buffer.dtype)(buffer), emit
+@lower_builtin(pointer, types.Any)
+def _same(_context: Any, _builder: Any, _signature: Any, values: Any) -> Any:
+    return values[0]
 
 
-@intrinsic
-def _load(_typing: Any, pointer: Any, _index: Any) -> Any:
-    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        word = builder.load(builder.gep(values[0], [values[1]], inbounds=True))
-        return context.cast(builder, word, pointer.dtype, types.int64)
-
-    return types.int64(pointer, types.int64), emit
+@type_callable(word_pointer)
+def _type_word_pointer(_context: Any) -> Any:
+    return lambda buffer: WordPointer(buffer.dtype) if buffer.is_contig else None
 
 
-@intrinsic
-def _store(_typing: Any, pointer: Any, _index: Any, _value: Any) -> Any:
-    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        word = context.cast(builder, values[2], types.int64, pointer.dtype)
-        builder.store(word, builder.gep(values[0], [values[1]], inbounds=True))
-        return context.get_dummy_value()
-
-    return types.none(pointer, types.int64, types.int64), emit
+@lower_builtin(word_pointer, types.Buffer)
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return context.make_array(signature.args[0])(context, builder, values[0]).data
 
 
-_NO_COUNTING = {"_nrt": False}
+@infer_global(operator.getitem)
+class _Load(AbstractTemplate):
+    def generic(self, kinds: Any, _named: Any) -> Any:
+        return types.int64(kinds[0], types.int64) if isinstance(kinds[0], WordPointer) else None
 
 
-@overload(word_pointer, jit_options=_NO_COUNTING)
-def _cast(buffer: Any) -> Any:
-    def cast(buffer: Any) -> Any:
-        return _address(buffer)
-
-    return cast if buffer.is_contig else None
+@lower_builtin(operator.getitem, WordPointer, types.int64)
+def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    word = builder.load(builder.gep(values[0], [values[1]], inbounds=True))
+    return context.cast(builder, word, signature.args[0].dtype, types.int64)
 
 
-@overload(operator.getitem, jit_options=_NO_COUNTING)
-def _get(pointer: Any, index: Any) -> Any:
-    def get(pointer: Any, index: Any) -> Any:
-        return _load(pointer, index)
+@infer_global(operator.setitem)
+class _Store(AbstractTemplate):
+    def generic(self, kinds: Any, _named: Any) -> Any:
+        if isinstance(kinds[0], WordPointer):
+            return types.none(kinds[0], types.int64, types.int64)
+        return None
 
-    return get if isinstance(pointer, WordPointer) else None
 
-
-@overload(operator.setitem, jit_options=_NO_COUNTING)
-def _set(pointer: Any, index: Any, value: Any) -> Any:
-    def put(pointer: Any, index: Any, value: Any) -> None:
-        _store(pointer, index, value)
-
-    return put if isinstance(pointer, WordPointer) else None
+@lower_builtin(operator.setitem, WordPointer, types.int64, types.int64)
+def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    word = context.cast(builder, values[2], types.int64, signature.args[0].dtype)
+    builder.store(word, builder.gep(values[0], [values[1]], inbounds=True))
+    return context.get_dummy_value()

@@ -7,6 +7,7 @@ A kernel is a function under `@micropython.viper` that works on integers and fla
   within 2**29 of zero as `((word + 0x20000000) & 0x3FFFFFFF) - 0x20000000`.
 - A kernel calls another through Python objects: pass arrays as `object` and cast them with
   `ptr32()`, wrap the result in `int()`, and keep both below 2**30, from where ints allocate.
+- CPython interprets a kernel until it is compiled, and then nothing wraps: no result may need to.
 - A `const` may be imported, by name or by `*`: the build defines it again where it is used.
 
 A `@routine` is integer code that runs too seldom to deserve viper's bulk. It stays bytecode on a

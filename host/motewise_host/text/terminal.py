@@ -153,22 +153,11 @@ def progress(label: str, total: float | None = None) -> Iterator[Callable[..., N
 
 @cache  # a sweep runs many commands in one process
 def announce_compiling() -> None:
-    """Say so, once, if numba has to compile. Call it before the first kernel runs."""
-    from numba.core import event
+    """Say so, once, if the job has to wait for numba. Call it before the first kernel runs."""
+    from motewise.base._cpython_kernels import Kernel
 
-    class Announcer(event.Listener):
-        said = False
-
-        def on_start(self, compilation: event.Event) -> None:
-            # Kernels that come from numba's cache raise no event.
-            if not self.said:
-                self.said = True
-                note("Compiling the kernels for this machine; later runs will skip this.")
-
-        def on_end(self, compilation: event.Event) -> None:
-            pass
-
-    event.register("numba:compile", Announcer())
+    text = "Compiling the kernels for this machine; later runs will skip this."
+    Kernel.on_compile = cache(lambda: note(text))
 
 
 def confirm(question: str, yes: bool) -> bool:

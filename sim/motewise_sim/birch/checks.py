@@ -29,6 +29,7 @@ _LEAST_ENTRIES = 4
 _SIZE = r"(\d{1,12}(?:\.\d+)?) ?([kmg]?)i?b?"
 
 
+@Kernel
 def _first_bad(cells: Floats) -> int:
     good = True
     for index in range(len(cells)):
@@ -37,9 +38,6 @@ def _first_bad(cells: Floats) -> int:
         if not abs(cells[index]) <= LARGEST:
             return index
     return -1
-
-
-_first_bad = Kernel(_first_bad).cached()
 
 
 def table(x: Any) -> Floats:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numba import types
 from numpy import ndarray
 from numpy.typing import ArrayLike, NDArray
 
@@ -30,6 +29,7 @@ _QUEUE_CELLS = 1 << 14
 _FLOAT = np.dtype(np.float64)
 
 
+@Kernel
 def _enqueue(rows: Floats, queue: Floats, at: int) -> int:
     """Copy the rows into the queue, if it has room and they are sound. Return how many."""
     count, dims = rows.shape
@@ -39,11 +39,6 @@ def _enqueue(rows: Floats, queue: Floats, at: int) -> int:
             queue[at + index, axis] = rows[index, axis]
             good &= abs(rows[index, axis]) <= LARGEST
     return count if good else 0
-
-
-# Single rows come by the million: with its types fixed, numba need not inspect them at each call.
-_ANY_ROWS = types.Array(types.float64, 2, "A", readonly=True, aligned=False)
-_enqueue = Kernel(_enqueue).cached().compile((_ANY_ROWS, types.float64[:, ::1], types.int64))
 
 
 @dataclass(slots=True)

@@ -14,6 +14,7 @@ from motewise_sim.birch.grid import Features, Floats, Labels
 _SPARE_SEEDS = 64
 
 
+@Kernel
 def _agglomerate(weights: Floats, means: Floats, into: Labels, work: Floats, wanted: int) -> None:
     """Ward's merging, with the lazy searches of motewise.birch.ward, until `wanted` are left.
 
@@ -45,9 +46,6 @@ def _agglomerate(weights: Floats, means: Floats, into: Labels, work: Floats, wan
                 cost = squares**0.5 / (1 / weights[row] + 1 / weights[other]) ** 0.5
                 if cost < work[row, 0]:
                     work[row, 0], work[row, 1], into[row] = cost, weights[other], other
-
-
-_agglomerate = Kernel(_agglomerate).cached()
 
 
 def _ward(features: Features, wanted: int) -> Labels:

@@ -25,15 +25,13 @@ _HEADROOM = 4
 _FINEST = 2.0**-1000
 
 
+@Kernel
 def _offsets(means: Floats, origin: Floats, largest: Floats) -> None:
     for index in range(len(means)):
         most = 0.0
         for axis in range(len(origin)):
             most = max(most, abs(means[index, axis] - origin[axis]))
         largest[index] = most
-
-
-_offsets = Kernel(_offsets).cached()
 
 
 @dataclass
@@ -93,6 +91,7 @@ class Features:
         return drawn
 
 
+@Kernel
 def _quantise(rows: Floats, origin: Floats, scale: float, middle: int, points: Points) -> int:
     """A row off the grid starts with -1. Return how many do."""
     strays = 0
@@ -107,9 +106,6 @@ def _quantise(rows: Floats, origin: Floats, scale: float, middle: int, points: P
             points[index, 0] = -1
             strays += 1
     return strays
-
-
-_quantise = Kernel(_quantise).cached()
 
 
 def grid_bits(dims: int) -> int:

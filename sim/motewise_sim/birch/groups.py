@@ -15,6 +15,7 @@ _SEVERAL = 4
 _SMALL_VALUE = 64  # specks' widths: rounding to the grid would change its fifth digit
 
 
+@Kernel
 def _traverse(means: Floats, fine: float, most: int, cells: NDArray[np.intp], gaps: Floats) -> None:
     """Gonzalez's: the row furthest from all centres becomes one, until none is further than `fine`.
 
@@ -36,6 +37,7 @@ def _traverse(means: Floats, fine: float, most: int, cells: NDArray[np.intp], ga
             break
 
 
+@Kernel
 def _has_close_pair(means: Floats, order: NDArray[np.intp], fine: float) -> bool:
     for at in range(1, len(order)):
         axis = 0
@@ -44,10 +46,6 @@ def _has_close_pair(means: Floats, order: NDArray[np.intp], fine: float) -> bool
             if axis == means.shape[1]:
                 return True
     return False
-
-
-_traverse = Kernel(_traverse).cached()
-_has_close_pair = Kernel(_has_close_pair).cached()
 
 
 def specks(features: Features, most: int) -> NDArray[np.intp] | None:

@@ -12,7 +12,7 @@ SOURCES = {
     "inner": "from limits import STEP\n@routine\ndef bump(x): return x + STEP\n",
     "outer": "from inner import bump\n@routine\ndef twice(x): return 2 * bump(x)\n",
 }
-PROGRAM = "from outer import twice; print(twice(10), sum(twice.stats.cache_hits.values()))"
+PROGRAM = "from outer import twice as f; print(f(10), sum(f.dispatcher.stats.cache_hits.values()))"
 
 
 @pytest.fixture

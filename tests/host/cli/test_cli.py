@@ -133,8 +133,9 @@ def test_progress_shows_on_a_terminal_only():
 
 def test_compiling_is_announced_once_and_only_when_it_happens(tmp_path):
     (script := tmp_path / "kernels.py").write_text(
-        "import numba\nfrom motewise_host.text import terminal\nterminal.announce_compiling()\n"
-        "@numba.njit(cache=True)\ndef twice(x): return 2 * x\ntwice(1), twice(1.5)\n"
+        "from motewise.base.kernel import routine\n"
+        "from motewise_host.text import terminal\nterminal.announce_compiling()\n"
+        "@routine\ndef twice(x): return 2 * x\ntwice(1), twice(1.5)\n"
     )
     runs = [subprocess.run([sys.executable, script], capture_output=True) for _ in range(2)]
     assert [run.stderr.count(b"Compiling") for run in runs] == [1, 0]
