@@ -43,7 +43,7 @@ def bench_flash(folder, looped):
         again = timed(MOTEWISE, "flash", "--port", *rack.ports, cwd=folder)[0]
     source = rack.files(0)
     names = "lib", "motewise.json", "motewise.key", "main.py"
-    size = sum(path.stat().st_size for path in (source / "lib").rglob("*.mpy"))
+    size = sum(path.stat().st_size for path in (source / "lib").rglob("*.*"))
     with virtual_boards(folder / "theirs", looped) as rack:
         copy = "cp", "-r", *names, ":"
         mpremote = MOTEWISE.with_name("mpremote"), "connect"

@@ -51,9 +51,10 @@ def beginnings(unit):
 
 
 def weigh(folder):
-    bundle.write(bundle.build("x86"), folder)
-    parts = [(u, *each) for u in linked.current().origins for each in beginnings(u).items()]
     package = linked.package(linked.bundle_id())
+    units = {path[3:]: code for path, code in bundle.modules("x86").items() if path[:3] == "/_/"}
+    bundle.write(units, folder / "lib" / package)
+    parts = [(u, *each) for u in linked.current().origins for each in beginnings(u).items()]
     names = [f"{unit}{number}" for number, (unit, *_) in enumerate(parts)]
     for name, (*_, source) in zip(names, parts, strict=True):
         path = name.replace(".", "/")

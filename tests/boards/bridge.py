@@ -16,7 +16,6 @@ from boards import interpreters
 from boards.fleet import installed
 from fakes import radios
 from fakes.world import Board
-from motewise_host.boards import bundle
 
 _PLATFORMS = {"xtensawin": "esp32", "rv32imc": "esp32", "armv7emsp": "rp2"}
 _BUILT_IN = ("sys", "time", "gc", "random")  # the interpreter's own, on the fake's clock
@@ -61,7 +60,8 @@ class EmulatedBoard(Board):
         modules = {name: module for name, module in system.items() if name not in _BUILT_IN}
         options = ["-X", f"heapsize={self.heap_kb}K", "-X", "bridge", *self.script]
         with tempfile.TemporaryDirectory() as folder:
-            bundle.write(self.flash.files, Path(folder))  # for imports; `open` gets the fake's
+            # For imports; `open` gets the fake's.
+            interpreters.install(self.arch, self.flash.files, Path(folder))
             with subprocess.Popen(
                 interpreters.command(self.arch) + options,
                 cwd=folder,

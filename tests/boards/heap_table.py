@@ -10,7 +10,7 @@ from pathlib import Path
 from boards.emulator import rig_file
 from boards.memory import KB, TWO_EPOCHS, esp32_files, live, smallest_heap
 from motewise_host import boards
-from motewise_host.boards import bundle, heap, linked
+from motewise_host.boards import bundle, heap
 
 ROLES = {
     "gossip": {},
@@ -23,9 +23,8 @@ ARCHES = sorted({board.arch for board in boards.profiles().values()})
 
 def machine_code(arch, modules):
     """The bytes of it in those of the bundle's modules, as MicroPython's own tool reads them."""
-    files = bundle.build(arch)
-    units = linked.package(linked.bundle_id())  # a running mote calls that package `_`
-    paths = [f"lib/{units}/{module[2:]}.mpy" for module in modules if module.startswith("_.")]
+    files = {path[1:]: code for path, code in bundle.modules(arch).items()}
+    paths = [f"_/{module[2:]}.mpy" for module in modules if module.startswith("_.")]
     with tempfile.TemporaryDirectory() as folder:
         bundle.write(files, Path(folder))
         waiting = [_read_mpy(f"{folder}/{path}") for path in paths]

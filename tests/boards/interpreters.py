@@ -5,6 +5,9 @@ x86 is the unix port, and runs natively. The others are boards/rig/port under qe
 
 import shlex
 import shutil
+import struct
+import zlib
+from itertools import pairwise
 
 from boards.emulator import rig_file
 from motewise_host.boards import bundle
@@ -16,6 +19,11 @@ _QEMU = {
 }
 EMULATED = list(_QEMU)
 ARCHES = ["x86", *EMULATED]
+_VFS = b"""
+def mount(package, path):
+    package.__path__ = "_"
+    del __import__("sys").modules["vfs"]
+"""
 
 
 def command(arch):
@@ -24,6 +32,26 @@ def command(arch):
     program, cpu = _QEMU[arch]
     assert shutil.which(program), f"{program} is missing: run make test-boards"
     return [shutil.which(program), "-cpu", cpu, str(rig_file(f"micropython-{arch}"))]
+
+
+def install(arch, files, folder):
+    """The rig's own interpreters mount nothing, so for them the firmware's pack is unpacked."""
+    bundle.write(files, folder)
+    for path in folder.glob("lib/*.pack") if arch in EMULATED else ():
+        code = unpacked(path.read_bytes(), bundle.modules(arch))
+        bundle.write({f"_{name}": code[name] for name in code} | {"lib/vfs.py": _VFS}, folder)
+
+
+def unpacked(pack, paths):
+    starts = {
+        path: struct.unpack_from(">I", pack, pack.index(_mark(path)) + 4)[0] for path in paths
+    }
+    ends = dict(pairwise([*sorted(starts.values()), len(pack)]))
+    return {path: pack[start : ends[start]] for path, start in starts.items()}
+
+
+def _mark(path):
+    return struct.pack(">I", zlib.crc32(path.encode()))
 
 
 def compiled_modules(arch):

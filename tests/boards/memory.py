@@ -55,7 +55,7 @@ def live(arch, files, heap_bytes, seconds, busy=False):
     extra = _stand_in_bytes(arch)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        bundle.write(_code(arch) | files, folder)
+        interpreters.install(arch, _code(arch) | files, folder)
         site = [*interpreters.command("x86"), "-X", "heapsize=2M", SCRIPTS / "neighbours.py"]
         with (
             subprocess.Popen(

@@ -87,11 +87,10 @@ def test_the_update_code_has_no_machine_code():
 
 
 def test_a_firmware_crosses_the_uart_between_two_picos(picos, tmp_path, monkeypatch, capfd):
-    """All of it takes the emulator 20 minutes, so in CI they have all but its smallest files."""
+    """All of it takes the emulator 20 minutes, so in CI they lack only its loader."""
     old = older_bundle("armv6m") | bundle.guard("armv6m")
     new = {path: code for path, code in bundle.build("armv6m").items() if path != "main.py"}
-    units = {path: code for path, code in new.items() if "supervisor" not in path}
-    there = {path: code for path, code in units.items() if len(code) > sized(100, 1 << 20)}
+    there = {path: code for path, code in new.items() if len(code) > sized(4096, 1 << 20)}
     monkeypatch.setattr(bundle, "build", lambda _: {p: new[p] for p in new if p not in there})
     monkeypatch.setattr(goal, "firmware", goal.firmware.__wrapped__)
     monkeypatch.setattr(job, "firmware", goal.firmware)

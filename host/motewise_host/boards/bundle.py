@@ -14,6 +14,7 @@ import mpy_cross
 
 import motewise
 from motewise_host.boards import linked, profiles
+from motewise_host.boards.pack import pack
 from motewise_host.boards.shipped import shipped
 from motewise_sim.errors import JobError
 from motewise_sim.unix_port import cache_folder
@@ -45,7 +46,24 @@ def arch_of(mpy: int) -> str:
 
 def build(arch: str) -> dict[str, bytes]:
     """Each file's content by its path on the board, in the order in which to copy them."""
-    return _compile_all(linked.sources(), arch)
+    ours = linked.bundle_id()
+    loader = compile_module("motewise/__init__.py", linked.loader(), arch)
+    code = {f"lib/{pack_name(ours)}": pack(modules(arch)), "lib/motewise/__init__.mpy": loader}
+    return code | _main()
+
+
+def modules(arch: str) -> dict[str, bytes]:
+    """What the pack holds, by the path at which the loader is asked for it."""
+    units = linked.package(linked.bundle_id())
+    return {
+        path.replace(units, "_").removeprefix("lib/motewise").removeprefix("lib"): code
+        for path, code in _compile_all(linked.sources(), arch).items()
+    }
+
+
+def pack_name(bundle: str) -> str:
+    """Two bundles never share one, so an update that is cut short cannot mix them."""
+    return f"{linked.package(bundle)}.pack"
 
 
 def guard(arch: str) -> dict[str, bytes]:
@@ -56,14 +74,17 @@ def guard(arch: str) -> dict[str, bytes]:
 
 def build_plain(arch: str) -> dict[str, bytes]:
     """Not linked: a file for each module, for tests that import them by name."""
-    return _compile_all(linked.ported(), arch)
+    return _compile_all(linked.ported(), arch) | _main()
+
+
+def _main() -> dict[str, bytes]:
+    return {"main.py": shipped("firmware/main.py").read_bytes()}
 
 
 def _compile_all(sources: dict[str, str], arch: str) -> dict[str, bytes]:
     with ThreadPoolExecutor() as pool:
         compiled = pool.map(partial(compile_module, arch=arch), sources, sources.values())
-    files = {f"lib/{name[:-3]}.mpy": code for name, code in zip(sources, compiled, strict=True)}
-    return files | {"main.py": shipped("firmware/main.py").read_bytes()}
+    return {f"lib/{name[:-3]}.mpy": code for name, code in zip(sources, compiled, strict=True)}
 
 
 def write(files: dict[str, bytes], folder: Path) -> None:
@@ -111,9 +132,9 @@ def write_all(folder: Path) -> None:
     write_source(folder)
     for arch in sorted({board.arch for board in profiles().values()}):
         files = build(arch)
-        modules = [name.removeprefix("lib/") for name in files if name.startswith("lib/")]
+        names = [name.removeprefix("lib/") for name in files if name.startswith("lib/")]
         shutil.rmtree(folder / arch / "lib", ignore_errors=True)
-        write(files | {"package.json": mip_package(modules, "lib").encode()}, folder / arch)
+        write(files | {"package.json": mip_package(names, "lib").encode()}, folder / arch)
         print(f"{folder / arch}: {len(files)} files, {sum(map(len, files.values())):,} bytes")
 
 

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 
 from motewise_host.boards import linker
 from motewise_host.boards.linker.program import FIRST_UNIT, PACKAGE
+from motewise_host.boards.shipped import shipped
 from motewise_sim import porting
 from motewise_sim.unix_port import cache_folder
 
@@ -18,6 +19,7 @@ from motewise_sim.unix_port import cache_folder
 ENTRY_POINTS = ["motewise.device.supervisor:run"]
 LIBRARY = ["motewise.birch.clusters", "motewise.birch.outliers", "motewise.birch.tree"]
 
+_LOADER = "firmware/loader.py"
 _STORED = TypeAdapter(linker.Linked)
 
 
@@ -31,13 +33,19 @@ def ported() -> dict[str, str]:
 @cache
 def bundle_id() -> str:
     steps = sorted(file for file in Path(linker.__file__).parent.iterdir() if file.is_file())
+    steps += [shipped(_LOADER)]
     recipe = repr([ported(), ENTRY_POINTS, LIBRARY, *(file.read_text("utf-8") for file in steps)])
     return hashlib.sha256(recipe.encode()).hexdigest()[:8]
 
 
 def package(bundle: str) -> str:
-    """Two bundles' units never share a path, so an update that is cut short cannot mix them."""
+    """Of the units."""
     return f"motewise_{bundle}"
+
+
+def loader() -> str:
+    source = porting.port(shipped(_LOADER).read_text("utf-8"))
+    return source.replace("_00000000", f"_{bundle_id()}")
 
 
 def name_in_tracebacks(path: str) -> str:
@@ -67,7 +75,7 @@ def find(bundle: str) -> linker.Linked | None:
 
 
 def sources() -> dict[str, str]:
-    """By path, in the order for copying: the entry points come last, and switch to the rest."""
+    """By path."""
     library = {path: source for path, source in ported().items() if _module(path) in _library()}
     units = {f"{name.replace('.', '/')}.py": source for name, source in current().sources.items()}
     return library | units

@@ -73,8 +73,8 @@ def tree(path):
 def bundles():
  tops = os.listdir() + ['lib/' + n for n in (os.listdir('lib') if 'lib' in os.listdir() else ())]
  named = [(p, p.split('/')[-1]) for p in tops]
- ours = [p for p, n in named if n == 'motewise' or (n[:9] == 'motewise_' and len(n) == 17)]
- return [p for top in ours for p in tree(top) if p[-4:] == '.mpy' and p != top]
+ packs = [p for p, n in named if n[:9] == 'motewise_' and n[17:] == '.pack']
+ return packs + [p for top, n in named if n == 'motewise' for p in tree(top) if p[-4:] == '.mpy']
 def wipe(path):
  if os.stat(path)[0] & 0x4000:
   for n in os.listdir(path): wipe(path + '/' + n)

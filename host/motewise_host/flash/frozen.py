@@ -13,7 +13,7 @@ def fit(files: Files, code: dict[str, bytes]) -> tuple[dict[str, bytes], list[st
     frozen = files.frozen(["motewise", ours])
     if not frozen:
         return code, []
-    bundle = [path for path in code if path.startswith(("lib/motewise/", f"lib/{ours}/"))]
+    bundle = [path for path in code if path.startswith(("lib/motewise/", f"lib/{ours}."))]
     if ours in frozen:
         return {path: code[path] for path in code if path not in bundle}, ["frozen firmware"]
     ahead = {path.removeprefix("lib/") if path in bundle else path: code[path] for path in code}

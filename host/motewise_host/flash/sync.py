@@ -6,7 +6,7 @@ are written, so that after an interruption at any point every file of ours is st
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from motewise_host.flash.agent import Files
 from motewise_host.flash.payload import digest
@@ -23,7 +23,6 @@ class Plan:
     changed: list[str]
     foreign: list[str]  # those of `changed` that someone else wrote or edited
     stale: list[str]
-    holds_both: bool = True  # the old files beside the new; a Pico W has no room for two firmwares
 
     @property
     def bytes_to_copy(self) -> int:
@@ -39,7 +38,8 @@ def plan(files: Files, wanted: dict[str, bytes], also_ours: dict[str, str]) -> P
     changed = [path for path, content in wanted.items() if present.get(path) != digest(content)]
     foreign = [path for path in changed if path in present and path not in ours]
     made = Plan(wanted, ours, changed, foreign, sorted(ours.keys() - wanted.keys()))
-    return replace(made, holds_both=_holds_both(files, made))
+    _require_room(files, made)
+    return made
 
 
 def apply(files: Files, plan: Plan, sent: Callable[[int], None]) -> list[str]:
@@ -49,13 +49,9 @@ def apply(files: Files, plan: Plan, sent: Callable[[int], None]) -> list[str]:
         return []
     _write_ledger(files, plan.ours, digests)
     kept = [files.set_aside(path) for path in plan.foreign]
-    # The old go last if they can, so that until the new firmware is whole, the old one is.
-    first, last = ([], plan.stale) if plan.holds_both else (plan.stale, [])
-    for path in first:
-        files.remove(path)
     for path in plan.changed:
         files.write(path, plan.wanted[path], digests[path], sent)
-    for path in last:
+    for path in plan.stale:  # last, so that until the new firmware is whole, the old one is
         files.remove(path)
     return kept
 
@@ -77,14 +73,14 @@ def _write_ledger(files: Files, *generations: dict[str, str]) -> None:
     files.write(LEDGER, content, digest(content), lambda _: None)
 
 
-def _holds_both(files: Files, plan: Plan) -> bool:
-    """Raises if there is no room even without the stale files, of about a block each."""
+def _require_room(files: Files, plan: Plan) -> None:
+    """A file that is replaced is there twice for a moment."""
     free, block = files.free_bytes()
     sizes = {path: -(-len(plan.wanted[path]) // block) * block for path in plan.changed}
     new = sum(size for path, size in sizes.items() if path not in plan.ours)
-    if (needed := new + max(sizes.values(), default=0)) > free + len(plan.stale) * block:
+    replaced = [size for path, size in sizes.items() if path in plan.ours]
+    if (needed := new + max(replaced, default=0)) > free:
         raise JobError(
             f"the board has {free // 1024} kB of flash free, and needs {needed // 1024}; "
             "remove some of your files from it"
         )
-    return needed <= free

@@ -28,7 +28,7 @@ MAX_TRIES = 3  # at a mote that keeps restarting
 BULK_BYTES = 8192  # more might take a good part of a trial to spread
 _GOOD = ("updated", "current")
 _NO_SECRET = "it lacks its secret from this fleet.key, and needs `motewise flash` once"
-_NO_ROOM = "its flash has no room for the update; `motewise flash` needs less"
+_NO_ROOM = "its flash has no room for this push; one with less to do may fit, or use `flash`"
 _FULL = ("OSError: 28", "OSError: [Errno 28] ENOSPC")
 
 
@@ -182,7 +182,11 @@ class Campaign:
         except JobError as error:
             self._fail(track, str(error))
             return
-        if self.stream.lacks(update.shared) > BULK_BYTES:
+        lacking = self.stream.lacks(update.shared)
+        if self.stream.end + lacking + sum(map(len, update.shared)) > report.room_kb << 10:
+            self._fail(track, _NO_ROOM)
+            return
+        if lacking > BULK_BYTES:
             self._has_bulk = True
             others = (each for each in self.tracks.values() if not each.outcome)
             if now < self._trials_end_at and any(each.has_switch for each in others):

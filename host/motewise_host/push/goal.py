@@ -88,7 +88,7 @@ class Goal:
         if "firmware" in changes:
             folder = "lib/" if report.in_lib else ""  # or an image's frozen copy would come first
             shared += [firmware(bundle.arch_of(report.mpy), folder)]
-            shared += [record(folder + linked.package(report.bundle.hex()), None)]
+            shared += [record(folder + bundle.pack_name(report.bundle.hex()), None)]
         if "files" in changes:
             shared += self._files_lacking(report)
         if "settings" in changes:

@@ -34,6 +34,7 @@ class Report:
     mpy: int
     wire_version: int
     round_ms: int
+    room_kb: int  # of flash, for the whole stream and the update
     file_marks: frozenset[bytes]
     why: str
 

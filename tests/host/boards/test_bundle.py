@@ -6,8 +6,9 @@ from functools import partial
 
 import pytest
 
+from boards.interpreters import unpacked
 from motewise_host import boards
-from motewise_host.boards import bundle
+from motewise_host.boards import bundle, linked
 from motewise_sim import unix_port
 from motewise_sim.errors import InputError, JobError
 
@@ -18,8 +19,12 @@ ARCH_NUMBERS = {"armv6m": 4, "armv7emsp": 7, "xtensawin": 10, "rv32imc": 11}
 @pytest.mark.parametrize("arch", sorted({b.arch for b in boards.profiles().values()} - {"host"}))
 def test_every_board_has_a_bundle_of_its_own_native_code(arch):
     files = bundle.build(arch)
-    assert list(files)[-1] == "main.py" and not any("_cpython" in name for name in files)
-    headers = {code[:3] for name, code in files.items() if name.endswith(".mpy")}
+    pack = f"lib/{bundle.pack_name(linked.bundle_id())}"
+    assert list(files) == [pack, "lib/motewise/__init__.mpy", "main.py"]
+    modules = bundle.modules(arch)
+    assert unpacked(files[pack], modules) == modules
+    assert not any("_cpython" in name for name in modules)
+    headers = {code[:3] for code in modules.values()}
     assert headers == {b"M\6\0", b"M\6" + bytes([ARCH_NUMBERS[arch] << 2 | 3])}
     assert bundle.arch_of(ARCH_NUMBERS[arch] << 10 | 0x306) == arch
 
@@ -78,3 +83,23 @@ for tree in OutlierTree(dims=2, max_entries=32, aside=4), CFTree(dims=2, max_ent
 """
     command = [unix_port.executable(), "-c", program]
     subprocess.run(command, env={"MICROPYPATH": str(tmp_path / "lib")}, check=True)
+
+
+def test_the_pack_has_what_was_put_in_and_nothing_else(tmp_path):
+    bundle.write(bundle.build("host"), tmp_path)
+    program = f"""
+import os, motewise
+for path, size in {[(path, len(code)) for path, code in bundle.modules("host").items()]}:
+    with open("/_" + path, "rb") as file:
+        print(file.read(size).hex())
+assert os.stat("/_")[0] == 0x4000 and os.listdir("/_") == []
+for number in range(1000):
+    try:
+        __import__("motewise.birch.missing%d" % number)
+        raise AssertionError(number)
+    except ImportError:
+        pass
+"""
+    command = [unix_port.executable(), "-c", program]
+    read = subprocess.check_output(command, env={"MICROPYPATH": str(tmp_path / "lib")}, text=True)
+    assert read.split() == [code.hex() for code in bundle.modules("host").values()]

@@ -18,6 +18,7 @@ from motewise_host.boards import bundle
 from motewise_host.flash import agent, job, payload, sync, target
 from motewise_host.serial import discover, port
 from motewise_host.serial.conversation import Conversation
+from pushing import older_bundle
 from support import ROOT
 from virtual_fleet import Server, cable, running, wait_for
 
@@ -114,13 +115,14 @@ def test_a_released_checkpoint_is_converted_by_the_boards_old_config(run, rack, 
 
 def test_an_earlier_bundle_is_removed_with_its_folders(run, rack):
     folder = rack(1).files(0)
-    paths = ["lib/motewise/mote.mpy", "lib/motewise/gossip/call.mpy", "lib/motewise_0badcafe/e.mpy"]
+    paths = ["lib/motewise/mote.mpy", "lib/motewise/gossip/call.mpy", "lib/motewise_0badcafe.pack"]
     ledger = {"version": 1, "files": dict.fromkeys(paths, [payload.digest(b"old")])}
     bundle.write(dict.fromkeys(paths, b"old") | {sync.LEDGER: json.dumps(ledger).encode()}, folder)
     assert run("flash", "-y").status == 0
-    found = {path.relative_to(folder).as_posix() for path in folder.rglob("*.mpy")}
+    code = [*folder.rglob("*.mpy"), *folder.rglob("*.pack")]
+    found = {path.relative_to(folder).as_posix() for path in code}
     assert found == (bundle.build("x64") | bundle.guard("x64")).keys() - {"main.py"}
-    assert not (folder / "lib/motewise_0badcafe").exists()
+    assert not (folder / "lib/motewise/gossip").exists()
 
 
 def test_this_version_goes_ahead_of_another_that_is_frozen_in(run, rack, monkeypatch):
@@ -128,7 +130,7 @@ def test_this_version_goes_ahead_of_another_that_is_frozen_in(run, rack, monkeyp
     monkeypatch.setattr(agent.Files, "frozen", lambda *_: ["motewise"])
     flashed = run("flash", "-y", "--json")
     assert flashed.status == 0 and "another version frozen in" in flashed.out
-    assert (folder / "motewise/device/supervisor.mpy").exists() and not (folder / "lib").exists()
+    assert (folder / "motewise/__init__.mpy").exists() and not (folder / "lib").exists()
 
 
 def test_with_no_port_it_lists_the_boards_and_asks(run, rack):
@@ -305,23 +307,23 @@ def test_a_board_of_another_kind_or_a_full_one_is_refused(run, rack, monkeypatch
     assert not names_in(boards.files(0))
 
 
-def test_a_board_with_room_for_one_firmware_gives_up_the_old_one_first(run, rack, monkeypatch):
-    boards = rack(1)
-    assert run("flash", "-y").status == 0
-    lib, ledger = boards.files(0) / "lib", boards.files(0) / "motewise.files"
-    (units,) = lib.glob("motewise_*")
-    ledger.write_text(ledger.read_text().replace(units.name, "motewise_00000000"))
-    old = units.rename(lib / "motewise_00000000")
+def test_the_old_firmware_stays_until_the_new_one_is_whole(run, rack, monkeypatch):
+    lib = rack(1).files(0) / "lib"
+    older = older_bundle("x64")
+    with monkeypatch.context() as earlier:
+        earlier.setattr(bundle, "build", lambda _: older)
+        assert run("flash", "-y").status == 0
+    (old,) = lib.glob("*.pack")
     write, beside_the_old = agent.Files.write, []
 
     def watched(self, path, *rest):
-        beside_the_old.extend([path] if units.name in path and any(old.glob("*")) else [])
         write(self, path, *rest)
+        beside_the_old.extend([path] if path.startswith("lib/") and old.exists() else [])
 
     monkeypatch.setattr(agent.Files, "write", watched)
-    monkeypatch.setattr(agent.Files, "free_bytes", lambda _: (90 * 4096, 4096))
+    monkeypatch.setattr(agent.Files, "free_bytes", lambda _: (old.stat().st_size + 16384, 4096))
     assert run("flash", "-y").status == 0
-    assert any(units.glob("*")) and not beside_the_old
+    assert beside_the_old == list(bundle.build("x64"))[:2] and not old.exists()
 
 
 def test_a_config_that_cannot_fit_opens_no_port(run, monkeypatch):

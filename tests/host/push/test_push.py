@@ -60,7 +60,7 @@ def test_a_limit_a_file_a_firmware_and_a_key_reach_four_boards_by_one_cable(run,
     for folder in map(boards.files, range(4)):
         assert json.loads((folder / "motewise.key").read_text())["key"] == new_key
         bundles = [path.name for path in folder.glob("lib/motewise_*")]
-        assert bundles == [linked.package(linked.bundle_id())] != [linked.package(OLD_BUNDLE)]
+        assert bundles == [bundle.pack_name(linked.bundle_id())] != [bundle.pack_name(OLD_BUNDLE)]
 
     again = run("flash", "--port", boards.ports[1], "--json")  # it asks about no file
     assert again.status == 0 and again.json["boards"][0]["copied"] == ["motewise.key"]

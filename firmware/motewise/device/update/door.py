@@ -13,8 +13,9 @@ from motewise import BUNDLE
 from motewise.base.kernel import const
 from motewise.base.overlay import seldom
 from motewise.device.node import Node
-from motewise.device.update.guard import TRIAL, exists
+from motewise.device.update.guard import STAGED, TRIAL, exists
 from motewise.device.update.messages import (
+    CHUNK_BYTES,
     ENDED,
     FACTS_FORMAT,
     MAX_FILE_MARKS,
@@ -25,7 +26,15 @@ from motewise.device.update.messages import (
     from_cable,
 )
 from motewise.device.update.spool import HEAD, LIVE, SPOOL, chunks_held
-from motewise.device.update.storage import INVENTORY, SECRETS, content_of, load, wipe, write_file
+from motewise.device.update.storage import (
+    INVENTORY,
+    SECRETS,
+    content_of,
+    load,
+    room,
+    wipe,
+    write_file,
+)
 from motewise.device.update.switching import faults_of, why_it_went_back
 from motewise.device.update.updater import follow
 from motewise.site import NO_EPOCH
@@ -54,8 +63,7 @@ def knock(node: Node, sender: bytes, message: bytes) -> bool:
         return False
     try:
         if not is_known:
-            for _ in wipe(SPOOL):
-                node.watchdog.feed()
+            _wipe_now(node, SPOOL)
         if not exists(SPOOL):
             os.mkdir(SPOOL)
         write_file(HEAD, head)
@@ -75,11 +83,18 @@ def resume(node: Node) -> Iterator[int]:
         _begin(node, (content_of(HEAD) + bytes(10))[:10])
 
 
+def _wipe_now(node: Node, path: str) -> None:
+    for _ in wipe(path):
+        node.watchdog.feed()
+
+
 def _begin(node: Node, head: bytes) -> None:
     terms = load(TRIAL + "/terms") if exists(TRIAL + "/tried") else {}
     faults = faults_of(node)
     if terms and len(faults) > terms["faults"]:
         raise RuntimeError("sensor " + "; ".join(faults))
+    _wipe_now(node, STAGED)  # what a reset has left would count against the room
+    held = chunks_held()
     secrets = load(SECRETS)
     config = node.mote.config
     links = load("motewise.json").get("device", {}).get("links", ())
@@ -94,10 +109,11 @@ def _begin(node: Node, head: bytes) -> None:
         air_mark(config.fingerprint, links),
         features_mark(config),
         bytes.fromhex(BUNDLE),
-        exists("lib/motewise_" + BUNDLE),
+        exists("lib/motewise_%s.pack" % BUNDLE),
         sys.implementation._mpy & 0xFFFF,
         WIRE_VERSION,
         config.round_ms,
+        max(0, min((room() + held * CHUNK_BYTES) >> 10, 0xFFFF)),
         len(files),
     )
     facts += b"".join([file_mark(*each) for each in files])
@@ -105,4 +121,4 @@ def _begin(node: Node, head: bytes) -> None:
     secret = bytes.fromhex(secrets.get("secret", "")) or os.urandom(16)
     why = why_it_went_back()
     gc.collect()  # so that what stays for the whole push fills gaps, and splits no large block
-    follow(node, head, chunks_held(), secret, facts, why, terms.get("trial_ms", 0))
+    follow(node, head, held, secret, facts, why, terms.get("trial_ms", 0))

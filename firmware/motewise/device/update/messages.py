@@ -54,8 +54,9 @@ STATE_FORMAT = ">BI"  # and the offset of the order that led to it
 
 # The counter; the marks of the settings, the list of files, the key, the password, the air and
 # the features; the bundle's id, whether it is in lib/, and its .mpy; the frames' version, a round
-# in ms, and how many files' marks follow. After those comes any reason for a failure.
-FACTS_FORMAT = ">IIIIIII4sBHBHB"
+# in ms, the kB of flash for the stream and the update, and how many files' marks follow. After
+# those comes any reason for a failure.
+FACTS_FORMAT = ">IIIIIII4sBHBHHB"
 MAX_FILE_MARKS = const(16)  # files past these are sent whenever any has changed
 
 

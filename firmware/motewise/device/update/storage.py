@@ -18,9 +18,13 @@ PIECE = const(256)  # bytes at a time, as a full heap has no larger gaps
 _SPARE_BYTES = const(65536)  # for checkpoints, and for the copies of them that a switch makes
 
 
-def require_room() -> None:
+def room() -> int:
     system = os.statvfs(".")
-    if system[0] * system[3] < _SPARE_BYTES:
+    return system[0] * system[3] - _SPARE_BYTES
+
+
+def require_room() -> None:
+    if room() < 0:
         raise OSError(28)  # ENOSPC, as the file system would
 
 
