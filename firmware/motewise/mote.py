@@ -173,7 +173,8 @@ class Mote:
 
     def step(self, ticks_ms: int) -> int:
         """Do a bounded piece of what is due, and return the milliseconds until more is."""
-        clock, jobs = self.station.clock, self.station.jobs
+        station = self.station
+        clock, jobs = station.clock, None if station.is_cramped else station.jobs
         clock.advance(ticks_ms)
         # Only a reading can leave the judge or the tree with work.
         # A tick waits for the jobs, as a small heap has no room for its code beside a read-out's.

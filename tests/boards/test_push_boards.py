@@ -68,7 +68,7 @@ def test_a_whole_update_fits_an_esp32s_heap_and_gives_it_back(tmp_path, power):
                 gateway.type(b"#host\n")
                 site.run(10)
 
-        attend(60)
+        attend(530 if power == "mains" else 60)  # the judge's first tick falls into the push
         assert power == "battery" or board.last("epoch")["depth"] == 0
         before = board.last("memory")["used"]
         owner.edit(*LIMIT)

@@ -100,6 +100,7 @@ class Board:
         secrets = {"version": 1, "key": key, "seed": f"{self.number:064x}"}
         self.flash.files["motewise.key"] = json.dumps(secrets | {"wifi_password": "pw"}).encode()
         self.user_modules = {}
+        self.heap_free = 100_000
         self.i2c, self.one_wire, self.dht, self.volts, self.uarts = {}, {}, {}, {}, {}
         self.pins = {}
         self.pin_history = []
@@ -266,7 +267,7 @@ class Board:
             "os": SimpleNamespace(urandom=self.world.random.randbytes, **self.flash.calls()),
             "random": SimpleNamespace(random=self.world.random.random),
             "gc": SimpleNamespace(
-                collect=int, threshold=int, mem_free=lambda: 100000, mem_alloc=lambda: 70000
+                collect=int, threshold=int, mem_free=lambda: self.heap_free, mem_alloc=lambda: 70000
             ),
         }
 

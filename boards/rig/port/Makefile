@@ -45,12 +45,14 @@ $(BUILD)/micropython: $(OBJ)
 $(BUILD)/start.o: $(ARCH).S
 	$(Q)$(CC) $(CPU) -c $< -o $@
 
-# A board has its hardware's names in ROM, where they cost no heap.
+# A board has the names of its hardware and of its standard modules in ROM, where they cost no heap.
 DRIVERS = $(addprefix ports/esp32/,modespnow modmachine modsocket network_wlan machine_pin machine_timer)
 DRIVERS += $(addprefix extmod/,modmachine modos modselect machine_adc machine_i2c machine_uart machine_wdt)
-$(QSTR_DEFS): $(DRIVERS:%=$(TOP)/%.c)
+STANDARD = py/modmath py/modcmath py/modthread
+STANDARD += $(addprefix extmod/,moductypes modframebuf modplatform modasyncio modre modvfs vfs vfs_lfs)
+$(QSTR_DEFS): $(DRIVERS:%=$(TOP)/%.c) $(STANDARD:%=$(TOP)/%.c) Makefile
 	$(Q)mkdir -p $(BUILD)
-	$(Q)grep -oh 'MP_QSTR_\w\+' $^ | sed 's/MP_QSTR_\(.*\)/Q(\1)/' >$@
+	$(Q)grep -oh 'MP_QSTR_\w\+' $(filter %.c,$^) | sed 's/MP_QSTR_\(.*\)/Q(\1)/' >$@
 
 .DEFAULT_GOAL = $(BUILD)/micropython
 include $(TOP)/py/mkrules.mk

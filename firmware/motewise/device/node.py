@@ -195,6 +195,13 @@ class Node:
             fields["from"] = fields.pop("mote")
         if event == "epoch":
             fields["epoch"] = fields.pop("number")
+        if event in ("cause", "command"):
+            self._act_on(event, fields)
+        if event != "model":  # the loop prints all of the model
+            say(event, **fields)
+
+    @seldom
+    def _act_on(self, event: str, fields: dict[str, Any]) -> None:
         if event == "cause":
             if self.alarm_pin:
                 self.alarm_pin.value(self.mote.judge().alarm)
@@ -203,15 +210,12 @@ class Node:
                 began = ticks_ms()
                 self.save_now()
                 fields["ago_ms"] += ticks_diff(ticks_ms(), began)
-        if event == "command":
-            if fields["command"] != "identify":
-                self.save()  # or a reboot would undo it
-            elif self.led_pin:
-                if not self.flashes:
-                    self.start(self._blink(self.led_pin))
-                self.flashes = _FLASHES
-        if event != "model":  # the loop prints all of the model
-            say(event, **fields)
+        elif fields["command"] != "identify":
+            self.save()  # or a reboot would undo it
+        elif self.led_pin:
+            if not self.flashes:
+                self.start(self._blink(self.led_pin))
+            self.flashes = _FLASHES
 
     @seldom
     def _blink(self, led: Pin) -> Iterator[int]:

@@ -45,8 +45,8 @@ class Ledger:
         self._is_seeding = False  # whether that is the job; senders try again once it is done
 
     def begin(self, seeding: Iterator[object]) -> None:
-        if self.busy():
-            self._station.jobs.remove(self._job)  # type: ignore[arg-type]
+        if self._job in self._station.jobs:
+            self._station.jobs.remove(self._job)
         self._accounts.clear()
         self.pool.clear()
         self.work(seeding)
@@ -61,7 +61,7 @@ class Ledger:
     def busy(self) -> bool:
         if self._job not in self._station.jobs:
             self._job = None  # even a finished generator keeps its code in the heap
-        return self._job is not None
+        return self._job is not None or self._station.is_cramped
 
     def has_room(self) -> bool:
         return len(self._accounts) < _MAX_ACCOUNTS

@@ -59,7 +59,7 @@ class Schedule:
         return self.pool.read_out(named_by)
 
     def read_out(self, named_by: Model | None) -> Iterator[object]:
-        # A small heap has no room for a read-out beside an update, so the old model serves.
+        # During a push, motes with small heaps hand in no weight, so the old model serves.
         model = None if self.station.update else (yield from self.make_model(named_by))
         if model:
             self.site.publish(self.epochs.current, model)

@@ -59,6 +59,7 @@ class Judge:
         self._site = array("i", [0])
         self._found = array("i", bytes(4 * LABEL + 4))
         self.fits: array[int] | None = None  # of each hour, while the time of day is sought
+        self.put_off = 0  # DUE_TICK while ticks must wait; each reading makes one due again
         self._credit = 0  # of frames: news that is early takes the place of the next
         configure(self.state, config)
 
@@ -110,7 +111,7 @@ class Judge:
 
     def step(self) -> None:
         w = self.state
-        due = w[DUE]
+        due = w[DUE] & ~self.put_off
         if due & DUE_BEAT:
             remember(w)
         if due & DUE_TICK:

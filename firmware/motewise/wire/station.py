@@ -44,6 +44,7 @@ class Station:
         self.outbox: list[bytes] = []
         self.events: list[tuple[str, dict[str, Any]]] = []
         self.jobs: list[Iterator[object]] = []
+        self.is_cramped = False  # jobs wait, as an update's code leaves the heap no room for theirs
         self.roster = Roster()
         self.last_frame = b""
         self.battery_mv = 0

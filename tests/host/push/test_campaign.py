@@ -3,6 +3,7 @@
 import pytest
 
 from motewise.device.update.messages import CHUNK_BYTES
+from motewise.verdict import judge
 from motewise_host.push import campaign
 from motewise_host.push.stream import Stream
 from pushing import FLEET, LIMIT, NEW_KEY, PROBE, Owner, Site
@@ -185,3 +186,33 @@ def test_a_limit_reaches_a_lossy_site_within_300_rounds(tmp_path):
     site.owner.edit(*LIMIT)
     assert site.push() <= 300
     assert len(site.owner.outcome["updated"]) == 24
+
+
+def test_a_mote_with_a_small_heap_steps_out_of_a_push_for_its_tick(bench, monkeypatch):
+    site = bench(2)
+    cramped = site.boards[1]
+    cramped.heap_free = 20_000
+    site.run(520)
+    said = len(cramped.output)
+    ticks = []
+    tick_all = judge.tick_all
+
+    def watched(parts):
+        ticks.append((site.now, ["motewise.push/live" in each.flash.files for each in site.boards]))
+        tick_all(parts)
+
+    monkeypatch.setattr(judge, "tick_all", watched)
+    site.begin()
+    site.owner.campaign.tick = lambda *_: None  # so that the push goes on and on
+    site.serve(lambda: site.now > 570_000)
+    assert [in_the_push for _, in_the_push in ticks] == [[True, True], [True, False]]
+    assert ticks[1][0] - ticks[0][0] < 2000
+    assert "motewise.push/live" in cramped.flash.files and "error" not in cramped.output[said:]
+
+
+def test_an_update_that_cannot_fit_is_refused_before_it_is_sent(bench):
+    site = bench(1)
+    site.boards[0].flash.size = 110_000
+    add_table(site.owner)
+    assert site.push()["failed"] == ["m0"] and "no room" in site.owner.why("m0")
+    assert site.owner.campaign.stream.end < 100

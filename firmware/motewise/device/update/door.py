@@ -38,17 +38,21 @@ from motewise.device.update.storage import (
 from motewise.device.update.switching import faults_of, why_it_went_back
 from motewise.device.update.updater import follow
 from motewise.site import NO_EPOCH
+from motewise.verdict.layout import DUE_TICK
 from motewise.wire.frames import WIRE_VERSION
 from motewise.wire.kinds import PUSH
 
 _VISIT_MS = const(5000)
+_ROOMY_BYTES = const(32768)  # for the updater, and beside it a tick or a read-out
 
 
 @seldom
 def knock(node: Node, sender: bytes, message: bytes) -> bool:
     """An advert counts only if its label shows that it is no recording."""
     message = message if sender else from_cable(message)
-    if len(message) < PUSH_BYTES or message[0] != PUSH or not node.readings:
+    if len(message) < PUSH_BYTES or message[0] != PUSH:
+        return False
+    if not node.readings or node.mote.judge().busy:
         return False
     head, label = message[1:11], message[14:PUSH_BYTES]
     member = node.mote.member
@@ -121,4 +125,6 @@ def _begin(node: Node, head: bytes) -> None:
     secret = bytes.fromhex(secrets.get("secret", "")) or os.urandom(16)
     why = why_it_went_back()
     gc.collect()  # so that what stays for the whole push fills gaps, and splits no large block
+    if gc.mem_free() < _ROOMY_BYTES:
+        node.mote.station.is_cramped, node.mote.judge().put_off = True, DUE_TICK
     follow(node, head, held, secret, facts, why, terms.get("trial_ms", 0))

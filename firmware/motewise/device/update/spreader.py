@@ -11,6 +11,7 @@ from struct import pack, unpack_from
 
 from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
+from motewise.base.overlay import seldom
 from motewise.device.update.messages import (
     CHUNK_BYTES,
     CHUNK_HEADER,
@@ -36,11 +37,13 @@ _SLOWEST = const(8 * ROUND)
 
 
 class Spreader:
+    @seldom
     def __init__(self, mote: Mote, uplink: Uplink, name: bytes, beat: int, held: int) -> None:
         self.beat = beat
         self.held = held  # chunks
         self.urgent = False  # a switch is near, so nobody may miss the end
         self.stalled = False  # its flash takes no more
+        self.is_leaving = False  # the push goes on without this mote
         self._mote = mote
         self._station = station = mote.station
         self._uplink = uplink

@@ -1,47 +1,39 @@
 """One mote's part in a push: it follows the stream, obeys its own orders, and reports.
 
-All of this is one overlay, which the station holds for as long as the push lasts.
+All of this is one overlay, which the station holds for as long as the push lasts. In a small heap,
+jobs and ticks wait meanwhile. For a tick the mote leaves, and joins again at the host's next beat.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from hashlib import sha256
-from struct import pack, unpack, unpack_from
+from struct import pack, unpack_from
 
-from motewise.base.clock import NEVER, ROUND, Timer
+from motewise.base.clock import ROUND, Timer
 from motewise.base.kernel import const
 from motewise.base.overlay import seldom
 from motewise.device.console import cause_of
 from motewise.device.node import Node
-from motewise.device.update.guard import STAGED
 from motewise.device.update.messages import (
     CHUNK_BYTES,
     ENDED,
     ENTRY_HEADER,
     FAILED,
     IDLE,
-    KEEP,
     ON_TRIAL,
     PROGRESS_CHUNKS,
     PUSH_BYTES,
     PUSH_FORMAT,
-    READY,
-    REST,
-    STAGE,
     STATE_FORMAT,
-    SWITCH,
-    SWITCH_FORMAT,
     from_cable,
     order_nonce,
     report_nonce,
 )
-from motewise.device.update.spool import HEAD, LIVE, SPOOL, read_spool
+from motewise.device.update.obeying import leave, obey
+from motewise.device.update.spool import read_spool
 from motewise.device.update.spreader import Spreader
-from motewise.device.update.staging import begin_staging, end_staging, stage_record
-from motewise.device.update.storage import PIECE, wipe, write_file
-from motewise.device.update.switching import switch, write_plan
 from motewise.device.update.uplink import Uplink
+from motewise.verdict.layout import SINCE_TICK_S, TICK_S
 from motewise.wire.ccm import TAG_BYTES, Ccm
 from motewise.wire.kinds import CHUNK, HELLO, PUSH, REPORTS, REPORTS_RECEIPT, WANT
 
@@ -75,7 +67,6 @@ class Updater:
         self._cipher = Ccm(secret)
         self._facts = facts
         self._trial_ms = trial_ms
-        self._leaving = False
         self._enter(ON_TRIAL if trial_ms else IDLE, 0, why)
         clock = station.clock
         first = len(clock.actions)
@@ -100,7 +91,7 @@ class Updater:
             if name == self._name:
                 spreader.on_advert(sender, beat, hops, held)
             elif name > self._name or not sender:
-                self._leaving = True
+                spreader.is_leaving = True
         elif kind == REPORTS:
             self._uplink.on_reports(sender, message)
         elif kind == REPORTS_RECEIPT:
@@ -120,11 +111,11 @@ class Updater:
         return kind >= PUSH
 
     def _work(self) -> Iterator[int]:
-        station, spreader = self._station, self._spreader
+        mote, station, spreader = self._node.mote, self._station, self._spreader
         clock = station.clock
         at = 0
         beat, beat_at, told = spreader.beat, clock.now, spreader.held // PROGRESS_CHUNKS
-        while spreader.beat != ENDED and not self._leaving:
+        while spreader.beat != ENDED and not spreader.is_leaving:
             if spreader.beat != beat:
                 self._owes_report |= spreader.beat >> 8 != beat >> 8
                 beat, beat_at = spreader.beat, clock.now
@@ -132,6 +123,10 @@ class Updater:
                 if clock.uptime_ms > self._trial_ms:
                     raise RuntimeError("the owner did not confirm that it was heard")
             elif clock.now > beat_at + _SILENCE + clock.span(30000):
+                break
+            # Not once it is ready, lest it miss a switch; nor a battery mote, which would sleep.
+            owes_tick = station.is_cramped and mote.judge().state[SINCE_TICK_S] >= TICK_S
+            if owes_tick and self._state == IDLE and mote.member:
                 break
             if spreader.held // PROGRESS_CHUNKS != told:
                 told = spreader.held // PROGRESS_CHUNKS
@@ -148,7 +143,7 @@ class Updater:
             if header[:4] == station.id and size <= _LONGEST_ORDER:
                 yield from self._obey(at, read_spool(at + ENTRY_HEADER, size))
             at += ENTRY_HEADER + size
-        yield from self._leave()
+        yield from leave(self._node, spreader, self._name, self._timers)
 
     def _report(self) -> None:
         if self._owes_report:
@@ -167,63 +162,7 @@ class Updater:
         order = self._cipher.open(order_nonce(self._name, at), self._station.address, sealed)
         if not order:
             return
-        try:
-            if self._state == ON_TRIAL:
-                if order[0] == KEEP:
-                    getattr(__import__("update_guard"), "confirm")()  # noqa: B009
-                    self._enter(IDLE, at)
-                    self._report()
-                    yield from wipe(STAGED)
-            elif order[0] == STAGE:
-                yield from self._stage(order)
-                self._enter(READY, at)
-            elif order[0] == SWITCH and self._state == READY:
-                _, staged_at, rounds, trial_ms = unpack(SWITCH_FORMAT, order)
-                if staged_at == self._order_at:
-                    self._spreader.urgent = True
-                    self._spreader.stir()
-                    yield rounds * ROUND
-                    self._node.save_now()
-                    switch(self._node, trial_ms)
-            elif order[0] == REST:
-                self._spreader.beat, self._leaving = ENDED, True
-        except (OSError, ValueError) as error:
-            if self._state != ON_TRIAL:
-                self._spreader.urgent = False
-                self._enter(FAILED, at, cause_of(error))
-                yield from wipe(STAGED)
-
-    def _stage(self, order: bytes) -> Iterator[int]:
-        yield from wipe(STAGED)
-        spans, digest, path = begin_staging(order), sha256(), ""
-        for start, end in spans:
-            for at in range(start, end, PIECE):
-                digest.update(read_spool(at, min(PIECE, end - at)))
-                yield 1
-        if digest.digest()[:16] != order[5:21]:
-            raise ValueError("the update was altered on its way")
-        gone: list[str] = []
-        for at, end in spans:
-            while at < end:
-                at, path = stage_record(read_spool, at, path, gone)
-                yield 1
-        end_staging(order, path, gone)
-        write_plan(gone)
-
-    def _leave(self) -> Iterator[int]:
-        """The stream stays in flash unless it has ended, since its host may come back."""
-        clock, spreader = self._station.clock, self._spreader
-        spreader.stalled = True
-        if spreader.beat == ENDED and not self._leaving:
-            spreader.urgent = True
-            yield 5 * ROUND
-        for slot in self._timers[:-1]:
-            clock.deadlines[slot] = NEVER
-        self._station.update = lambda *_: None
-        yield from wipe(STAGED)
-        yield from wipe(SPOOL if spreader.beat == ENDED else LIVE)
-        write_file(HEAD, self._name + spreader.beat.to_bytes(2, "big"))
-        self._station.update = None
-        for slot in self._timers:
-            clock.actions[slot] = int  # so that nothing keeps this code in the heap
-        yield NEVER
+        outcome = yield from obey(self._node, self._spreader, order, self._state, self._order_at)
+        if outcome:
+            self._enter(outcome[0], at, outcome[1])
+            self._report()
