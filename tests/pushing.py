@@ -250,6 +250,7 @@ class Life:
         self.modules = {
             "os": SimpleNamespace(urandom=bytes, **flash.calls()),
             "sys": SimpleNamespace(platform="esp32", implementation=implementation, modules={}),
+            "gc": SimpleNamespace(collect=int, mem_free=lambda: 100_000),
             "machine": SimpleNamespace(reset=reset, Timer=lambda _: timer),
             "time": SimpleNamespace(ticks_ms=int, ticks_diff=int),
         }

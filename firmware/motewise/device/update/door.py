@@ -125,6 +125,6 @@ def _begin(node: Node, head: bytes) -> None:
     secret = bytes.fromhex(secrets.get("secret", "")) or os.urandom(16)
     why = why_it_went_back()
     gc.collect()  # so that what stays for the whole push fills gaps, and splits no large block
-    if gc.mem_free() < _ROOMY_BYTES:
+    if gc.mem_free() < _ROOMY_BYTES:  # type: ignore[attr-defined]
         node.mote.station.is_cramped, node.mote.judge().put_off = True, DUE_TICK
     follow(node, head, held, secret, facts, why, terms.get("trial_ms", 0))
