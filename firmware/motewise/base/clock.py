@@ -13,7 +13,8 @@ from motewise.base.rng import Rng
 
 ROUND = const(1000)
 TICKS_MASK = const(0x3FFFFFFF)
-_LONGEST_WAIT_MS = const(3600000)  # well inside half a wrap
+_HALF_A_WRAP = const(TICKS_MASK >> 1)
+_LONGEST_WAIT_MS = const(3600000)  # well inside that
 NEVER = 1 << 60
 
 
@@ -29,7 +30,7 @@ class Clock:
 
     def advance(self, ticks_ms: int) -> None:
         elapsed = (ticks_ms - self.ticks_ms) & TICKS_MASK
-        if elapsed <= TICKS_MASK >> 1:  # otherwise these ticks were read before the last ones
+        if 0 < elapsed <= _HALF_A_WRAP:  # beyond it, these ticks were read before the last ones
             self.ticks_ms = ticks_ms
             self.uptime_ms += elapsed
             self.now = self.uptime_ms * ROUND // self.round_ms

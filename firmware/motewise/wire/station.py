@@ -10,6 +10,7 @@ A *service* is one part of the protocol. It is built with the station and its co
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -17,7 +18,8 @@ from motewise.base.clock import Clock, Timer
 from motewise.base.config import Config
 from motewise.base.kernel import const
 from motewise.base.rng import Rng
-from motewise.wire.frames import EVERYONE, MALFORMED, Cipher, Framer, sender_id
+from motewise.wire.crowd import CROWD_WORDS, HEARD, HEARD_BEFORE, WINDOW, count_frame
+from motewise.wire.frames import EVERYONE, MALFORMED, Cipher, Framer
 from motewise.wire.kinds import PUSH
 from motewise.wire.roster import MAX_NAMES, Roster
 
@@ -47,6 +49,8 @@ class Station:
         self.is_cramped = False  # jobs wait, as an update's code leaves the heap no room for theirs
         self.roster = Roster()
         self.last_frame = b""
+        self.crowd = array("i", bytes(4 * CROWD_WORDS))
+        self.crowd_at = 0
         self.battery_mv = 0
         self.snooze_ms = 0  # that is left
         self.back_off = self.tries = self.replies = 0  # of our requests
@@ -55,7 +59,6 @@ class Station:
         self.update: Handler | None = None  # while one is under way, it hears every message
         self.on_push: Handler | None = None  # may start one
         self._handlers: dict[int, tuple[int, Handler]] = {}
-        self._window = self._heard = self._heard_before = 0
         self._answer_window = self._answers = 0
 
     def listen(self, kind: int, least_size: int, handler: Handler) -> None:
@@ -72,13 +75,7 @@ class Station:
 
     def receive(self, frame: bytes, ticks_ms: int) -> bool:
         """Take any bytes from a link. If this returns False, the mote needs no step."""
-        window = ticks_ms >> 8
-        if window == self._window:
-            self._heard += 1
-        else:
-            self._heard_before = self._heard if window == self._window + 1 else 0
-            self._window = window
-            self._heard = 1
+        count_frame(self.crowd, self.crowd_at, ticks_ms >> 8)
         self.last_frame = frame
         to = frame[3:7]
         if to != EVERYONE and to != self.address:
@@ -86,24 +83,28 @@ class Station:
 
         message = self.framer.unwrap(frame)
         if message is None:
-            return self._refuse(frame, self.framer.refusal)
-        sender = frame[11:15]
-        if (self.update or message[0] == PUSH) and self.hear_push(sender, message, ticks_ms):
+            return self._refuse(frame[7:11], self.framer.refusal)
+        return self.take_message(frame[11:15], frame[7:11], message, ticks_ms)
+
+    def take_message(self, sender: bytes, name: bytes, message: bytes, ticks_ms: int) -> bool:
+        """The rest of `receive`, for a frame that has been counted and opened."""
+        kind = message[0]
+        if (self.update or kind == PUSH) and self.hear_push(sender, message, ticks_ms):
             return True
-        if message[0] not in self._handlers and self.on_new_kind:
-            self.on_new_kind(message[0])
-        entry = self._handlers.get(message[0])
-        if entry is None or sender == self.address:  # some links echo our own broadcasts
+        handlers = self._handlers
+        if kind not in handlers and self.on_new_kind:
+            self.on_new_kind(kind)
+        if kind not in handlers or sender == self.address:  # some links echo our own broadcasts
             return False
-        if len(message) < entry[0]:
-            return self._refuse(frame, MALFORMED)
+        least_size, handler = handlers[kind]
+        if len(message) < least_size:
+            return self._refuse(name, MALFORMED)
         clock = self.clock
         clock.advance(ticks_ms)
-        name = frame[7:11]
         heard_ms = self.roster.heard_ms
         if name in heard_ms or len(heard_ms) < MAX_NAMES:
             heard_ms[name] = clock.uptime_ms
-        return entry[1](sender, message) is not False
+        return handler(sender, message) is not False
 
     def hear_push(self, sender: bytes, message: bytes, ticks_ms: int) -> object:
         """Whether it was an update's message. A sender that is empty is the cable."""
@@ -111,8 +112,7 @@ class Station:
         handler = self.update or (None if self.jobs else self.on_push)  # a job's code is large too
         return handler and handler(sender, message)
 
-    def _refuse(self, frame: bytes, reason: str) -> bool:
-        name = sender_id(frame)
+    def _refuse(self, name: bytes, reason: str) -> bool:
         if not self.roster.refuse(name, reason):
             return False
         self.log("stranger", mote=name.hex(), reason=reason)
@@ -122,10 +122,9 @@ class Station:
 
     def crowded(self, crowd: int = _CROWD) -> bool:
         """Whether more than about 100 frames a second, or four times `crowd`, are on the air."""
-        age = (self.clock.ticks_ms >> 8) - self._window
-        if age == 0 and self._heard_before > crowd:
-            return True
-        return 0 <= age <= 1 and self._heard > crowd
+        w, at = self.crowd, self.crowd_at
+        age = (self.clock.ticks_ms >> 8) - w[at + WINDOW]
+        return 0 <= age <= 1 and (w[at + HEARD] > crowd or not age and w[at + HEARD_BEFORE] > crowd)
 
     def may_ask(self, timer: Timer) -> bool:
         """Set the timer for a request's next try, and say whether one may go now."""

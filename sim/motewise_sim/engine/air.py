@@ -5,7 +5,10 @@ from __future__ import annotations
 from array import array
 from typing import Any
 
+from motewise.base.clock import TICKS_MASK
 from motewise.base.kernel import const, micropython, ptr32
+from motewise.wire.crowd import CROWD_WORDS, count_frame
+from motewise.wire.station import Station
 
 CERTAIN = const(32768)  # chances are out of this
 DRAIN_MS = const(20)  # how often a mote empties its receive queue
@@ -16,7 +19,8 @@ _LOSS = const(1)
 _BURST_MS = const(2)
 _QUEUE = const(3)
 _COLLIDE = const(4)
-_HEADER = const(5)
+_REACHED = const(5)  # by the last frame
+_HEADER = const(6)
 
 _FIRST_LINK = const(0)  # this mote's hearers are links[first:end]
 _END_LINK = const(1)
@@ -27,7 +31,12 @@ _QUEUED = const(5)
 _LAST_HEARD = const(6)
 _SPELL_END = const(7)  # bursty loss: when this spell ends, and whether it is a deaf one
 _DEAF = const(8)
-_ROW = const(9)
+_TICKS = const(9)  # the mote's, at time 0
+_TAG = const(10)  # its address's first two bytes
+_CROWD = const(11)
+_ROW = const(_CROWD + CROWD_WORDS)
+
+ANY_TAG = const(0xFFFF)  # as the address of everyone has
 
 _TIME_MASK = const(0xFFFFFFF)
 
@@ -79,6 +88,24 @@ def _hearers(state: ptr32, links: ptr32, out: ptr32, sender: int, now: int, airt
     return count
 
 
+@micropython.viper
+def _concerned(
+    air: object, links: object, heard: object, sender: int, now: int, airtime: int, tag: int
+) -> int:
+    state = ptr32(air)
+    out = ptr32(heard)
+    reached = int(_hearers(air, links, heard, sender, now & _TIME_MASK, airtime))
+    state[_REACHED] = reached
+    count = 0
+    for place in range(reached):
+        row = _HEADER + out[place] * _ROW
+        count_frame(air, row + _CROWD, ((now + state[row + _TICKS]) & TICKS_MASK) >> 8)
+        if tag == ANY_TAG or tag == state[row + _TAG]:  # noqa: SIM109 (viper has no `in`)
+            out[count] = out[place]
+            count += 1
+    return count
+
+
 class Air:
     """`spans` holds each mote's first and end index into `links`."""
 
@@ -109,6 +136,20 @@ class Air:
 
     def place(self, mote: int, side: int) -> None:
         self._state[_HEADER + mote * _ROW + _SIDE] = side
+
+    def fit_to(self, mote: int, station: Station, ticks_at_0: int) -> None:
+        """Keep the count of the crowd for a station that has just booted."""
+        state, row = self._state, _HEADER + mote * _ROW
+        state[row + _TICKS] = ticks_at_0
+        state[row + _TAG] = station.address[0] << 8 | station.address[1]
+        state[row + _CROWD : row + _ROW] = station.crowd
+        station.crowd, station.crowd_at = state, row + _CROWD
+
+    def concerned(self, sender: int, now_ms: int, airtime_ms: int, tag: int) -> tuple[int, Any]:
+        """Count a frame for all its hearers. Returns how many they are, and those with the tag."""
+        state, heard = self._state, self.heard
+        count = _concerned(state, self.links, heard, sender, now_ms & TICKS_MASK, airtime_ms, tag)
+        return state[_REACHED], heard[:count]
 
     def hearers(self, sender: int, now_ms: int, airtime_ms: int) -> array[int]:
         now_ms &= _TIME_MASK

@@ -18,8 +18,9 @@ from motewise.base.rng import Rng
 from motewise.mote import Mote
 from motewise.verdict.judge import Judge
 from motewise.wire.ccm import TAG_BYTES, Ccm
+from motewise.wire.frames import EVERYONE, Framer
 
-from .air import CERTAIN, DRAIN_MS, Air
+from .air import ANY_TAG, CERTAIN, DRAIN_MS, Air
 from .audit import Audit
 
 # An event is one int, time << _TOKEN_BITS | token: far quicker in a heap than a tuple. Tokens
@@ -65,6 +66,9 @@ class World:
         self._actions: dict[int, tuple[Callable[..., object], tuple[Any, ...]]] = {}
         self._token = size
         self._boots = 0
+        self._stations: list[Any] = [None] * size
+        self._opener = Framer(config.fingerprint, b"", b"", self.cipher)
+        self._overhears = config.schedule == "diffuse"  # which finds partners in others' frames
         self.radio_ms = [0] * size  # how long each battery mote has had its radio on
         self._on_since: dict[int, int] = {}
         self._wakes = [-1] * size
@@ -74,6 +78,7 @@ class World:
         self._sides = [1] * size
         self._drift_ppm = radio.get("drift_ppm", 0)
         self._wrap_ms = radio.get("wrap_ms")
+        self.is_uniform = not self._drift_ppm  # all keep time, and take a frame in the same way
         self.set_radio(radio)
 
     def set_radio(self, radio: dict[str, Any]) -> None:
@@ -104,13 +109,17 @@ class World:
         ticks = self.ticks(index)
         mote = Mote(config or self.config, name, entropy[:9], self.cipher, ticks, None, plugins)
         self.motes[index] = mote
+        self._stations[index] = station = mote.station
+        self.air.fit_to(index, station, self._offsets[index])
+        if mote.config.fingerprint != self.config.fingerprint or mote.receive != station.receive:
+            self.is_uniform = False
         self.audit.booted(index, mote)
         self._on_since.pop(index, None)
         self.air.place(index, self._sides[index] if mote.listening else 0)
         return mote
 
     def kill(self, index: int) -> None:
-        self.motes[index] = None
+        self.motes[index] = self._stations[index] = None
         self._wakes[index] = -1
         self.air.place(index, 0)
 
@@ -184,19 +193,26 @@ class World:
     def _land(self, sender: int, frame: bytes, airtime: int) -> None:
         if self.on_frame:
             self.on_frame(sender, frame)
-        hearers = self.air.hearers(sender, self.now, airtime)
-        if self._duplicate or self._delay or self._drift_ppm:
-            for index in hearers:
+        message = self.is_uniform and self._opener.unwrap(frame)
+        now = self.now
+        if self._duplicate or self._delay or not message:
+            for index in self.air.hearers(sender, now, airtime):
                 self._deliver_roughly(index, frame)
             return
-        # The hot loop: `deliver`, unrolled for clocks that keep time.
-        motes = self.motes
-        offsets = self._offsets
-        now = self.now
-        self.frames_received += len(hearers)
+        # `deliver`, with what all the hearers would do alike done once
+        tag = ANY_TAG if self._overhears else frame[3] << 8 | frame[4]
+        reached, hearers = self.air.concerned(sender, now, airtime, tag)
+        self.frames_received += reached
+        to, name, address = frame[3:7], frame[7:11], frame[11:15]
+        is_for_all = to == EVERYONE
+        stations, offsets = self._stations, self._offsets
         for index in hearers:
-            if motes[index].receive(frame, (now + offsets[index]) & TICKS_MASK):
-                self.audit.look(index, motes[index], frame)
+            station = stations[index]
+            station.last_frame = frame
+            if (is_for_all or to == station.address) and station.take_message(
+                address, name, message, (now + offsets[index]) & TICKS_MASK
+            ):
+                self.audit.look(index, self.motes[index], frame)
                 self.serve(index)
 
     def _deliver_roughly(self, index: int, frame: bytes) -> None:
