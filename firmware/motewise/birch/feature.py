@@ -130,10 +130,12 @@ def add_many(w: array[int], row: int, other: int) -> None:
             at += 2
 
 
-@routine
-def copy(w: array[int], row: int, other: int, moments: int) -> None:
+@micropython.viper
+def copy(words: object, row: int, other: int, moments: int) -> int:
+    w = ptr32(words)
     for at in range(CENTRE + 2 * (w[DIMS] + moments)):
         w[row + at] = w[other + at]
+    return 0
 
 
 @routine

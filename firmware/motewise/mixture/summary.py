@@ -126,20 +126,24 @@ def _within_spread(words: object, work: object, entry: int) -> int:
     return 1
 
 
-@routine
-def _learn(w: array[int], work: array[int], points: array[int], at: int) -> None:
+@micropython.viper
+def learn_point(words: object, work: object, points: object, at: int) -> int:
+    """No step may be due."""
+    w = ptr32(words)
     probe = w[PROBE]
-    set_centre(w, probe, points, at)
-    count = w[WEIGHT] = w[WEIGHT] + 1
+    set_centre(words, probe, points, at)
+    count = w[WEIGHT] + 1
+    w[WEIGHT] = count
     # Some 16 readings in each doubling start afresh, or no class could form inside a wide entry.
     reach = 0 if (count ^ (count - 1)) > count >> 4 else w[THRESHOLD]
-    entry = _nearest(w, probe, -1, reach + 1)
-    if entry and _within_spread(w, work, entry):
-        add_one(w, entry, probe)
+    entry = int(_nearest(words, probe, -1, reach + 1))
+    if entry and _within_spread(words, work, entry):
+        add_one(words, entry, probe)
     else:
-        occupy(w, probe)
+        occupy(words, probe)
     if w[COUNT] > w[MAX_ENTRIES] or count >= w[MAX_WEIGHT]:
         w[BUSY] = 1
+    return 0
 
 
 @routine
@@ -263,7 +267,7 @@ def _learn_many(w: array[int], work: array[int], points: array[int], count: int)
         while w[BUSY]:
             _step(w, work)
         if index < count:
-            _learn(w, work, points, index * w[DIMS])
+            learn_point(w, work, points, index * w[DIMS])
 
 
 class Summary(Entries):
@@ -271,18 +275,18 @@ class Summary(Entries):
         settings = settings_for(config.dims, config.entries, False, config.dims, NOTES)
         super().__init__(settings, settings[END], False)
         # Nothing in this table outlasts a step.
-        self._work = table(2, config.model == "gaussian", variance_floors(config, _LEAST_FLOOR))
+        self.work = table(2, config.model == "gaussian", variance_floors(config, _LEAST_FLOOR))
 
     def step(self) -> None:
-        _step(self.words, self._work)
+        _step(self.words, self.work)
 
     def learn(self, point: array[int]) -> None:
         if len(point) < self.dims:
             raise ValueError("a point has %d coordinates" % self.dims)
         if self.words[BUSY]:
             self.settle()
-        _learn(self.words, self._work, point, 0)
+        learn_point(self.words, self.work, point, 0)
 
     def learn_many(self, points: array[int], count: int) -> None:
         self._require(points, count)
-        _learn_many(self.words, self._work, points, count)
+        _learn_many(self.words, self.work, points, count)
