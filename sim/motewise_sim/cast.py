@@ -14,7 +14,8 @@ from motewise.verdict.causes import BEGAN, EVENTS, REASONS
 from motewise_sim.alarms import Alarm
 from motewise_sim.arguments import checked_config
 from motewise_sim.classes import from_grid, to_grid
-from motewise_sim.engine.playback import AXIS_SHIFT, BAND_WORDS, ERASED, EXPECTED_SHIFT
+from motewise_sim.engine.feeding import AXIS_SHIFT, EXPECTED_SHIFT
+from motewise_sim.engine.playback import BAND_WORDS, ERASED
 from motewise_sim.features import LIMIT_KEYS, columns_of, own_settings
 from motewise_sim.timetable import Log
 

@@ -16,12 +16,8 @@ from motewise_sim import topology as topologies
 from motewise_sim.alarms import Alarm, SiteEvent, as_data, join_site_events
 from motewise_sim.cast import Bands, Cast
 from motewise_sim.classes import Class
-from motewise_sim.engine.playback import (
-    BAND_WORDS,
-    NOT_JUDGED,
-    RESULT_WORDS,
-    Playback,
-)
+from motewise_sim.engine.feeding import NOT_JUDGED, RESULT_WORDS
+from motewise_sim.engine.playback import BAND_WORDS, Playback
 from motewise_sim.errors import InputError, number, whole
 from motewise_sim.faults import Faults
 from motewise_sim.features import check_room, features_read, left_out

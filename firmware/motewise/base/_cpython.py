@@ -8,6 +8,7 @@ from motewise.base import _cpython_plain
 from motewise.base._cpython_kernels import Kernel
 from motewise.base._cpython_kernels import unrolled as unrolled
 from motewise.base._cpython_plain import word_pointer as word_pointer
+from motewise.base._cpython_shelf import Shelf
 
 T = TypeVar("T")
 
@@ -25,6 +26,7 @@ class micropython:
 
 
 routine = micropython.viper
+shelf = Shelf
 
 
 if TYPE_CHECKING:

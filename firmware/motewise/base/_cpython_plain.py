@@ -96,7 +96,7 @@ def _taken(value: Any, saved: list[tuple[memoryview, bytes]]) -> Any:
     if isinstance(value, tuple):
         return getattr(kind, "_make", tuple)([_taken(each, saved) for each in value])
     if isinstance(value, list):
-        return [_taken(each, saved) for each in value]
+        return _Members(value, saved)
     view = memoryview(value)
     if view.format not in _FORMATS or view.nbytes > _MOST_BYTES or not view.c_contiguous:
         raise GaveUp
@@ -105,6 +105,17 @@ def _taken(value: Any, saved: list[tuple[memoryview, bytes]]) -> Any:
     if kind is array or kind is bytearray:
         return value
     return view if view.ndim else view[()]
+
+
+class _Members(dict[int, Any]):
+    """A shelf's arrays, each taken when it is first indexed: a call uses few of a fleet's."""
+
+    def __init__(self, shelf: list[Any], saved: list[tuple[memoryview, bytes]]) -> None:
+        self._shelf, self._saved = shelf, saved
+
+    def __missing__(self, index: int) -> Any:
+        self[index] = words = _taken(self._shelf[index], self._saved)
+        return words
 
 
 def attempt(
@@ -118,7 +129,7 @@ def attempt(
         _watch.deadline, _watch.review = deadline, review
         return _twin(function)(*[_taken(value, saved) for value in arguments])
     except BaseException as error:
-        for view, before in saved:
+        for view, before in reversed(saved):
             view.cast("B")[:] = before
         if isinstance(error, Exception):
             raise GaveUp from error

@@ -12,6 +12,7 @@ A kernel is a function under `@micropython.viper` that works on integers and fla
 
 A `@routine` is integer code that runs too seldom to deserve viper's bulk. It stays bytecode on a
 board, where it indexes arrays directly, and numba compiles it so that kernels can call it.
+A routine can also index a list of arrays of 32-bit words, if `shelf` has made the list.
 """
 
 import sys
@@ -25,6 +26,7 @@ if TYPE_CHECKING or sys.implementation.name != "micropython":
         ptr16,
         ptr32,
         routine,
+        shelf,
         unrolled,
         word_pointer,
     )
@@ -39,6 +41,9 @@ else:
 
     unrolled = routine
 
+    def shelf(arrays: object) -> object:
+        return arrays
+
 
 __all__ = (
     "const",
@@ -47,6 +52,7 @@ __all__ = (
     "ptr16",
     "ptr32",
     "routine",
+    "shelf",
     "unrolled",
     "word_pointer",
 )

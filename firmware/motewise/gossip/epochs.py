@@ -15,7 +15,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from motewise.base.clock import ROUND, Timer
-from motewise.base.kernel import const
+from motewise.base.kernel import const, routine
 from motewise.base.overlay import seldom
 from motewise.birch.entries import Entries
 from motewise.gossip.call import CLOCK_MASK, JOINING, Answer, Call
@@ -42,6 +42,12 @@ LABEL_BYTES = const(12)
 _STALE_MS = const(1200000)  # the most that a label may be off, however old its epoch
 
 
+@routine
+def is_about(born: int, age: int, now: int, round_ms: int) -> bool:
+    """Whether an epoch can be of that age now, by a neighbour's clock."""
+    return abs(born + age - now) <= min(_LAG * ROUND + age // 8, _STALE_MS * ROUND // round_ms)
+
+
 class Epochs:
     def __init__(self, station: Station, site: Site, tree: Entries, pool: Pool) -> None:
         self.current = NO_EPOCH
@@ -59,7 +65,7 @@ class Epochs:
         self._site = site
         self._tree = tree
         self.repairs = 0
-        self._before = NO_EPOCH, 0  # the last epoch, and its birth
+        self.before = NO_EPOCH, 0  # the last epoch, and its birth
         self._broken = False
         self._spare: bytes | None = None  # a second way into the epoch being courted
         self._next = Timer(station.clock, self.start)
@@ -77,17 +83,16 @@ class Epochs:
     def label(self) -> bytes:
         """An epoch that the neighbours know, and its age: a date that needs no common clock."""
         now = self._station.clock.now
-        is_new = now - self.joined < _LAG * ROUND and self._before[0] != NO_EPOCH
-        epoch, born = self._before if is_new else (self.current, self.born)
+        is_new = now - self.joined < _LAG * ROUND and self.before[0] != NO_EPOCH
+        epoch, born = self.before if is_new else (self.current, self.born)
         return epoch + min(now - born, CLOCK_MASK).to_bytes(4, "big")
 
     def date(self, label: bytes) -> int | None:
         """When a label was written, on our clock; None unless that is about now."""
         clock = self._station.clock
         age = int.from_bytes(label[8:], "big")
-        slack = min(_LAG * ROUND + age // 8, clock.span(_STALE_MS))
-        for epoch, born in (self.current, self.born), self._before:
-            if epoch == label[:8] != NO_EPOCH and abs(born + age - clock.now) <= slack:
+        for epoch, born in (self.current, self.born), self.before:
+            if epoch == label[:8] != NO_EPOCH and is_about(born, age, clock.now, clock.round_ms):
                 return born + age
         return None
 
@@ -174,7 +179,7 @@ class Epochs:
         self, epoch: bytes, parent: bytes | None, born: int, depth: int, repairs: int
     ) -> None:
         station = self._station
-        self._before = self.current, self.born
+        self.before = self.current, self.born
         self.current = self._site.floor = epoch
         self.parent = parent
         self.depth = depth

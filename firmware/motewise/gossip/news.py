@@ -42,6 +42,10 @@ class News:
         self._spoke_ms = clock.uptime_ms
         self._timer.within(0, clock.span(_SCATTER_MS) + 1)
 
+    def midway_ms(self) -> int:
+        """From our last tick to the next."""
+        return self._spoke_ms + self._gap_ms // 2
+
     def _own(self) -> bytes:
         return self._station.id + self._judge().news()
 
@@ -53,7 +57,7 @@ class News:
         if sent is not None:
             now_ms = self._station.clock.uptime_ms
             body = message[1 + LABEL_BYTES :]
-            is_late = 2 * (now_ms - self._spoke_ms) > self._gap_ms
+            is_late = now_ms > self.midway_ms()
             is_new = self._judge().hear(body[:4], body[4:], sent & TICKS_MASK, is_late)
             if is_new and self.kept is not None:
                 self.kept[body[:4]] = now_ms, body

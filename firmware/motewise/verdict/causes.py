@@ -58,6 +58,7 @@ def is_in_band(w: array[int], at: int, reach: int) -> bool:
     return w[at + LOW] <= w[at + NOW] <= w[at + HIGH]
 
 
+@routine
 def band(w: array[int], at: int, reason: int) -> tuple[int, int]:
     """What the channel was expected to read, and how far from that it usually is."""
     if reason & (FOR_NEIGHBOURS | FOR_FROZEN) and w[at + EXPECTED_WIDTH]:

@@ -29,8 +29,8 @@ from motewise.verdict.voices import RECENT
 # What `decide` asks of its caller
 NOTHING = const(0)
 LEARN = const(1)
-LEARN_AND_FADE = const(2)
-ASK_SITE = const(3)  # whether a channel that has not moved is stuck
+ASK_SITE = const(2)  # whether a channel that has not moved is stuck
+LEARN_AND_FADE = const(2 | LEARN)
 
 _GAP_MS = const(600000)  # a silence this long, and four times the usual, is a gap
 _LOST_MS = const(5 * DAY_S * 1000)  # after a gap this long, the ticks may have wrapped
@@ -111,32 +111,44 @@ def _take(state: object, point: ptr32) -> int:
 
 
 @micropython.viper
-def _weigh(state: object, at: int) -> int:
-    """Act on a channel's scores, and return the worst."""
+def _weigh(state: object) -> int:
+    """Act on each channel's scores, and return the worst."""
     w = ptr32(state)
-    w[at + CALM] = w[at + SLOWNESS] = 0
-    if w[at + NOW] >= MISSING or w[at + THAW] == w[FULL]:
-        return SCORE_TOP
-    score = w[at + STEP_SCORE]
-    may_learn = 0 if w[at + FRESH] else 1  # the first reading after a power cut is often wrong
-    if not w[at + TRUSTED] or w[at + LEARNED] < FEW:
-        may_learn = 0 if is_too_early(state, at) else 1
-        score = 0
-    if w[at + HISTORY_SCORE] > score:
-        score = w[at + HISTORY_SCORE]
-    if w[at + RUNAWAY_SCORE] > score:
-        score = w[at + RUNAWAY_SCORE]
-    if (score >= SCORE_EDGE or w[at + PRESSURE]) and not suspect(state, at, score):
-        may_learn = 0
-    if not w[at + BELOW] <= w[at + NOW] <= w[at + ABOVE]:
-        return score if score > SCORE_LIMIT else SCORE_LIMIT
-    if may_learn and not w[at + ON] & (FOR_LEARNED | FOR_FROZEN):
-        w[at + CALM] = w[at + SLOWNESS] = 1
-        if w[at + HISTORY_SCORE] > SCORE_EDGE and w[at + AGE_S] >= DAY_S and not w[at + EXCUSED]:
-            w[at + SLOWNESS] = _SLOWLY  # or a steady runaway would drag the history along
-        if w[at + LEARNED] < w[ENOUGH] or w[at + AGE_S] >> 9 < w[BEAT_S]:
-            w[DUE] |= DUE_BEAT
-    return score if score > w[at + DIARY_SCORE] else w[at + DIARY_SCORE]
+    at = FIRST_CHANNEL - CHANNEL_WORDS
+    worst = 0
+    while at + CHANNEL_WORDS < w[END]:
+        at += CHANNEL_WORDS
+        w[at + CALM] = w[at + SLOWNESS] = 0
+        score = w[at + STEP_SCORE]
+        may_learn = 0 if w[at + FRESH] else 1  # the first reading after a power cut is often wrong
+        if w[at + NOW] >= MISSING or w[at + THAW] == w[FULL]:
+            if worst < SCORE_TOP:
+                worst = SCORE_TOP
+            continue
+        if not w[at + TRUSTED] or w[at + LEARNED] < FEW:
+            may_learn = 0 if is_too_early(state, at) else 1
+            score = 0
+        history = w[at + HISTORY_SCORE]
+        if history > score:
+            score = history
+        if w[at + RUNAWAY_SCORE] > score:
+            score = w[at + RUNAWAY_SCORE]
+        if (score >= SCORE_EDGE or w[at + PRESSURE]) and not suspect(state, at, score):
+            may_learn = 0
+        least = w[at + DIARY_SCORE]
+        if not w[at + BELOW] <= w[at + NOW] <= w[at + ABOVE]:
+            least = SCORE_LIMIT
+        elif may_learn and not w[at + ON] & (FOR_LEARNED | FOR_FROZEN):
+            w[at + CALM] = w[at + SLOWNESS] = 1
+            if history > SCORE_EDGE and w[at + AGE_S] >= DAY_S and not w[at + EXCUSED]:
+                w[at + SLOWNESS] = _SLOWLY  # or a steady runaway would drag the history along
+            if w[at + LEARNED] < w[ENOUGH] or w[at + AGE_S] >> 9 < w[BEAT_S]:
+                w[DUE] |= DUE_BEAT
+        if score > worst:
+            worst = score
+        if least > worst:
+            worst = least
+    return worst
 
 
 @micropython.viper
@@ -147,15 +159,12 @@ def decide(state: object, site: object, work: object, point: object, ticks_ms: i
     score_steps(state)
     count_runs(state)
     score_history(state)
+    worst = _weigh(state)
 
     w = ptr32(state)
     at = FIRST_CHANNEL
     task = LEARN if w[MODEL_END] else NOTHING
-    worst = 0
     while at < w[END]:
-        score = int(_weigh(state, at))
-        if score > worst:
-            worst = score
         if w[at + THAW] == w[FULL]:
             fault = fault or IS_FROZEN
         if at < w[MODEL_END] and not (w[at + CALM] and w[at + TRUSTED]) and task != ASK_SITE:

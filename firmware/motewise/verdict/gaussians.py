@@ -119,5 +119,11 @@ def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, limit: int) -> i
     return least
 
 
+@routine
+def class_in(work: array[int]) -> int:
+    """The id of the class that `nearest` has found; -1 for none."""
+    return (work[LABEL] >> 1) - 1
+
+
 def row_words(dims: int) -> int:
     return dims * (dims + 5) // 2 + 3

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from motewise.base.config import Config
 from motewise.base.grid import MISSING
-from motewise.base.kernel import const
+from motewise.base.kernel import const, shelf
 from motewise.base.overlay import seldom
 from motewise.base.saved import Piece, Saved
 from motewise.birch.entries import Entries
@@ -18,9 +18,9 @@ from motewise.verdict.beginning import FEW
 from motewise.verdict.causes import Cause
 from motewise.verdict.checkpoints import pieces_of, take_up
 from motewise.verdict.classes import site_table, usual
-from motewise.verdict.decide import ASK_SITE, LEARN_AND_FADE, decide
+from motewise.verdict.decide import ASK_SITE, LEARN, decide
 from motewise.verdict.faults import freeze, is_absurd
-from motewise.verdict.gaussians import LABEL
+from motewise.verdict.gaussians import LABEL, class_in
 from motewise.verdict.history import remember
 from motewise.verdict.layout import *
 from motewise.verdict.news import read_news, write_news
@@ -49,15 +49,15 @@ class Judge:
         dims = len(config.own)
         end = FIRST_CHANNEL + dims * CHANNEL_WORDS
         self.state = array("i", bytes(4 * (end + dims * dims * PAIR_WORDS)))
-        self.diaries = [array("i", bytes(4 * DIARY_WORDS)) for _ in range(dims)]
+        self.diaries = shelf([array("i", bytes(4 * DIARY_WORDS)) for _ in range(dims)])
         self.point = array("i", [MISSING] * dims)
         self.causes: list[Cause] = []
         self.on_change: Callable[[int, Cause], object] | None = None
         self.on_news: Callable[[], object] | None = None
         self.config = config
         self.tree = tree
-        self._site = array("i", [0])
-        self._found = array("i", bytes(4 * LABEL + 4))
+        self.site = array("i", [0])  # its classes, as a table of Gaussians
+        self.found = array("i", bytes(4 * LABEL + 4))
         self.fits: array[int] | None = None  # of each hour, while the time of day is sought
         self.put_off = 0  # DUE_TICK while ticks must wait; each reading makes one due again
         self._credit = 0  # of frames: news that is early takes the place of the next
@@ -80,7 +80,7 @@ class Judge:
     @property
     def class_id(self) -> int:
         """-1 for none."""
-        return (self._found[LABEL] >> 1) - 1
+        return class_in(self.found)
 
     @property
     def busy(self) -> int:
@@ -101,13 +101,18 @@ class Judge:
         if self.state[DUE]:
             self.step()
         self.point = point
-        task = decide(self.state, self._site, self._found, point, ticks_ms)
+        task = decide(self.state, self.site, self.found, point, ticks_ms)
+        if task & LEARN:
+            self.tree.learn(point)
+        if task > LEARN:
+            self.follow_up(task)
+
+    def follow_up(self, task: int) -> None:
+        """What `decide` asks for besides learning."""
         if task == ASK_SITE:
             self._ask_site()
-        elif task:
-            self.tree.learn(point)
-            if task == LEARN_AND_FADE:
-                self.tree.fade()
+        else:
+            self.tree.fade()
 
     def step(self) -> None:
         w = self.state
@@ -147,7 +152,7 @@ class Judge:
             dims = self.config.dims
             if Judge._prepared[:2] != (model.data, dims):
                 Judge._prepared = model.data, dims, site_table(model, dims)
-            self._site = Judge._prepared[2]
+            self.site = Judge._prepared[2]
             self._ask_site()
 
     def _ask_site(self) -> None:
@@ -156,7 +161,7 @@ class Judge:
         for axis in range(dims):
             at = FIRST_CHANNEL + axis * CHANNEL_WORDS
             is_held = w[at + SEEN] >= FEW and w[at + MOVES] < 2
-            if is_held and is_absurd(w, at, usual(self._site, dims, axis, w[at + LAST])):
+            if is_held and is_absurd(w, at, usual(self.site, dims, axis, w[at + LAST])):
                 w[at + STUCK] = 1
                 freeze(w, at)
                 self.tree.clear()

@@ -6,7 +6,7 @@ from array import array
 from struct import pack
 
 from motewise.base.grid import GRID_TOP, MISSING
-from motewise.base.kernel import const
+from motewise.base.kernel import const, routine
 from motewise.base.overlay import seldom
 from motewise.verdict.causes import (
     BEGAN,
@@ -50,22 +50,21 @@ def tell(judge: JudgeParts) -> None:
         w[at + ADOPTED] = 0
 
 
+@routine
+def _on_grid(value: int, is_known: int) -> int:
+    return min(max(value, 0), GRID_TOP) if is_known else MISSING
+
+
+@routine
 @seldom
 def cause_now(w: array[int], reason: int, axis: int) -> Cause:
     """For a limit, what was expected is the limit."""
     at = FIRST_CHANNEL + axis * CHANNEL_WORDS
     centre, width = band(w, at, 1 << reason)
-    low, centre, high = [min(max(centre + side, 0), GRID_TOP) for side in (-width, 0, width)]
-    if not w[at + LEARNED]:
-        low = centre = high = MISSING
-    return (
-        reason,
-        axis,
-        w[at + NOW],
-        w[at + BELOW + reason] if reason < 2 else centre,
-        low,
-        high,
-    )
+    known = w[at + LEARNED]
+    expected = w[at + BELOW + reason] if reason < 2 else _on_grid(centre, known)
+    low, high = _on_grid(centre - width, known), _on_grid(centre + width, known)
+    return reason, axis, w[at + NOW], expected, low, high
 
 
 @seldom

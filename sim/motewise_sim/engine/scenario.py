@@ -112,7 +112,7 @@ class Scenario:
         for index in motes:
             if what == "crash":
                 if world.motes[index]:
-                    self._checkpoints[index] = world.motes[index].save()
+                    self._checkpoints[index] = world.save(index)
                 world.kill(index)
             elif what in ("split", "heal"):
                 world.move(index, 2 if what == "split" else 1)

@@ -12,7 +12,7 @@ from hashlib import sha256
 from heapq import heappop, heappush
 from typing import Any
 
-from motewise.base.clock import TICKS_MASK
+from motewise.base.clock import NEVER, TICKS_MASK
 from motewise.base.config import Config
 from motewise.base.rng import Rng
 from motewise.mote import Mote
@@ -62,6 +62,10 @@ class World:
         self.frames_sent = self.bytes_sent = self.frames_received = 0
         self.on_event: Callable[[int, str, dict[str, Any]], object] | None = None
         self.on_frame: Callable[[int, bytes], object] | None = None
+        # By kind: what stands in for the handlers of all who hear such a broadcast
+        self.shortcuts: dict[int, Callable[[bytes, array[int]], object]] = {}
+        self.visited_ms = array("q", bytes(8 * size))  # when a shortcut last stood in for each mote
+        self.booted_ms = [0] * size
         self._events: list[int] = []
         self._actions: dict[int, tuple[Callable[..., object], tuple[Any, ...]]] = {}
         self._token = size
@@ -100,6 +104,7 @@ class World:
     ) -> Mote:
         """Power a blank mote up. Fill or restore it as you like, then `serve` it."""
         self._boots += 1
+        self.booted_ms[index] = self.now
         entropy = self._hash(f"boot {self._boots}")
         self._offsets[index] = int.from_bytes(entropy[9:13], "big") & TICKS_MASK
         if self._wrap_ms is not None:
@@ -122,6 +127,13 @@ class World:
         self.motes[index] = self._stations[index] = None
         self._wakes[index] = -1
         self.air.place(index, 0)
+
+    def save(self, index: int) -> bytes:
+        """A live mote's checkpoint. That has its model's age, and shortcuts leave clocks alone."""
+        clock = self._stations[index].clock
+        behind = self.visited_ms[index] - self.booted_ms[index] - clock.uptime_ms
+        clock.advance((clock.ticks_ms + max(behind, 0)) & TICKS_MASK)
+        return self.motes[index].save()
 
     def move(self, index: int, side: int) -> None:
         """Motes hear only those on their own side, which is 1 at first."""
@@ -203,6 +215,9 @@ class World:
         tag = ANY_TAG if self._overhears else frame[3] << 8 | frame[4]
         reached, hearers = self.air.concerned(sender, now, airtime, tag)
         self.frames_received += reached
+        if message[0] in self.shortcuts:
+            self.shortcuts[message[0]](message, hearers)
+            return
         to, name, address = frame[3:7], frame[7:11], frame[11:15]
         is_for_all = to == EVERYONE
         stations, offsets = self._stations, self._offsets
@@ -243,6 +258,9 @@ class World:
         self._actions[token] = action, arguments
         heappush(self._events, time_ms << _TOKEN_BITS | token)
 
+    def next_event_ms(self) -> int:
+        return self._events[0] >> _TOKEN_BITS if self._events else NEVER
+
     def run(self, until_ms: int) -> None:
         events = self._events
         end = until_ms + 1 << _TOKEN_BITS
@@ -260,6 +278,6 @@ class World:
     def digest(self) -> str:
         """A hash of every live mote's integer state."""
         state = sha256()
-        for mote in self.motes:
-            state.update(mote.save() + mote.pool.state() if mote else b"down")
+        for index, mote in enumerate(self.motes):
+            state.update(self.save(index) + mote.pool.state() if mote else b"down")
         return state.digest()[:16].hex()
