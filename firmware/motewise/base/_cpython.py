@@ -26,7 +26,7 @@ class micropython:
 
 
 routine = micropython.viper
-shelf = Shelf
+shelf: Callable[[list[Any]], list[Any]] = Shelf
 
 
 if TYPE_CHECKING:

@@ -28,7 +28,13 @@ from motewise.base._cpython_plain import codes, is_ours, used_by
 _OPTIONS = {"nopython": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _SOURCES = map(Path.read_bytes, sorted(Path(__file__).parent.glob("_cpython*.py")))
 _SHIM = b"".join(source for source in _SOURCES if b"from numba" in source)
-_SIMPLE = types.Number, types.Boolean, types.Buffer, _cpython_words.WordPointer, _cpython_places.Places
+_SIMPLE = (
+    types.Number,
+    types.Boolean,
+    types.Buffer,
+    _cpython_words.WordPointer,
+    _cpython_places.Places,
+)
 # For closures, array expressions and loops over mixed tuples
 _NEEDLESS = {"InlineClosureLikes", "NopythonRewrites", "LiteralUnroll"}
 

@@ -100,7 +100,7 @@ def _concerned(
     for place in range(reached):
         row = _HEADER + out[place] * _ROW
         count_frame(air, row + _CROWD, ((now + state[row + _TICKS]) & TICKS_MASK) >> 8)
-        if tag == ANY_TAG or tag == state[row + _TAG]:  # noqa: SIM109 (viper has no `in`)
+        if tag == ANY_TAG or tag == state[row + _TAG]:
             out[count] = out[place]
             count += 1
     return count
