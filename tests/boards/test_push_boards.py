@@ -18,6 +18,7 @@ from support import sized
 pytestmark = pytest.mark.boards
 
 ARCH = sized("rv32imc", "xtensawin")
+PICO_W_LACKS_KB = 1408 - 848  # of a Pico's file system
 FOUR_FEATURES = """\
 version = 1
 board = "esp32"
@@ -88,7 +89,8 @@ def test_the_update_code_has_no_machine_code():
 
 def test_a_firmware_crosses_the_uart_between_two_picos(picos, tmp_path, monkeypatch, capfd):
     """All of it takes the emulator 20 minutes, so in CI they lack only its loader."""
-    old = older_bundle("armv6m") | bundle.guard("armv6m")
+    ballast = {"ballast": bytes(sized(0, PICO_W_LACKS_KB * KB))}
+    old = older_bundle("armv6m") | bundle.guard("armv6m") | ballast
     new = {path: code for path, code in bundle.build("armv6m").items() if path != "main.py"}
     there = {path: code for path, code in new.items() if len(code) > sized(4096, 1 << 20)}
     monkeypatch.setattr(bundle, "build", lambda _: {p: new[p] for p in new if p not in there})

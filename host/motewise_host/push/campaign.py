@@ -183,7 +183,8 @@ class Campaign:
             self._fail(track, str(error))
             return
         lacking = self.stream.lacks(update.shared)
-        if self.stream.end + lacking + sum(map(len, update.shared)) > report.room_kb << 10:
+        staged = sum(map(len, update.shared)) + update.inflation
+        if self.stream.end + lacking + staged > report.room_kb << 10:
             self._fail(track, _NO_ROOM)
             return
         if lacking > BULK_BYTES:

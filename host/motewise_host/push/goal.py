@@ -84,10 +84,11 @@ class Goal:
                 f"{self.fleet.key_path} never had its key, and may hold a revoked one; "
                 "copy that file from where `motewise rekey` last ran, or run rekey again"
             )
-        shared, own = [], b""
+        shared, own, inflation = [], b"", 0
         if "firmware" in changes:
             folder = "lib/" if report.in_lib else ""  # or an image's frozen copy would come first
-            shared += [firmware(bundle.arch_of(report.mpy), folder)]
+            records, inflation = firmware(bundle.arch_of(report.mpy), folder)
+            shared += [records]
             shared += [record(folder + bundle.pack_name(report.bundle.hex()), None)]
         if "files" in changes:
             shared += self._files_lacking(report)
@@ -103,7 +104,7 @@ class Goal:
             if "password" not in changes:
                 secrets.pop("wifi_password", None)
             own += record(payload.SECRETS_FILE, json.dumps(secrets).encode())
-        return Update(shared, own)
+        return Update(shared, own, inflation)
 
     def _files_lacking(self, report: Report) -> list[bytes]:
         pieces = []
@@ -119,9 +120,9 @@ class Goal:
 
 
 @cache
-def firmware(arch: str, folder: str) -> bytes:
-    return b"".join(
-        record(folder + path.removeprefix("lib/"), content)
-        for path, content in bundle.build(arch).items()
-        if path.startswith("lib/")
-    )
+def firmware(arch: str, folder: str) -> tuple[bytes, int]:
+    """Its records, and by how much they inflate."""
+    code = {path[4:]: each for path, each in bundle.build(arch).items() if path[:4] == "lib/"}
+    deflated = arch == "armv6m"  # a Pico W lacks the flash for more, an ESP32 the heap to inflate
+    records = b"".join(record(folder + path, each, deflated) for path, each in code.items())
+    return records, sum(map(len, code.values())) - len(records)

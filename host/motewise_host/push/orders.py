@@ -2,6 +2,7 @@
 
 import hashlib
 import struct
+import zlib
 from dataclasses import dataclass
 
 from cryptography.exceptions import InvalidTag
@@ -50,16 +51,24 @@ class Update:
 
     shared: list[bytes]
     own: bytes
+    inflation: int = 0  # the bytes by which the files are larger than their records
 
 
-def record(path: str, content: bytes | None) -> bytes:
+def record(path: str, content: bytes | None, deflated: bool = False) -> bytes:
     """With no content, the path is removed; with no path, this is more of the last file."""
-    if content and len(content) > MAX_RECORD_BYTES:
-        starts = range(0, len(content), MAX_RECORD_BYTES)
-        parts = (record("" if at else path, content[at : at + MAX_RECORD_BYTES]) for at in starts)
-        return b"".join(parts)
-    size = messages.REMOVE if content is None else len(content)
-    return bytes([len(path.encode())]) + size.to_bytes(3, "big") + path.encode() + (content or b"")
+    if content is None:
+        return _record(path, messages.REMOVE)
+    records = b""
+    for at in range(0, len(content) or 1, MAX_RECORD_BYTES):
+        part = content[at : at + MAX_RECORD_BYTES]
+        if deflated:
+            part = zlib.compress(part, 9, -messages.WINDOW_BITS)
+        records += _record("" if at else path, len(part) + deflated * messages.DEFLATED) + part
+    return records
+
+
+def _record(path: str, size: int) -> bytes:
+    return bytes([len(path.encode())]) + size.to_bytes(3, "big") + path.encode()
 
 
 class Channel:

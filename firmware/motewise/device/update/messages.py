@@ -33,6 +33,8 @@ CHUNK_HEADER = const(7)
 ENTRY_HEADER = const(7)
 RECORD_HEADER = const(4)
 REMOVE = const(0xFFFFFF)  # as a record's size
+DEFLATED = const(0x800000)  # added to it
+WINDOW_BITS = const(12)
 
 ENDED = const(0xFFFF)  # a beat; a change in any other's first byte asks every mote for a report
 LEAF = const(254)  # hops, from one that serves nobody

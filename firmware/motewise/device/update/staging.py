@@ -8,11 +8,12 @@ from __future__ import annotations
 import os
 from binascii import crc32
 from collections.abc import Callable
+from io import BytesIO
 
 from motewise.base.kernel import const
 from motewise.base.overlay import seldom
 from motewise.device.update.guard import STAGED, exists
-from motewise.device.update.messages import RECORD_HEADER, REMOVE
+from motewise.device.update.messages import DEFLATED, RECORD_HEADER, REMOVE, WINDOW_BITS
 from motewise.device.update.storage import (
     INVENTORY,
     PIECE,
@@ -58,8 +59,15 @@ def stage_record(
     if size == REMOVE:
         gone.append(path)
         return at, path
-    _add(path, read, at, at + size)
-    return at + size, path
+    end = at + size % DEFLATED
+    if size < DEFLATED:
+        _add(path, read, at, end)
+    else:
+        import deflate
+
+        content = deflate.DeflateIO(BytesIO(read(at, end - at)), deflate.RAW, WINDOW_BITS).read()
+        _add(path, lambda start, size: content[start : start + size], 0, len(content))
+    return end, path
 
 
 def _add(path: str, read: Callable[[int, int], bytes], start: int, end: int) -> None:

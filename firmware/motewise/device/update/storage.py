@@ -15,7 +15,7 @@ INVENTORY = "motewise.own"  # the user's files that the host has put here
 SECRETS = "motewise.key"
 TREE = "/new/"  # in the update's folder, each file is at its path on the board
 PIECE = const(256)  # bytes at a time, as a full heap has no larger gaps
-_SPARE_BYTES = const(65536)  # for checkpoints, and for the copies of them that a switch makes
+_SPARE_BYTES = const(40960)  # for checkpoints, and for the copies of them that a switch makes
 
 
 def room() -> int:
