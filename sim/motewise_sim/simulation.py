@@ -1,6 +1,5 @@
 """`simulate`: motes summarise their readings and gossip until they agree."""
 
-import gc
 import time
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -16,6 +15,7 @@ from motewise_sim import arguments, fire, plugins, unix_port
 from motewise_sim import topology as topologies
 from motewise_sim.choosing import best_of
 from motewise_sim.classes import Class, choose_ranges, to_grid
+from motewise_sim.collector import no_collections
 from motewise_sim.engine.scenario import SETTLED_MS, Scenario
 from motewise_sim.errors import InputError, expecting, flag, refusal, whole
 from motewise_sim.faults import Faults
@@ -323,18 +323,13 @@ def _run(
     progress: Progress | None,
     seconds: dict[str, float],
 ) -> dict[str, Any]:
-    collecting = gc.isenabled()
-    gc.disable()  # a run makes no cycles to speak of, and each pass would visit every mote
-    try:
+    with no_collections():
         clock = time.perf_counter()
         scenario = Scenario(plan, tables, kits)
         scenario.start()
         seconds["learn"] = time.perf_counter() - clock
         raw = scenario.run(progress)
         seconds["gossip"] = time.perf_counter() - clock - seconds["learn"]
-    finally:
-        if collecting:
-            gc.enable()
     return raw
 
 

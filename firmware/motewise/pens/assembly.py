@@ -18,18 +18,25 @@ from __future__ import annotations
 from array import array
 from collections.abc import Callable, Iterator
 
-from motewise.base.kernel import const, micropython, ptr32
+from motewise.base.kernel import const, micropython, routine
+from motewise.base.kernel import word_pointer as ptr32
 from motewise.pens.mail import Mail
 from motewise.pens.overlay import Overlay
 from motewise.pens.packing import pack
-from motewise.pens.space import NONE
-from motewise.pens.topics import LABELS, SETS, words
+from motewise.pens.space import NONE, group
+from motewise.pens.topics import LABELS, SETS, words, zeros
 
 _ID_SHIFT = const(7)
 _LEVEL_AND_PRESENT = const(127)
 _SENT_UP = const(0x800000)  # plus a set's place in our message: its label is still to come
 
+# An arbiter's passes over the entries
+_NOTING = const(0)
+_JOINING = const(1)
+_PRUNING = const(2)
 
+
+@routine
 def entry(point_id: int, level: int, present: int) -> int:
     return point_id << _ID_SHIFT | level << 1 | present
 
@@ -41,6 +48,91 @@ def root_of(parents: object, member: int) -> int:
         parent[member] = parent[parent[member]]
         member = parent[member]
     return member
+
+
+@routine
+def _list_owners(heads: array[int], owners: array[int]) -> int:
+    end = 0
+    for member in range(len(heads) >> 1):
+        for _ in range(heads[2 * member + 1]):
+            owners[end] = member
+            end += 1
+    return 0
+
+
+@routine
+def _slot(slots: array[int], entries: array[int], owners: array[int], word: int, root: int) -> int:
+    """The slot of the entry `word` of this set, or with a root of -1 of its point's present entry.
+
+    `slots` is a hash table of the entries' places, counted from 1. Failing that, a free slot.
+    """
+    point = word >> _ID_SHIFT
+    slot = (point << _ID_SHIFT) % len(slots)
+    while slots[slot]:
+        held = entries[slots[slot] - 1]
+        if root < 0 and held & 1 and held >> _ID_SHIFT == point:
+            break
+        if held == word and owners[slots[slot] - 1] == root:
+            break
+        slot = (slot + 1) % len(slots)
+    return slot
+
+
+@routine
+def _arbitrate(
+    heads: array[int],
+    entries: array[int],
+    owners: array[int],
+    slots: array[int],
+    parents: array[int],
+    across: int,
+    task: int,
+    first: int,
+    end: int,
+) -> int:
+    """Pruning leaves in `owners` each entry's root, or one past the last set if it is dropped."""
+    for at in range(first, end):
+        word = entries[at]
+        if task == _NOTING and word & 1:
+            slots[_slot(slots, entries, owners, word, -1)] = at + 1
+        elif task == _JOINING and word & _LEVEL_AND_PRESENT == across:
+            holder = slots[_slot(slots, entries, owners, word, -1)]
+            if holder:
+                ours = root_of(parents, owners[at])
+                theirs = root_of(parents, owners[holder - 1])
+                if heads[2 * theirs] < heads[2 * ours]:
+                    parents[ours] = theirs
+                else:
+                    parents[theirs] = ours
+        elif task == _PRUNING:
+            root = len(parents)
+            if word & _LEVEL_AND_PRESENT < across:
+                root = root_of(parents, owners[at])
+                if not word & 1:  # sets that have been joined may reach the same point
+                    slot = _slot(slots, entries, owners, word, root)
+                    if slots[slot]:
+                        root = len(parents)
+                    else:
+                        slots[slot] = at + 1
+            owners[at] = root
+    return 0
+
+
+@routine
+def _decide(heads: array[int], parents: array[int], ends: array[int], fates: array[int]) -> int:
+    """Write the fates, and over `heads` those of the sets that go up. Returns the end of these."""
+    start = sent = 0
+    for member in range(len(parents)):
+        fates[member] = heads[2 * member]
+        if ends[member] > start:
+            heads[2 * sent] = fates[member]
+            heads[2 * sent + 1] = ends[member] - start
+            fates[member] = _SENT_UP + sent
+            start = ends[member]
+            sent += 1
+    for member in range(len(parents)):
+        fates[member] = fates[root_of(parents, member)]
+    return 2 * sent
 
 
 class Arbiter:
@@ -93,57 +185,27 @@ class Arbiter:
 
     def _merge(self, low: tuple[array[int], ...], high: tuple[array[int], ...]) -> Iterator[None]:
         level = self._overlay.zone.code().rfind("1")
-        pause = 16 * self._overlay.space.stride  # sets in a step
-
-        names: list[int] = []
-        sets: list[array[int]] = []
-        holders: dict[int, int] = {}  # a present point's id: its set
-        for _, heads, all_entries in (low, high):
-            low_sets = len(sets)
-            at = 0
-            for head in range(0, len(heads), 2):
-                end = at + heads[head + 1]
-                entries = all_entries[at:end]
-                member = len(sets)
-                for word in entries:
-                    if word & 1:
-                        holders[word >> _ID_SHIFT] = member
-                names.append(heads[head])
-                sets.append(entries)
-                at = end
-                if not len(sets) % pause:
-                    yield
-
-        parents = array("i", range(len(sets)))
+        pace = 128 * self._overlay.space.stride  # entries in a step
+        heads, entries = low[1] + high[1], low[2] + high[2]
+        count, size = len(heads) // 2, len(entries)
+        owners = zeros(size)
+        _list_owners(heads, owners)
+        slots = zeros(size + size // 2 + 1 | 1)
+        parents = array("i", range(count))
         across = level << 1  # how the entry of an expandable point across our cut ends
-        for member, entries in enumerate(sets):
-            for word in entries:
-                if word & _LEVEL_AND_PRESENT == across and word >> _ID_SHIFT in holders:
-                    ours = root_of(parents, member)
-                    theirs = root_of(parents, holders[word >> _ID_SHIFT])
-                    if names[theirs] < names[ours]:
-                        parents[ours] = theirs
-                    else:
-                        parents[theirs] = ours
-            if not (member + 1) % pause:
+        for task in _NOTING, _JOINING, _PRUNING:
+            for first in range(0, size, pace):
+                end = min(first + pace, size)
+                _arbitrate(heads, entries, owners, slots, parents, across, task, first, end)
                 yield
+        del slots
 
-        kept: dict[int, set[int]] = {}
-        for member, entries in enumerate(sets):
-            near_edge = [word for word in entries if word & _LEVEL_AND_PRESENT < across]
-            if near_edge:
-                kept.setdefault(root_of(parents, member), set()).update(near_edge)
-            if not (member + 1) % pause:
-                yield
-
-        heads = words()
-        entries = words()
-        for place, root in enumerate(sorted(kept)):
-            heads.extend(words(names[root], len(kept[root])))
-            entries.extend(words(*sorted(kept[root])))
-            names[root] = _SENT_UP + place
-        fates = [names[root_of(parents, member)] for member in range(len(sets))]
+        entries, ends = group(entries, 1, owners, count + 1)
+        fates = zeros(count)
+        heads = heads[: _decide(heads, parents, ends, fates)]
         finished = low[0][1] + high[0][1] + len({fate for fate in fates if fate < NONE})
-        self._fates = [words(*fates[:low_sets]), words(*fates[low_sets:])]
+        low_sets = len(low[1]) // 2
+        self._fates = [fates[:low_sets], fates[low_sets:]]
         self._waiting = True
-        self.send_up(level, words(0, finished, low[0][2] + high[0][2]), heads, entries)
+        totals = words(0, finished, low[0][2] + high[0][2])
+        self.send_up(level, totals, heads, entries[: count and ends[count - 1]])

@@ -17,7 +17,8 @@ from __future__ import annotations
 from array import array
 from collections.abc import Callable, Iterator
 
-from motewise.base.kernel import const, micropython, ptr32, routine
+from motewise.base.kernel import const, micropython, routine
+from motewise.base.kernel import word_pointer as ptr32
 from motewise.pens.assembly import entry, root_of
 from motewise.pens.index import BONDS, DEPTH, HITS, NEAR, NEAR_COUNT, STARTS, Index, visit, within
 from motewise.pens.space import DIMS, ID, MIN_POINTS, NONE, WEIGHT, WIDTH, Space
@@ -163,6 +164,58 @@ def _touch(
     return count
 
 
+@routine
+def _enter(places: array[int], entries: array[int], owner: int, word: int) -> int:
+    """Put an entry in the next place of its set. With no `entries` yet, this only counts."""
+    if len(entries):
+        entries[places[owner]] = word
+    places[owner] += 1
+    return 0
+
+
+@routine
+def _cover_outside(
+    tree: array[int],
+    rows: array[int],
+    parents: array[int],
+    levels: array[int],
+    edges: array[int],
+    touched: array[int],
+    places: array[int],
+    entries: array[int],
+    first: int,
+    end: int,
+) -> int:
+    """Enter each halo row for the clusters that reach it, and for itself if a stray does."""
+    starts = tree[STARTS]
+    for leaf in range(first, end):
+        tree[NEAR_COUNT] = 0
+        for row in range(tree[starts + leaf], tree[starts + leaf + 1]):
+            if levels[row] != tree[DEPTH]:
+                if not tree[NEAR_COUNT]:
+                    visit(tree, leaf)
+                word = entry(rows[(row + 1) * tree[WIDTH] + ID], levels[row], 0)
+                for at in range(_touch(tree, rows, parents, levels, edges, touched, row)):
+                    _enter(places, entries, row if touched[at] == NONE else touched[at], word)
+    return 0
+
+
+@routine
+def _cover_inside(
+    tree: array[int],
+    rows: array[int],
+    parents: array[int],
+    edges: array[int],
+    places: array[int],
+    entries: array[int],
+) -> int:
+    for row in range(len(edges)):
+        if edges[row] and parents[row] != NONE:
+            word = entry(rows[(row + 1) * tree[WIDTH] + ID], tree[DEPTH] - edges[row], 1)
+            _enter(places, entries, parents[row], word)
+    return 0
+
+
 @micropython.viper
 def _nearest_core(tree: object, rows: object, parents: object, point: int) -> int:
     """The nearest core row within eps, or NONE."""
@@ -269,36 +322,22 @@ class Clustering:
             yield
 
     def _check_expansion(self) -> Iterator[None]:
-        index = self._index
-        rows, levels, parents = self.rows, self.levels, self.parents
-        depth = self._zone.depth
-        width = self._width
-        edges = zeros(index.count)
-        touched = zeros(index.count + 1)
-        coverage: dict[int, array[int]] = {}
-        for leaf in range(index.leaves):
-            in_leaf = range(index.start(leaf), index.start(leaf + 1))
-            outsiders = [row for row in in_leaf if levels[row] != depth]
-            if outsiders:
-                visit(index.tree, leaf)
-            for row in outsiders:
-                expandable = entry(rows[(row + 1) * width + ID], levels[row], 0)
-                count = _touch(index.tree, rows, parents, levels, edges, touched, row)
-                for root in touched[:count]:
-                    if root == NONE:
-                        self._add_set(row, words(expandable))
-                    else:
-                        coverage.setdefault(root, words()).append(expandable)
-            yield
-        for row in range(index.count):
-            if edges[row] and parents[row] != NONE:
-                present = entry(rows[(row + 1) * width + ID], depth - edges[row], 1)
-                coverage[parents[row]].append(present)
-        for root in sorted(coverage):
-            self._add_set(root, coverage[root])
-        self.finished -= len(coverage)
+        """Goes over the rows twice: to size the sets, and to fill them."""
+        count = self._index.count
+        edges, touched, places = zeros(count), zeros(count + 1), zeros(count)
+        yield from self._cover(edges, touched, places)
+        self._open = [row for row, size in enumerate(places) if size]
+        total = 0
+        for row in self._open:
+            label, size = self.labels[row], places[row]
+            self.sets.append(label)
+            self.sets.append(size)
+            self.finished -= label != NONE
+            places[row] = total
+            total += size
+        self.entries = zeros(total)
+        yield from self._cover(edges, touched, places)
 
-    def _add_set(self, row: int, entries: array[int]) -> None:
-        self._open.append(row)
-        self.sets.extend(words(self.labels[row], len(entries)))
-        self.entries.extend(entries)
+    def _cover(self, edges: array[int], touched: array[int], places: array[int]) -> Iterator[None]:
+        yield from self._sweep(_cover_outside, self.levels, edges, touched, places, self.entries)
+        _cover_inside(self._index.tree, self.rows, self.parents, edges, places, self.entries)

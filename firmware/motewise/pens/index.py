@@ -14,7 +14,8 @@ from __future__ import annotations
 from array import array
 from collections.abc import Iterator
 
-from motewise.base.kernel import const, micropython, ptr32, routine, unrolled
+from motewise.base.kernel import const, micropython, routine, unrolled
+from motewise.base.kernel import word_pointer as ptr32
 from motewise.pens.space import DIMS, FINE_BITS, WIDTH, Space, bound, box_gap, partition
 from motewise.pens.topics import words, zeros
 
@@ -57,28 +58,31 @@ def _build(tree: array[int], rows: array[int], first: int, end: int) -> int:
 @unrolled
 @micropython.viper
 def visit(tree: object, leaf: int) -> int:
-    """List in NEAR the leaves that may hold neighbours of this leaf's rows, itself first."""
+    """List in NEAR the leaves that may hold neighbours of this leaf's rows, closest kin first."""
     index = ptr32(tree)
     dims = index[DIMS]
     leaves = index[_LEAVES]
     boxes = index[_BOXES]
     reach = index[_REACH] << 31 | index[_REACH + 1]
-    own = boxes + 2 * dims * (leaves + leaf)
+    ancestor = leaves + leaf
+    own = boxes + 2 * dims * ancestor
     index[NEAR] = leaf
     count = 1
-    node = 1
-    while node > 0:
-        if int(box_gap(tree, own, own + dims, tree, boxes + 2 * dims * node, dims)) <= reach:
-            if node < leaves:
-                node <<= 1
-                continue
-            if node != leaves + leaf:
+    while ancestor > 1:
+        node = top = ancestor ^ 1
+        while True:
+            if int(box_gap(tree, own, own + dims, tree, boxes + 2 * dims * node, dims)) <= reach:
+                if node < leaves:
+                    node <<= 1
+                    continue
                 index[NEAR + count] = node - leaves
                 count += 1
-        while node & 1:  # up from right children, then across
-            node >>= 1
-        if node > 0:
+            while node & 1 and node != top:  # up from right children, then across
+                node >>= 1
+            if node == top:
+                break
             node += 1
+        ancestor >>= 1
     index[NEAR_COUNT] = count
     return 0
 
@@ -122,9 +126,10 @@ def within(tree: object, rows: object, point: int, leaf: int) -> int:
             gap = row[here + axis] - row[there + axis]
             total += gap * gap
         index[HITS + count] = other
-        count += int(total <= sure)
-        if sure < total <= reach:
-            count += int(_within_exactly(tree, rows, here, there))
+        hit = int(total <= sure)
+        if hit != int(total <= reach):  # one test, which nearly always goes the same way
+            hit = int(_within_exactly(tree, rows, here, there))
+        count += hit
     return count
 
 

@@ -60,6 +60,7 @@ class Overlay:
         self._mail = mail
         self._rng = rng
         self._unpublished = points
+        self._levels: dict[int, int] = {}  # for each hop, that of the cut on the way to it
         self._table: tuple[list[int], array[int]] | None = None
         mail.handlers[WELCOME] = self._on_welcome
         mail.handlers[JOIN] = self._on_join
@@ -213,7 +214,8 @@ class Overlay:
             else:
                 self.neighbours = (apart + [entry])[:MAX_NEIGHBOURS]
                 # What is spread across this cut is mostly meant for the zones next to ours.
-                zone.set_shortcut(zone.level_of(entry[_BOX:]), entry[_PEER])
+                level = self._levels[entry[_PEER]] = zone.level_of(entry[_BOX:])
+                zone.set_shortcut(level, entry[_PEER])
 
     def _on_split(self, _: int, message: array[int]) -> None:
         self._spread(SPLIT, message, _ABUTTING)
@@ -231,7 +233,9 @@ class Overlay:
             for entry in self.neighbours:
                 peers.append(entry[_PEER])
                 boxes.extend(entry[_BOX:])
-            peers += [zone.shortcut(level) for level in range(zone.depth)]
+            for level in range(zone.depth):
+                peers.append(zone.shortcut(level))
+                self._levels[peers[-1]] = level
             self._table = peers, boxes + zone.buddies
         return self._table
 
@@ -266,14 +270,9 @@ class Overlay:
             self.send_pile()
 
     def send_pile(self) -> None:
-        piles = self.piles
-        width = self.space.width
-        firsts = words()
-        for pile in piles.values():
-            firsts.extend(pile[:width])
-        levels = self.zone.levels(firsts, len(piles))
-        hop = min([(level, -len(piles[hop]), hop) for level, hop in zip(levels, piles)])[2]
-        self._mail.send(hop, PUBLISH, piles.pop(hop), width)
+        levels = self._levels
+        hop = min([(levels[hop], -len(pile), hop) for hop, pile in self.piles.items()])[2]
+        self._mail.send(hop, PUBLISH, self.piles.pop(hop), self.space.width)
 
     def _keep(self, rows: array[int]) -> None:
         self.space.add(self.own, rows)

@@ -15,7 +15,8 @@ from __future__ import annotations
 
 from array import array
 
-from motewise.base.kernel import const, micropython, ptr8, ptr32, routine
+from motewise.base.kernel import const, micropython, ptr8, routine
+from motewise.base.kernel import word_pointer as ptr32
 from motewise.pens.topics import length, zeros
 
 _SIZE_BITS = const(5)
@@ -73,17 +74,29 @@ def _code(table: object, columns: int, data: object, at: int) -> int:
     return (at + 7) >> 3
 
 
-def _count(value: int) -> bytes:
-    return b"\xff" * (value // _MORE) + bytes((value % _MORE,))
+@routine
+def _count(data: bytearray, at: int, count: int) -> int:
+    while count >= _MORE:
+        data[at] = _MORE
+        count -= _MORE
+        at += 1
+    data[at] = count
+    return at + 1
+
+
+@routine
+def _pack(table: array[int], columns: int, data: bytearray) -> int:
+    columns = min(columns, len(table))
+    at = _count(data, 0, len(table) // max(columns, 1))
+    return _code(table, columns, data, _count(data, at, columns))
 
 
 def pack(table: array[int], columns: int = 0) -> bytes:
     """Without `columns` it is one row, which suits words of unlike sizes."""
     size = len(table)
-    columns = min(columns or size, size)
-    data = bytearray(4 * size + 5 * columns)
-    end = _code(table, columns, data, 0)
-    return _count(size and size // columns) + _count(columns) + data[:end]
+    columns = columns or size
+    data = bytearray(2 + 4 * size + 5 * columns)
+    return b"" + data[: _pack(table, columns, data)]
 
 
 def unpack(message: bytes) -> list[array[int]]:
@@ -92,14 +105,16 @@ def unpack(message: bytes) -> list[array[int]]:
     tables = []
     at = 0
     while at < len(data):
-        shape = [0, 0]
-        for axis in 0, 1:
-            while data[at] == _MORE:
-                shape[axis] += _MORE
-                at += 1
-            shape[axis] += data[at]
+        rows = data[at]
+        while data[at] == _MORE:
             at += 1
-        table = zeros(shape[0] * shape[1])
-        at = _code(table, shape[0] and shape[1], data, at)
+            rows += data[at]
+        at += 1
+        columns = data[at]
+        while data[at] == _MORE:
+            at += 1
+            columns += data[at]
+        table = zeros(rows * columns)
+        at = _code(table, rows and columns, data, at + 1)
         tables.append(table)
     return tables

@@ -12,7 +12,8 @@ from __future__ import annotations
 
 from array import array
 
-from motewise.base.kernel import const, micropython, ptr32, routine
+from motewise.base.kernel import const, micropython, routine
+from motewise.base.kernel import word_pointer as ptr32
 from motewise.pens.topics import length, words, zeros
 
 NONE = const(0x7FFFFF)  # above every id; as a label, noise
@@ -169,6 +170,16 @@ def _find(rows: object, width: int, points: object, at: int) -> int:
     return -1
 
 
+def group(
+    rows: array[int], width: int, keys: array[int], kinds: int
+) -> tuple[array[int], array[int]]:
+    """The rows in the order of their keys, and where each key's end."""
+    grouped = zeros(len(rows))
+    ends = zeros(kinds)
+    _group(rows, width, keys, ends, grouped)
+    return grouped, ends
+
+
 class Space:
     """Coordinates run from 0 to side - 1, and two points are neighbours up to `eps_squared`.
 
@@ -221,7 +232,7 @@ class Space:
         keys = self.locate(rows, len(rows) // self.width, boxes)
         if len(keys) == 1:
             return [(keys[0], rows)]
-        grouped, ends = self._grouped(rows, keys, len(boxes) // (2 * self.dims))
+        grouped, ends = group(rows, self.width, keys, len(boxes) // (2 * self.dims))
         piles = []
         start = 0
         for index, end in enumerate(ends):
@@ -234,7 +245,7 @@ class Space:
         """The rows within a squared distance of the box, and the others."""
         keys = zeros(len(rows) // self.width)
         _locate(self.shape, rows, box, 1, reach, keys)
-        grouped, ends = self._grouped(rows, keys, 2)
+        grouped, ends = group(rows, self.width, keys, 2)
         return grouped[: ends[0]], grouped[ends[0] :]
 
     def select(self, rows: array[int], box: array[int], reach: int) -> array[int]:
@@ -282,11 +293,3 @@ class Space:
                 end = twin + width
                 rows[end + ID] = min(rows[end + ID], row[ID])
                 rows[end + WEIGHT] = min(rows[end + WEIGHT] + row[WEIGHT], MAX_WEIGHT)
-
-    def _grouped(
-        self, rows: array[int], keys: array[int], kinds: int
-    ) -> tuple[array[int], array[int]]:
-        grouped = zeros(len(rows))
-        ends = zeros(kinds)
-        _group(rows, self.width, keys, ends, grouped)
-        return grouped, ends

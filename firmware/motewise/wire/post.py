@@ -148,7 +148,8 @@ class Post:
             if channel.ack_due == _SOON:
                 channel.ack_due = now + self._retry // 2
             if channel.queue:
-                budget -= self._emit(channel, now, budget)
+                if channel.due <= now or channel.unsent < channel.first + len(channel.queue):
+                    budget -= self._emit(channel, now, budget)
                 if soonest < 0 or channel.due < soonest:
                     soonest = channel.due
             if channel.ack_due > now:

@@ -9,23 +9,25 @@ from __future__ import annotations
 from array import array
 from collections.abc import Callable
 from hashlib import sha256
-from typing import Any
+from typing import Any, TypeAlias
 
 from motewise.base.rng import Rng
 from motewise.pens import topics
 from motewise.pens.peer import Peer
 from motewise.pens.polls import GROWING, LEAVING
 from motewise.pens.space import Space
+from motewise.pens.topics import TOPIC_MASK
 from motewise.wire.ccm import Ccm
 from motewise.wire.fragments import topic_of, unbundle
-from motewise.wire.frames import Framer, sender
+from motewise.wire.frames import OVERHEAD, Framer
 from motewise.wire.kinds import POST
-from motewise.wire.post import BOTH_HEADER, DATA_HEADER, Failure, Post
+from motewise.wire.post import ACK_BYTES, BOTH_HEADER, DATA_HEADER, Failure, Post
 from motewise.wire.routes import TreeRoutes
 
 from . import files
 from .air import CERTAIN
-from .world import Unsealed
+
+Frame: TypeAlias = "tuple[bytes, bytes, int]"  # its sender, the message, bytes on the air
 
 PHASES = ("join", "publish", "boundary", "assembly", "labels")
 _JOIN, _PUBLISH, _BOUNDARY, _ASSEMBLY, _LABELS = range(5)
@@ -42,15 +44,14 @@ _LONGEST_ECHO = 8  # ticks until a duplicate arrives
 _UNLIMITED = 1 << 29
 
 
-def _address(index: int) -> bytes:
-    return index.to_bytes(4, "big")
-
-
 class _InRange:
-    def __init__(self, number: int, total: int) -> None:
+    def __init__(self, number: int, addresses: list[bytes]) -> None:
         self.number = number
-        self.total = total
-        self.next_hop = _address
+        self.total = len(addresses)
+        self._addresses = addresses
+
+    def next_hop(self, to: int) -> bytes:
+        return self._addresses[to]
 
     def on_note(self, address: bytes, note: bytes) -> None:
         pass
@@ -59,12 +60,15 @@ class _InRange:
 class _Node(Post):
     """A peer's radio and Post, with meters on both."""
 
-    def __init__(self, run: Run, index: int, cipher: Any) -> None:
+    def __init__(self, run: Run, index: int, cipher: Ccm | None) -> None:
         super().__init__(b"pens", self._to_air, _RETRY_TICKS, _UNLIMITED)
         self.run = run
-        self.framer = Framer(b"\0\0", _address(index), _address(index) + bytes(5), cipher)
+        self.index = index
+        self.address = address = run.addresses[index]
+        self.framer: Any = cipher and Framer(b"\0\0", address, address + bytes(5), cipher)
         self.peer: Any = None
         self.alive = True
+        self.due = 0  # when the last flush asked for another
         self.wake = -1
         self.frames = 0  # sent
         self.bytes = 0  # sent and received
@@ -73,36 +77,40 @@ class _Node(Post):
 
     def send(self, to: int, topic: int, message: bytes) -> None:
         run = self.run
-        if to != self.routes.number:
-            run.messages[run.phase_of[topic & topics.TOPIC_MASK]] += 1
-            run.handled[self.routes.number] += 1
+        number = self.routes.number
+        if to != number:
+            run.messages[run.phase_of[topic & TOPIC_MASK]] += 1
+            run.handled[number] += 1
             run.handled[to] += 1
-            if topic & topics.TOPIC_MASK == topics.SETS:
-                run.assembly.append((self.routes.number, to, len(message)))
+            if topic & TOPIC_MASK == topics.SETS:
+                run.assembly.append((number, to, len(message)))
         Post.send(self, to, topic, message)
 
     def _to_air(self, address: bytes, message: bytes) -> None:
         run = self.run
-        index = int.from_bytes(address, "big")
-        fragments = unbundle(message, DATA_HEADER if message[0] == POST else BOTH_HEADER)
-        if fragments:
-            phase = run.phase_of[topic_of(fragments[0]) & topics.TOPIC_MASK]
-            for rider in fragments[1:]:  # the frame is the first's; the others pay their own bytes
-                run.bytes[phase] -= len(rider)
-                run.bytes[run.phase_of[topic_of(rider) & topics.TOPIC_MASK]] += len(rider)
-            run.nodes[index].phase_heard = phase
-        else:
+        to = run.node_at[address]
+        size = len(message)
+        if size == ACK_BYTES:
             phase = self.phase_heard
-        frame = self.framer.wrap(address, message)
+        else:
+            fragments = unbundle(message, DATA_HEADER if message[0] == POST else BOTH_HEADER)
+            phase = to.phase_heard = run.phase_of[topic_of(fragments.pop(0)) & TOPIC_MASK]
+            for rider in fragments:  # the frame is the first's; the others pay their own bytes
+                run.bytes[phase] -= len(rider)
+                run.bytes[run.phase_of[topic_of(rider) & TOPIC_MASK]] += len(rider)
+        if self.framer:
+            message = to.framer.unwrap(self.framer.wrap(address, message))
+        size += OVERHEAD
         self.frames += 1
-        self.bytes += len(frame)
+        self.bytes += size
         run.frames[phase] += 1
-        run.bytes[phase] += len(frame)
+        run.bytes[phase] += size
         if run.loss and run.rng.below(CERTAIN) < run.loss:
             return
-        run.air.append((index, frame))
+        frame = self.address, message, size
+        run.air.setdefault(to.index, []).append(frame)
         if run.duplicate and run.rng.below(CERTAIN) < run.duplicate:
-            run.at(run.now + 1 + run.rng.below(_LONGEST_ECHO), index, frame)
+            run.at(run.now + 1 + run.rng.below(_LONGEST_ECHO), to.index, [frame])
 
 
 class Run:
@@ -120,32 +128,34 @@ class Run:
         self.duplicate = plan["duplicate"]
         self.now = 0
         self.words = array("i")
-        self.air: list[tuple[int, bytes]] = []  # what lands at the next tick; b"" only wakes
+        # What lands on each node at the next tick. An empty list only wakes it.
+        self.air: dict[int, list[Frame]] = {index: [] for index in range(plan["peers"])}
         self.messages = [0] * len(PHASES)
         self.handled = [0] * plan["peers"]  # messages that each peer sent or received
         self.frames = [0] * len(PHASES)
         self.bytes = [0] * len(PHASES)
         self.assembly: list[tuple[int, int, int]] = []  # from, to, bytes
-        self.phase_of = [_PHASE_OF.get(topic, _JOIN) for topic in range(topics.TOPIC_MASK + 1)]
-        self._later: dict[int, list[tuple[int, bytes]]] = {}
+        self.phase_of = [_PHASE_OF.get(topic, _JOIN) for topic in range(TOPIC_MASK + 1)]
+        self._later: dict[int, list[tuple[int, list[Frame]]]] = {}
         self._rows = tables["rows"]
 
         count = plan["peers"]
         key = sha256(str(plan["seed"]).encode()).digest()[:16]
-        cipher = Ccm(key) if plan["seal"] else Unsealed()
+        cipher = Ccm(key) if plan["seal"] else None
+        self.addresses = [index.to_bytes(4, "big") for index in range(count)]
         self.nodes = [_Node(self, index, cipher) for index in range(count)]
+        self.node_at = dict(zip(self.addresses, self.nodes))
         for index, node in enumerate(self.nodes):
             if plan["parents"]:
                 parent = plan["parents"][index]
-                TreeRoutes(node, _address(parent) if index else None, count)
+                TreeRoutes(node, self.addresses[parent] if index else None, count)
                 if index:
                     self.nodes[parent].unreported += 1
             else:
-                node.routes = _InRange(index, count)
-            self.air.append((index, b""))
+                node.routes = _InRange(index, self.addresses)
 
-    def at(self, tick: int, index: int, frame: bytes) -> None:
-        self._later.setdefault(tick, []).append((index, frame))
+    def at(self, tick: int, index: int, frames: list[Frame]) -> None:
+        self._later.setdefault(tick, []).append((index, frames))
 
     def run(self, progress: Callable[[str, int], object] | None = None) -> dict[str, Any]:
         """Until the air is silent. The result has only `failure` if a peer did not finish."""
@@ -153,38 +163,34 @@ class Run:
         index = 0
         try:
             while self.air or self._later:
-                self.now += 1
+                self.now = now = self.now + 1
                 for tick, victim in self.plan["deaths"]:
-                    if tick == self.now:
+                    if tick == now:
                         nodes[victim].alive = False
-                landing = self.air + self._later.pop(self.now, [])
-                self.air = []
-                woken = set()
-                for index, frame in landing:
-                    node = nodes[index]
-                    if node.alive:
-                        woken.add(index)
-                        node.bytes += len(frame)
-                        message = frame and node.framer.unwrap(frame)
-                        if message:
-                            node.receive(sender(frame), message)
-                for index in sorted(woken):
-                    self._serve(index)
+                landing, self.air = self.air, {}
+                for index, frames in self._later.pop(now, ()):
+                    landing[index] = landing[index] + frames if index in landing else frames
+                for index in sorted(landing):
+                    if nodes[index].alive:
+                        self._serve(nodes[index], landing[index], now)
                 self._follow_stage(progress)
         except Failure as failure:
             return {"failure": f"peer {index} gave up: {failure}"}
         return self._result()
 
-    def _serve(self, index: int) -> None:
-        node = self.nodes[index]
-        peer = node.peer or self._start(index)
-        if peer:
-            while peer.step():
-                pass
-        wake = node.flush(self.now, _UNLIMITED)
-        if wake >= 0 and not self.now < node.wake <= wake:
-            node.wake = wake
-            self.at(wake, index, b"")
+    def _serve(self, node: _Node, frames: list[Frame], now: int) -> None:
+        for address, message, size in frames:
+            node.bytes += size
+            node.receive(address, message)
+        if frames or 0 <= node.due <= now:  # most retries are called off before their time
+            peer = node.peer or self._start(node.index)
+            if peer:
+                while peer.step():
+                    pass
+            node.due = node.flush(now, _UNLIMITED)
+        if node.due >= 0 and not now < node.wake <= node.due:
+            node.wake = node.due
+            self.at(node.due, node.index, [])
 
     def _start(self, index: int) -> Peer | None:
         node = self.nodes[index]

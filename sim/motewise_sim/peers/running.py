@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from motewise.pens.space import MAX_WEIGHT, NONE
+from motewise.pens.space import ID, MAX_WEIGHT, NONE, WEIGHT
 from motewise_sim import unix_port
+from motewise_sim.collector import no_collections
 from motewise_sim.engine.air import CERTAIN
 from motewise_sim.engine.pens import PHASES, Run
 from motewise_sim.errors import (
@@ -98,8 +99,9 @@ def pens(
     plan["space"] = lattice.space(peers) | limits
     tables = {"rows": array("i", rows.tobytes())}
     if runtime == "cpython":
-        run = Run(plan, tables)
-        outcome, words = run.run(progress), run.words.tobytes()
+        with no_collections():
+            run = Run(plan, tables)
+            outcome, words = run.run(progress), run.words.tobytes()
     else:
         heap_mb = 256 + 100 * rows.nbytes // 2**20 + peers // 8
         outcome, words = unix_port.run_plan("pens", plan, tables, heap_mb)
@@ -165,16 +167,18 @@ def _distinct_rows(
     """
     steps = lattice.steps
     order = np.argsort(steps[:, 0])
-    tied = np.diff(steps[order, 0]) == 0
-    if tied.any():  # sorting on every axis is slow, so only the rows that need it get it
-        places = np.flatnonzero(np.r_[tied, False] | np.r_[False, tied])
-        order[places] = order[places][np.lexsort(steps[order[places]].T[::-1])]
-    fresh = np.r_[True, np.diff(steps[order], axis=0).any(axis=1)]
+    fresh = np.r_[True, np.diff(steps[:, 0].take(order)) != 0]
+    # Sorting and comparing on every axis is slow, so only the rows that need it get it.
+    tied = np.flatnonzero(~(fresh & np.r_[fresh[1:], True]))
+    order[tied] = order[tied][np.lexsort(steps.take(order[tied], 0).T[::-1])]
+    fresh[tied[1:]] = np.diff(steps.take(order[tied], 0), axis=0).any(axis=1)
     point_of = np.empty(len(order), np.intp)
     point_of[order] = np.cumsum(fresh) - 1
     totals = np.minimum(np.bincount(point_of, weights), MAX_WEIGHT)
-    columns = lattice.words()[order[fresh]], np.arange(len(totals)), totals.astype(np.int64)
-    return np.column_stack(columns).astype(np.int32), point_of
+    coordinates = lattice.words().take(order[fresh], 0)
+    rows = np.empty((len(totals), coordinates.shape[1] + 2), np.int32)
+    rows[:, :ID], rows[:, ID], rows[:, WEIGHT] = coordinates, np.arange(len(totals)), totals
+    return rows, point_of
 
 
 def _check_copies(lattice: Lattice, point_of: NDArray[np.intp], peers: int) -> None:
@@ -205,10 +209,10 @@ def _gather(
     rows = table[3 * sum(held) :]
     holder = np.repeat(np.arange(len(zones)), held)
     own = levels == np.array([len(zone["code"]) for zone in zones])[holder]
-    ids = rows.reshape(-1, shape[1])[own, -2]
+    ids = rows.reshape(-1, shape[1])[:, ID][own]
     names, core = np.empty(shape[0], np.int64), np.empty(shape[0], bool)
     names[ids], core[ids] = labels[own], parents[own] != NONE
-    dealt_names = np.minimum(names[dealt[:, -2]], shape[0])
+    dealt_names = np.minimum(names[dealt[:, ID]], shape[0])
     names, core = names[point_of], core[point_of]
 
     # A cluster's name is a point's id; number them in the order of their first core rows.
