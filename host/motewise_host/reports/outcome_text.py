@@ -1,12 +1,18 @@
 """The words and the class table that the results of `sim` and `replay` have in common."""
 
 import math
+import re
+from textwrap import shorten
 
 from motewise.base.config import MAX_FEATURES
 from motewise_host.text import terminal
 from motewise_host.text.wording import counted, first_few, percent
 from motewise_sim.classes import Class
 from motewise_sim.outcome import Outcome
+from motewise_sim.plugins import SummarisedClass
+
+_LONG_NUMBER = re.compile(r"\d+\.\d{6,}(e[-+]\d+)?")  # as single precision leaves them
+_SUMMARY_WIDTH = 200
 
 
 def valid_ranges(result: Outcome) -> str:
@@ -42,6 +48,22 @@ def print_classes(result: Outcome) -> None:
     terminal.say()
     rows = class_rows(result.classes, result.config.grid.steps)
     terminal.print_table(["class", "share", *result.features], rows)
+    if summaries := summary_rows(result.classes):
+        terminal.say()
+        terminal.print_table(["class", "summary"], summaries, left=2)
+
+
+def summary_rows(classes: list[Class]) -> list[list[str]]:
+    """Id and the user's own summary, if the classes have one. `--json` has it in full."""
+    return [
+        [str(each.id), shorten(_LONG_NUMBER.sub(_rounded, str(each.summary)), _SUMMARY_WIDTH)]
+        for each in classes
+        if isinstance(each, SummarisedClass)
+    ]
+
+
+def _rounded(number: re.Match[str]) -> str:
+    return f"{float(number[0]):.6g}"
 
 
 def class_rows(classes: list[Class], steps: list[float]) -> list[list[str]]:

@@ -166,6 +166,7 @@ def _add_classes(page: Page, result: Replay, first: float, last: float) -> None:
     )
     rows = sections.swatched_rows(result.classes, result.config.grid.steps)
     page.table(["Class", "Share", *result.features], rows)
+    sections.add_summaries(page, result.classes)
 
     models = [*result.models, (last, result.classes)]
     dims = len(result.features)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from motewise_host.reports.outcome_text import class_rows
+from motewise_host.reports.outcome_text import class_rows, summary_rows
 from motewise_host.reports.page import Page, Swatch
 from motewise_host.text.wording import first_few
 from motewise_sim.classes import Class
@@ -17,6 +17,11 @@ def title(sources: Sequence[Path]) -> str:
 def swatched_rows(classes: list[Class], steps: list[float]) -> list[list[object]]:
     rows = class_rows(classes, steps)
     return [[Swatch(each.id), *row[1:]] for each, row in zip(classes, rows, strict=True)]
+
+
+def add_summaries(page: Page, classes: list[Class]) -> None:
+    if rows := summary_rows(classes):
+        page.table(["Class", "Summary"], rows, left=2)
 
 
 def add_settings(page: Page, result: Outcome, more: Mapping[str, object]) -> None:

@@ -76,6 +76,7 @@ def _add_classes(page: Page, result: Simulation, nearest: NDArray[np.intp]) -> N
     rows = sections.swatched_rows(result.classes, result.config.grid.steps)
     rows.append(["Robust mean", "", *outcome_text.robust_mean(result)])
     page.table(["Class", "Share", *result.features], rows)
+    sections.add_summaries(page, result.classes)
     if len(result.features) == 1:
         description = f"Histogram of {result.features[0]}, with each class's bell curve."
         with page.figure(description, (9, 4.5)) as figure:

@@ -26,7 +26,7 @@ def plugins_in(plan: dict[str, Any]) -> list[Plugins]:
     made: dict[str, Any] = {"Boxes": Boxes()}
     for text, source in plan.get("sources", {}).items():
         names = {"__name__": "own"}
-        exec(source, names)
+        exec(compile(source, text.rsplit(":", 1)[0], "exec"), names)  # names it in tracebacks
         made[text] = names[text.split(":")[-1]]()  # type: ignore[operator]
     config = Config(plan["settings"])
     return [Plugins(config, *map(made.get, each)) for each in plan.get("plugins", ())]

@@ -76,6 +76,14 @@ def test_every_fault_has_an_option():
     assert set(vars(FaultOptions())) == {field.name for field in dataclasses.fields(Faults)}
 
 
+def test_a_summary_of_ones_own_is_shown(sim, tmp_path):
+    rows = "mote,x\na,10.1\na,10.3\nb,30.7\n"
+    status, out, _ = sim("t.csv -k 2 --summary Boxes --report r.html", t_csv=rows)
+    assert status == 0
+    for text in out, (tmp_path / "r.html").read_text():
+        assert "[(10.1, 10.3)]" in text and "[(30.7, 30.7)]" in text
+
+
 def test_the_class_table_and_what_was_skipped(sim):
     rows = "mote,Temp [C]\na,10\na,\nb,30\nb,500\n"
     status, out, err = sim("t.csv -k 2 --range temp=0:50", t_csv=rows)
