@@ -54,9 +54,11 @@ def linear_time(lab: Lab) -> Finding:
         "Linear time in fixed memory",
         "one scan builds the tree, within the memory given, in time that is linear in the points.",
         "100 clusters, and 80 kB for the tree. The time is the whole command's on the CPU, reading"
-        " included. It holds if that grows with a power of at most 1.1, and the tree fits.",
+        " included. It holds if, over the three largest tables, that grows with a power of at most"
+        " 1.1, and the tree fits.",
         f"From {points[0]:,.0f} points to {points[-1]:,.0f}, the time goes from {seconds[0]:.2f} s"
-        f" to {seconds[-1]:.2f} s: a power of {power:.2f}. The tree takes {memory:.1f} kB at most.",
+        f" to {seconds[-1]:.2f} s, at the end with a power of {power:.2f}."
+        f" The tree takes {memory:.1f} kB at most.",
         power <= 1.1 and memory <= 80,
         sweep.show,
     )

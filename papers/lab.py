@@ -47,8 +47,11 @@ class Sweep:
         return places, np.array([np.median(self[column][self[by] == at]) for at in places])
 
     def growth(self, column: str, by: str) -> float:
-        """The power of `by` that fits the column best: 1 is in proportion."""
-        x, y = np.log(self.medians(column, by))
+        """The power of `by` that fits the column best: 1 is in proportion.
+
+        Only the three largest count, since a fixed cost would hide a faster growth.
+        """
+        x, y = np.log(self.medians(column, by))[:, -3:]
         return float(np.polyfit(x, y, 1)[0])
 
     def show(self, page: Page) -> None:

@@ -16,7 +16,7 @@ from motewise_host.text import kinds, wording, writing
 
 _USUAL_MEASURES = {
     "sim": ["rounds", "frames_per_mote"],
-    "replay": ["rounds", "radio_on"],
+    "replay": ["alarms_per_mote_month", "alarmed", "radio_on"],
     "pens": ["clusters", "messages.assembly"],
     "birch": ["clusters", "entries", "outliers"],
 }

@@ -88,9 +88,10 @@ def _measured(run: Run, folder: Path, places: dict[str, str]) -> tuple[int, str,
         if not column.source.features and "--config" not in line:
             others = column.other_features(motes=run.command == "sim")
             line += [] if others is None else [f"--features={','.join(others)}"]
-    if run.timed and run.command not in _warm:
+    point = f"{run.command} {run.settings | {'seed': None}}"  # each may call other kernels
+    if run.timed and point not in _warm:
         _call(run.program, line)  # so that imports and compiling are not timed
-        _warm.add(run.command)
+        _warm.add(point)
     start = time.process_time()
     status, cause, result = _call(run.program, line)
     seconds = time.process_time() - start

@@ -27,6 +27,8 @@ def on_cores(runs: list[Run], inputs: Mapping[str, Path], jobs: int) -> Outcomes
     """Outcomes as they come. Closing the generator ends every worker."""
     # The runs fill the cores, and numerical libraries would each start a thread per core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if any(run.timed for run in runs):  # or a kernel may be interpreted until a timed run
+        os.environ.setdefault("MOTEWISE_COMPILE", "now")
     others = set(multiprocessing.active_children())
     with tempfile.TemporaryDirectory(prefix="motewise-") as scratch:
         context = multiprocessing.get_context("spawn")

@@ -15,6 +15,7 @@ from motewise_host import cli
 from motewise_host.cli import program
 from motewise_host.sweep import plan as planning
 from motewise_host.sweep import synthetic
+from motewise_host.sweep.measures import summarise
 from motewise_host.sweep.run import perform
 from motewise_sim.simulation import simulate
 from support import ROOT
@@ -185,6 +186,7 @@ def test_a_replay_gets_the_file_it_must_write_from_the_sweep(tmp_path):
     plan = read_plan(write_sweep(tmp_path, text))
     row, _ = perform(plan.runs[0], plan.inputs)
     assert (row["interval"], row["motes"], row["readings"]) == ("1m", "16", "64")
+    assert "alarmed" in summarise(plan.file, [row]).measures
     assert sorted(os.listdir(tmp_path)) == ["log.csv", "sweep.toml"]
 
 
