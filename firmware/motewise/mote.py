@@ -24,7 +24,7 @@ from motewise.base.config import Config, Feature
 from motewise.base.kernel import const
 from motewise.base.overlay import seldom
 from motewise.base.saved import Piece, Saved, load_words, reader, size_of
-from motewise.birch.entries import SETTINGS, Entries
+from motewise.birch.entries import BUSY, SETTINGS, Entries
 from motewise.journal import Journal
 from motewise.mixture.model import Model
 from motewise.mixture.pool import Pool
@@ -39,7 +39,7 @@ from motewise.notes import (
     describe_change,
 )
 from motewise.site import Site
-from motewise.verdict.layout import DUE_TICK, FOR_NEIGHBOURS
+from motewise.verdict.layout import DUE, DUE_TICK, FOR_NEIGHBOURS
 from motewise.wire.frames import Cipher
 from motewise.wire.station import Station
 
@@ -178,9 +178,11 @@ class Mote:
         clock.advance(ticks_ms)
         # Only a reading can leave the judge or the tree with work.
         # A tick waits for the jobs, as a small heap has no room for its code beside a read-out's.
-        if self._judge and self._judge.busy and not (jobs and self._judge.busy & DUE_TICK):
-            self._judge.step()
-        elif self._judge and self.tree.busy:
+        judge = self._judge
+        due = judge and judge.state[DUE]
+        if due and not (jobs and due & DUE_TICK):
+            judge.step()  # type: ignore[union-attr]
+        elif judge and self.tree.words[BUSY]:
             self.tree.step()
         elif jobs:
             try:
@@ -188,7 +190,7 @@ class Mote:
             except StopIteration:
                 jobs.pop(0)
         wait_ms = clock.fire()
-        return 0 if jobs or (self._judge and (self._judge.busy or self.tree.busy)) else wait_ms
+        return 0 if jobs or (judge and (judge.state[DUE] or self.tree.words[BUSY])) else wait_ms
 
     # In the field
 

@@ -1,7 +1,12 @@
 """Verdicts beside river's HalfSpaceTrees: how good they are, and how fast, in CPU time."""
 
+import csv
 import gzip
+import sys
+import tempfile
 import time
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
 from river.anomaly import HalfSpaceTrees
@@ -10,6 +15,20 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from motewise_sim import replay
 from motewise_sim.greenhouse import Greenhouse
 from support import DATA
+from timing import MOTEWISE, measure
+
+PEER_PROGRAM = """
+import csv
+from collections import defaultdict
+from river.anomaly import HalfSpaceTrees
+
+forests = defaultdict(lambda: HalfSpaceTrees(limits={0: (-10, 40)}, seed=1))
+with open("log.csv") as log, open("theirs.csv", "w") as out:
+    for row in csv.DictReader(log):
+        forest, reading = forests[row["mote"]], {0: float(row["temperature"])}
+        print(row["time"], row["mote"], forest.score_one(reading), sep=",", file=out)
+        forest.learn_one(reading)
+"""
 
 
 def timed(job):
@@ -89,6 +108,21 @@ def intel():
         )
 
 
+def house():
+    """Ten-minute means: every reading is a tick, and is told to the neighbours."""
+    with gzip.open(DATA / "healthy" / "house.csv.gz", "rt") as lines:
+        (_, *motes), *days = islice(csv.reader(lines), 8557)
+    with tempfile.TemporaryDirectory() as folder:
+        with Path(folder, "log.csv").open("w") as log:
+            rows = [(row[0], *cell) for row in days for cell in zip(motes, row[1:], strict=True)]
+            csv.writer(log).writerows([("time", "mote", "temperature"), *rows])
+        command = MOTEWISE, "replay", "log.csv", "--verdicts", "ours.csv"
+        ours = measure(*command, repeats=3, cwd=folder).cpu_s
+        theirs = measure(sys.executable, "-c", PEER_PROGRAM, repeats=3, cwd=folder).cpu_s
+    print(f"A house, 9 motes, {len(rows):,} readings of one feature")
+    speed(f"start to exit, {ours:.1f} s", len(rows) / ours, len(rows) / theirs)
+
+
 def greenhouse():
     print("Greenhouse, 12 motes, a reading every 5 minutes")
     week = Greenhouse(12, 7).values.reshape(-1, 2)
@@ -104,6 +138,7 @@ replay(Greenhouse(3, 1.2).values, interval=300, epoch=7200)  # loads the kernels
 if DATA.is_dir():
     telosb()
     intel()
+    house()
 else:
     print(f"Skipping the public logs: no data at {DATA}; set MOTEWISE_DATA")
 greenhouse()
