@@ -63,13 +63,14 @@ def table(room: int, gaussian: bool, floors: list[int]) -> array[int]:
     return words
 
 
+@routine
 def apportion(rows: array[int], stop: int, stride: int, weight: int) -> None:
     """Scale the rows' weights to exactly `weight`, with a quantum for each while they last."""
-    starts = range(0, stop, stride)
-    total = sum(rows[row] for row in starts)
-    seen = given = 0
-    after = len(starts)
-    for row in starts:
+    total = seen = given = after = 0
+    for row in range(0, stop, stride):
+        total += rows[row]
+        after += 1
+    for row in range(0, stop, stride):
         seen += rows[row]
         after -= 1
         due = min((seen * weight + total // 2) // total, weight - after)
