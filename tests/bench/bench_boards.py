@@ -28,9 +28,9 @@ def row(title, group, key, unit, target=""):
 
 
 print(f"{'Emulated Pico':44}{'sink':>10}{'other':>10}{'target':>9}")
-row("judge and learn a reading, median (ms)", "reading", "median_us", 1000, 1)
+row("judge and learn a reading, median (ms)", "reading", "median_us", 1000, 0.5)
 row("  99th percentile (ms)", "reading", "p99_us", 1000)
-row("  longest (ms)", "reading", "longest_us", 1000)
+row("  longest (ms)", "reading", "longest_us", 1000, 1)
 row("  readings taken with the heap locked", "reading", "count", 1)
 row("longest step of the mote (ms)", "longest_us", "step", 1000, 100)
 row("longest frame received (ms)", "longest_us", "receive", 1000, 100)

@@ -48,6 +48,8 @@ def time_readings(mote, now):
     times = array("i", bytes(4 * READINGS))
     observe = mote.observe
     for index in range(READINGS):
+        while mote.tree.busy or mote.judge().busy:  # as the loop does before the next reading
+            mote.step(mote.station.clock.ticks_ms)
         mote.config.grid.place(read(), point)
         heap_lock()  # any allocation now raises
         start = ticks_us()
@@ -55,8 +57,6 @@ def time_readings(mote, now):
         times[index] = ticks_diff(ticks_us(), start)
         heap_unlock()
         now += 60000
-        while mote.tree.busy or mote.judge().busy:
-            mote.step(mote.station.clock.ticks_ms)
     times = sorted(times)
     return {
         "median_us": times[READINGS // 2],
