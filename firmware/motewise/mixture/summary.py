@@ -79,27 +79,29 @@ def _nearest(words: object, row: int, above: int, below: int) -> int:
     A `below` of 0 is no bound. The scratch gets the gap.
     """
     w = ptr32(words)
-    at = 0
     dims = w[DIMS]
     best = 0
     least = below
     if not below:
         least = w[FAR] << 2 | 3
     size = w[ENTRY_WORDS]
-    entry = w[PROBE] + size
+    row += CENTRE
+    first = w[row]
+    centre = w[PROBE] + size + CENTRE
     end = w[END]
-    while entry < end:
-        if w[entry]:
-            total = 0
-            at = CENTRE + dims
-            while at > CENTRE and total < least:
-                at -= 1
-                step = w[entry + at] - w[row + at]
+    while centre < end:
+        step = w[centre] - first
+        total = step * step
+        if total < least and w[centre - CENTRE]:  # one axis rules most entries out
+            at = 1
+            while at < dims and total < least:
+                step = w[centre + at] - w[row + at]
                 total += step * step
-            if total < least and total > above and entry != row:
+                at += 1
+            if total < least and total > above and centre != row:
                 least = total
-                best = entry
-        entry += size
+                best = centre - CENTRE
+        centre += size
     w[w[SCRATCH]] = least if least < w[FAR] else w[FAR]
     return best
 

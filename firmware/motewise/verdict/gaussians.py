@@ -72,7 +72,9 @@ def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, limit: int) -> i
     least = FARTHEST if table[0] else -1
     best = BIAS
     label = large = cell = 0
+    stride = (dims * (dims + 5) >> 1) + 3
     while table[cell]:
+        end = cell + stride
         i = j = 0
         while i < dims:
             gap = (((point[i] << 8) - table[cell + dims]) << 6) // table[cell]
@@ -84,8 +86,10 @@ def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, limit: int) -> i
         while j >> shift > 1023:
             shift += 1
         cell += dims
+        gap = ((least if least > limit else limit) << 6 >> shift) + 1
+        too_far = gap * gap if gap < 0x5000 else 0x3FFFFFFF  # to be the nearest, or near at all
         total = i = 0
-        while i < dims:
+        while i < dims and total < too_far:
             gap = ((work[i] - BIAS + (1 << shift >> 1)) >> shift) << 14
             j = 0
             while j < i:
@@ -98,6 +102,9 @@ def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, limit: int) -> i
             total += gap * gap
             cell += 1
             i += 1
+        cell = end
+        if total >= too_far:
+            continue
         gap = 0  # the root, bit by bit: calling fixed.root would take a Pico longer than all this
         j = UNIT
         while j:
@@ -109,12 +116,11 @@ def nearest(table: ptr32, work: ptr32, point: ptr32, dims: int, limit: int) -> i
             least = gap
         if gap < limit:
             if gap * 8 < limit * 5:
-                large |= table[cell + 2] ^ 1
-            gap = (gap * gap >> 8) + table[cell]
+                large |= table[end - 1] ^ 1
+            gap = (gap * gap >> 8) + table[end - 3]
             if gap < best:
                 best = gap
-                label = table[cell + 2]
-        cell += 3
+                label = table[end - 1]
     work[LABEL] = label - (label & large & 1)
     return least
 
