@@ -241,7 +241,7 @@ class Mote:
                     judge.accept()
                 elif command == "snooze":
                     station.snooze_ms = 1000 * min(order >> 8, MAX_SNOOZE_S)
-                if not judge.busy & DUE_TICK:  # tell what has ended before the confirmation
+                if not judge.state[DUE] & DUE_TICK:  # tell what has ended before the confirmation
                     judge.step()
                 station.log("command", command=command, target=station.id.hex())
                 self._tell(CONFIRMING + number)

@@ -127,6 +127,7 @@ class Spread:
         weight, our_weight = stamp_weight(stamp), stamp_weight(ours)
         return weight >= 2 * our_weight or (2 * weight > our_weight and stamp > ours)
 
+    @seldom
     def _collect(self, message: bytes) -> None:
         """Gather one model's parts, in any order; those of another model start afresh."""
         stamp = message[9:21]
