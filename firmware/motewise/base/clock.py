@@ -30,7 +30,7 @@ class Clock:
 
     def advance(self, ticks_ms: int) -> None:
         elapsed = (ticks_ms - self.ticks_ms) & TICKS_MASK
-        if 0 < elapsed <= _HALF_A_WRAP:  # beyond it, these ticks were read before the last ones
+        if elapsed <= _HALF_A_WRAP:  # beyond it, these ticks were read before the last ones
             self.ticks_ms = ticks_ms
             self.uptime_ms += elapsed
             self.now = self.uptime_ms * ROUND // self.round_ms
