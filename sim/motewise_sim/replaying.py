@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from motewise.base._cpython_kernels import expect
 from motewise.base.config import MAX_EPOCH_MS, Config
 from motewise.verdict.judge import VERDICTS
 from motewise.verdict.settings import HALF_LIFE_HOURS
@@ -148,6 +149,7 @@ def replay(
     )
     own = plugins.Chosen(config, summary, rule, neighbour)
     config, by_mote = own.config, arguments.settings_by_mote(mote_settings, log.names)
+    expect(log.rows.size)
     cast = Cast(log, config, has, by_mote)
     times_table = timetable.timetable(log, config.epoch_ms, _longest_epoch_ms(config))
     order = times_table.order

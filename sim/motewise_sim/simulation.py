@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from motewise.base._cpython_kernels import expect
 from motewise.base.config import MAX_CLASSES, MAX_EPOCH_MS, MAX_FLEET_FEATURES, Config
 from motewise.base.grid import GRID_TOP, MISSING
 from motewise_sim import arguments, fire, plugins, unix_port
@@ -323,6 +324,7 @@ def _run(
     progress: Progress | None,
     seconds: dict[str, float],
 ) -> dict[str, Any]:
+    expect(sum(map(len, tables.values())))
     with no_collections():
         clock = time.perf_counter()
         scenario = Scenario(plan, tables, kits)

@@ -1,6 +1,7 @@
-"""Each table command and Python call from start to exit: cold, then warm at three sizes.
+"""Each table command and Python call from start to exit: cold, and warm at three sizes.
 
-Cold is with no compiled kernels, as on the first run after an install.
+The first run has no compiled kernels, as after an install. The second follows at once, while they
+may still be compiling.
 """
 
 import os
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 
 from motewise_sim.greenhouse import Greenhouse
 from timing import MOTEWISE, measure
@@ -51,20 +53,36 @@ def write_table(path, rows):
     table.to_csv(f"{path}.csv", index=False)
 
 
+def timed(job, rows, cache):
+    eps = round(30 / rows**0.5, 3)  # about as many neighbours at every size
+    variables = {"NUMBA_CACHE_DIR": str(cache), "MOTEWISE_COMPILE": ""}
+    run = measure(*job(rows, eps), cwd=cache.parent, env=os.environ | variables)
+    for file in cache.parent.glob("*.fleet/*"):
+        file.unlink()
+    return f"{run.wall_s:.1f} ({run.peak_mb:.0f})"
+
+
+def wait_for_compiler(folder):
+    running = psutil.process_iter(["cwd"])
+    psutil.wait_procs([each for each in running if each.info["cwd"] == str(folder.resolve())])
+
+
 def main(folder):
     for rows in SIZES:
         write_table(folder / str(rows), rows)
-    print(f"{'seconds (peak MB)':18}{'cold':>14}" + "".join(f"{f'{n:,} rows':>14}" for n in SIZES))
+    titles = "first", "second", *(f"{n:,} rows" for n in SIZES), f"first, {SIZES[-1]:,}"
+    print(f"{'seconds (peak MB)':18}" + "".join(f"{title:>15}" for title in titles))
     for number, (title, job) in enumerate(JOBS.items()):
-        cache = {"NUMBA_CACHE_DIR": str(folder / f"kernels{number}")}
-        cells = []
-        for rows in (SIZES[0], *SIZES):
-            eps = round(30 / rows**0.5, 3)  # about as many neighbours at every size
-            run = measure(*job(rows, eps), cwd=folder, env=os.environ | cache)
-            cells.append(f"{run.wall_s:.1f} ({run.peak_mb:.0f})")
-            for file in folder.glob("*.fleet/*"):
-                file.unlink()
-        print(f"{title:18}" + "".join(f"{cell:>14}" for cell in cells), flush=True)
+        small, large = folder / f"kernels{number}", folder / f"kernels{number}large"
+        cells = [timed(job, SIZES[0], small), timed(job, SIZES[0], small)]
+        wait_for_compiler(folder)
+        for rows in SIZES:
+            timed(job, rows, small)  # a larger table may need more kernels
+            wait_for_compiler(folder)
+            cells.append(timed(job, rows, small))
+        cells.append(timed(job, SIZES[-1], large))
+        wait_for_compiler(folder)
+        print(f"{title:18}" + "".join(f"{cell:>15}" for cell in cells), flush=True)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 Compiling takes seconds, which is longer than most jobs. So a kernel that is not in the cache is
 interpreted, and one that takes time is compiled meanwhile by another process. A job that turns
-out long compiles too. numba is not imported before there is machine code to load or to make.
+out long makes drafts to go on with. numba is imported only to load machine code or to make it.
 """
 
 import contextlib
@@ -18,24 +18,32 @@ from motewise.base._cpython_plain import GaveUp, attempt
 
 _AT_ONCE = os.environ.get("MOTEWISE_COMPILE") == "now"
 _REVIEW_S = 0.008  # about what it takes to load a kernel: one that takes less is best interpreted
-_PATIENCE_S = 0.8  # about what it takes to compile one: after that, this process compiles it
+_FIRST_DRAFT_S = 0.8  # about what the first draft takes, with numba's import
+_DRAFT_S = 0.05  # and each further one
+_LONG_JOB = 50_000  # values, for which interpreting is sure to take longer than drafts
 
 
 class Kernel(functools.partial[Any]):
     """As a `partial`, it passes calls on to numba's dispatcher with no Python in between."""
 
     on_compile: Callable[[], None] = staticmethod(lambda: None)  # when a caller has to wait
+    _patience_s = _FIRST_DRAFT_S
 
     source: Any
     is_unrolled: bool
+    like: tuple[Any, ...]
     spent: float
     _next_review: float
     _can_wait: bool
+    _draft: Callable[..., Any] | None = None
 
-    def __new__(cls, source: Callable[..., Any], is_unrolled: bool = False) -> "Kernel":
+    def __new__(
+        cls, source: Callable[..., Any], is_unrolled: bool = False, like: tuple[Any, ...] = ()
+    ) -> "Kernel":
+        """With arguments `like` those of every call, numba need not look at their types."""
         self = super().__new__(cls, source)
         functools.update_wrapper(self, source)
-        self.source, self.is_unrolled = source, is_unrolled
+        self.source, self.is_unrolled, self.like = source, is_unrolled, like
         self.spent = self._next_review = 0.0
         # The other process would have to import the module, and only ours are safe to.
         self._can_wait = source.__module__.startswith("motewise") and not _AT_ONCE
@@ -62,43 +70,61 @@ class Kernel(functools.partial[Any]):
         """A call with types for which this process has no machine code yet."""
         if self._can_wait:
             with contextlib.suppress(GaveUp):
-                return self._interpret(arguments)
-        self.dispatcher.prepare(arguments)
-        self._pass_calls_to(self.dispatcher)
+                return self._stand_in(arguments)
+        machine_code = self.dispatcher.prepare(arguments)
+        self._pass_calls_to(machine_code if self.like else self.dispatcher)
         self._next_review = self.spent
-        return self.dispatcher(*arguments)
+        return machine_code(*arguments)
 
     def _pass_calls_to(self, function: Callable[..., Any]) -> None:
         self.__setstate__((function, (), None, vars(self)))  # type: ignore[attr-defined]
 
-    def _interpret(self, arguments: tuple[Any, ...]) -> Any:
+    def _stand_in(self, arguments: tuple[Any, ...]) -> Any:
+        """Make the call without the final machine code, or give up if that is at hand or needed."""
         start = thread_time() - self.spent
 
         def review() -> float:
             nonlocal start
             self.spent = thread_time() - start
-            if self._is_better_compiled(arguments):
+            if self._should_stop(arguments):
                 raise GaveUp
             self._next_review = self.spent + _REVIEW_S
             start = thread_time() - self.spent
             return perf_counter() + _REVIEW_S
 
-        left = self._next_review - self.spent
-        deadline = perf_counter() + left if left > 0 else review()
-        result = attempt(self.source, arguments, deadline, review)
+        try:
+            left = self._next_review - self.spent
+            deadline = perf_counter() + left if left > 0 else review()
+            if self._draft:
+                result = self._draft(*arguments)
+            else:
+                result = attempt(self.source, arguments, deadline, review)
+        except GaveUp:
+            if self._draft or self._load(arguments) or not self._request(arguments):
+                raise
+            self._draft = self.dispatcher.draft()
+            if not self._draft:
+                raise
+            Kernel.on_compile()
+            Kernel._patience_s = _DRAFT_S
+            return self._draft(*arguments)
         self.spent = thread_time() - start
         return result
 
-    def _is_better_compiled(self, arguments: tuple[Any, ...]) -> bool:
-        if self._may_be_cached() and self.dispatcher.load(arguments):
+    def _should_stop(self, arguments: tuple[Any, ...]) -> bool:
+        if self._load(arguments):
             return True
-        if self.spent < _REVIEW_S:
-            return False
-        if self.spent > _PATIENCE_S:
-            return self.dispatcher.prepare_unless_taken(arguments)
+        if self.spent > self._patience_s and not self._draft:
+            return True
+        return self.spent >= _REVIEW_S and not self._request(arguments)
+
+    def _load(self, arguments: tuple[Any, ...]) -> bool:
+        return self._may_be_cached() and self.dispatcher.load(arguments)
+
+    def _request(self, arguments: tuple[Any, ...]) -> bool:
         from motewise.base._cpython_background import request
 
-        return not request(self, arguments)
+        return request(self, arguments)
 
     def _may_be_cached(self) -> bool:
         """A look where numba keeps its indexes, which is far quicker than importing it to ask."""
@@ -112,6 +138,12 @@ class Kernel(functools.partial[Any]):
             return True
         names = (name for folder in folders for name in os.listdir(folder))
         return any(name.startswith(index) and name.endswith(".nbi") for name in names)
+
+
+def expect(values: int) -> None:
+    """Say how large a job is, so that a long one need not find that out by interpreting."""
+    if values >= _LONG_JOB:
+        Kernel._patience_s = _DRAFT_S
 
 
 def _named(module: str, name: str) -> Any:

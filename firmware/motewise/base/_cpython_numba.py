@@ -7,12 +7,14 @@ as long, and later runs up to a second longer.
 
 import contextlib
 import functools
+import gc
 import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType
 from typing import Any
 
+from llvmlite import binding as llvm  # type: ignore[import-untyped]
 from numba import types
 from numba.core import compiler, typing
 from numba.core.caching import FunctionCache
@@ -42,24 +44,46 @@ _NEEDLESS = {"InlineClosureLikes", "NopythonRewrites", "LiteralUnroll"}
 class _Whole(JITCodeLibrary):
     """A kernel with all that it calls. numba would optimise it three times, for its counting."""
 
+    def add_linking_library(self, library: Any) -> None:
+        """With its own callees, each after a caller: the linker drops what nothing calls yet."""
+        if library not in self._linking_libraries:
+            super().add_linking_library(library)
+            for callee in library._linking_libraries if isinstance(library, _ForLinking) else ():
+                self.add_linking_library(callee)
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
-        passes, builder = self._codegen._module_pass_manager()
+        # Knowing all of a callee's uses, LLVM drops the arguments and checks that none needs.
+        for function in self._final_module.functions:
+            if function.linkage.name == "linkonce_odr":
+                function.linkage = "internal"
+        passes, builder = self._passes()
         passes.run(self._final_module, builder)
+
+    def _passes(self) -> Any:
+        return self._codegen._module_pass_manager()
+
+
+class _Draft(_Whole):
+    """Machine code with a third of the speed, for a fraction of LLVM's time: nothing is inlined."""
+
+    def _passes(self) -> Any:
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_dead_arg_elimination_pass()
+        passes.add_simplify_cfg_pass()
+        return passes, self._codegen._pass_builder()
 
 
 class _ForLinking(_Whole):
-    """Code that is optimised and assembled only as part of its caller.
+    """Code that is linked, optimised and assembled only as part of its caller.
 
-    Left to itself numba does both again at each level of calls, for all the levels below.
+    Left to itself numba does all that again at each level of calls, for all the levels below.
     """
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
 
 
@@ -85,16 +109,30 @@ class _Typing:
 
 
 class _Pipeline(compiler.Compiler):
+    library_class = _Whole
+
+    def compile_extra(self, function: Any) -> Any:
+        """Collections would take a tenth of the time, and find next to nothing."""
+        with contextlib.ExitStack() as stack:
+            if gc.isenabled():
+                gc.disable()
+                stack.callback(gc.enable)
+            return super().compile_extra(function)
+
     def define_pipelines(self) -> Any:
         state = self.state
         state.typingctx = _Typing(state.typingctx)
         if state.library is None:
-            state.library = _Whole(state.targetctx.codegen(), state.func_id.func_qualname)
+            state.library = self.library_class(state.targetctx.codegen(), state.func_id.func_name)
             state.library.enable_object_caching()
         (pipeline,) = super().define_pipelines()
         pipeline.passes[:] = [each for each in pipeline.passes if each[0].__name__ not in _NEEDLESS]
         pipeline.finalize()
         return [pipeline]
+
+
+class _DraftPipeline(_Pipeline):
+    library_class = _Draft
 
 
 class _Cache(FunctionCache):
@@ -171,29 +209,31 @@ class Dispatcher(_Callee):
             self.compile(kinds)
         return kinds in self.overloads
 
-    def prepare(self, arguments: Sequence[Any]) -> None:
+    def prepare(self, arguments: Sequence[Any]) -> Any:
         if not self.load(arguments):
             type(self._kernel).on_compile()
-            self.compile(self._kinds(arguments))
+        return self.compile(self._kinds(arguments))
 
-    def prepare_unless_taken(self, arguments: Sequence[Any]) -> bool:
-        """False if another process is compiling this kernel."""
-        from filelock import FileLock, Timeout
-
-        try:
-            with FileLock(self._kept.lock_file, 0) if self._kept else contextlib.nullcontext():
-                self.prepare(arguments)
-        except Timeout:
-            return False
-        return True
+    def draft(self) -> Callable[..., Any] | None:
+        """A stand-in until another process has cached the kernel. None if there is no cache."""
+        source = self.py_func
+        twin = FunctionType(source.__code__, source.__globals__, None, None, source.__closure__)
+        twin.__qualname__ += "_draft"  # machine code is linked by name
+        if self._kept:
+            return CPUDispatcher(twin, targetoptions=_OPTIONS, pipeline_class=_DraftPipeline)
+        return None
 
     def keep(self, arguments: Sequence[Any]) -> None:
-        """Compile for other processes."""
-        if self._kept and not self._is_kept(self._kinds(arguments)):
-            self.prepare_unless_taken(arguments)
+        """Compile for other processes, unless one of them is at it."""
+        from filelock import FileLock, Timeout
+
+        if self._kept:
+            with contextlib.suppress(Timeout), FileLock(self._kept.lock_file, 0):
+                if not self._is_kept(kinds := self._kinds(arguments)):
+                    self.compile(kinds)
 
     def _kinds(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
-        return tuple(map(self.typeof_pyval, arguments))
+        return tuple(map(self.typeof_pyval, self._kernel.like or arguments))
 
     def _is_kept(self, kinds: tuple[Any, ...]) -> bool:
         with global_compiler_lock:

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from motewise.base._cpython_kernels import expect
 from motewise.birch import feature, nodes
 from motewise.birch.entries import ENTRY_WORDS, THRESHOLD
 from motewise.birch.outliers import OutlierTree, shelves
@@ -257,4 +258,5 @@ class Summary:
     def _count(self, more: int) -> None:
         if self.rows + more > MAX_ROWS:
             raise InputError(f"Birch takes at most {MAX_ROWS:,} rows")
+        expect((self.rows + more) * self.shape.dims)
         self.rows += more

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from motewise.base._cpython_kernels import expect
 from motewise.pens.space import ID, MAX_WEIGHT, NONE, WEIGHT
 from motewise_sim import unix_port
 from motewise_sim.collector import no_collections
@@ -99,6 +100,7 @@ def pens(
     plan["space"] = lattice.space(peers) | limits
     tables = {"rows": array("i", rows.tobytes())}
     if runtime == "cpython":
+        expect(rows.size)
         with no_collections():
             run = Run(plan, tables)
             outcome, words = run.run(progress), run.words.tobytes()

@@ -50,7 +50,7 @@ results = [
 NEVER_COMPILE = """
 import pickle, sys
 from motewise.base._cpython_kernels import Kernel
-Kernel._is_better_compiled = lambda *_: False
+Kernel._should_stop = lambda *_: False
 """
 
 
@@ -69,7 +69,7 @@ def run(tmp_path):
         )
         command = [sys.executable, "-c", keep_open * ("motewise_kernels" in program) + program]
         options = {"cwd": tmp_path, "env": os.environ | variables, "pass_fds": [writer]}
-        printed = subprocess.check_output(command, **options)
+        printed = subprocess.check_output(command, timeout=300, **options)
         os.close(writer)
         with open(reader, "rb") as pipe:
             pipe.read()
@@ -97,6 +97,19 @@ def test_a_kernel_that_took_time_is_compiled_for_the_next_run_and_a_brief_one_is
 
 def test_a_call_that_would_take_minutes_starts_over_as_machine_code(run):
     assert run(HEAD + "print(count_squared(w, 50_000))") == b"2500000000\n"
+
+
+def test_a_long_job_goes_on_with_a_draft_until_the_other_process_has_compiled(run):
+    program = """
+count(array('q', [0] * 10**6), 1)  # too large to interpret
+print(count._draft is not None)
+calls = 0
+while not count.dispatcher.overloads:
+    calls += 1
+    count(w, 1000)
+print(w[0] == 1000 * calls, sum(count.dispatcher.stats.cache_hits.values()))
+"""
+    assert run(HEAD + program) == b"True\nTrue 1\n"
 
 
 def test_what_python_refuses_is_done_once_as_machine_code_does_it(run):
