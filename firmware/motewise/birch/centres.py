@@ -111,34 +111,49 @@ def _closest(w: array[int], row: int, best: int) -> int:
 
 
 @routine
+def _row(w: array[int], rows: int, points: array[int], index: int) -> int:
+    if rows:
+        return rows + index * w[ROW_WORDS]
+    feature.set_centre(w, w[PROBE], points, index * w[feature.DIMS])
+    return w[PROBE]
+
+
+@routine
 def assign(
     w: array[int],
     rows: int,
     points: array[int],
     labels: array[int],
+    hints: array[int],
     first: int,
     end: int,
-    summing: bool,
 ) -> int:
     """Label the features from w[rows] on, or else the points; return how many labels changed.
 
-    The labels that come in are the guesses. Without one, the guess is the label before.
+    The labels that come in are the guesses. Without one, the guess is the label before. If there
+    are `hints`, what comes in is a place among them, which holds the guess and takes the label.
     """
-    dims = w[feature.DIMS]
-    row = w[PROBE]
     changed = guess = 0
     for index in range(first, end):
-        if rows:
-            row = rows + index * w[ROW_WORDS]
-        else:
-            feature.set_centre(w, row, points, index * dims)
-        if 0 <= labels[index] < w[COUNT]:
-            guess = labels[index]
-        label = _closest(w, row, guess)
-        changed += int(label != labels[index])
+        given = hints[labels[index]] if len(hints) else labels[index]
+        if 0 <= given < w[COUNT]:
+            guess = given
+        label = _closest(w, _row(w, rows, points, index), guess)
+        changed += int(label != given)
+        if len(hints):
+            hints[labels[index]] = label
         labels[index] = label
         if label != OUTLIER:
             guess = label
-            if summing:
-                add(w, w[SUMS] + label * w[ROW_WORDS], row, w[feature.MOMENTS])
     return changed
+
+
+@routine
+def sum_up(
+    w: array[int], rows: int, points: array[int], labels: array[int], first: int, end: int
+) -> None:
+    """Add what `assign` has labelled to the sums of its clusters."""
+    for index in range(first, end):
+        if labels[index] != OUTLIER:
+            row = _row(w, rows, points, index)
+            add(w, w[SUMS] + labels[index] * w[ROW_WORDS], row, w[feature.MOMENTS])

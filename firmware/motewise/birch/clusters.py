@@ -17,7 +17,7 @@ from collections.abc import Generator, Iterator
 from motewise.base.kernel import const, routine
 from motewise.birch import centres, feature, ward
 from motewise.birch.entries import ENTRY_WORDS
-from motewise.birch.outliers import condense, move, shelves
+from motewise.birch.outliers import NOTHING, condense, move, shelves, view
 from motewise.birch.tree import CFTree
 
 _MOST_LISTED = const(24)
@@ -63,7 +63,6 @@ class Clusters:
         self._size = tree.words[ENTRY_WORDS]
         self.words = self._lay_out([], 0)
         self.entry_labels = array("i")
-        self._none = array("i")
 
     @property
     def count(self) -> int:
@@ -93,22 +92,29 @@ class Clusters:
         yield from self.update()
         first = self._entries_at(w)
         count = (len(w) - first) // self._size
-        self.entry_labels = labels = array("i", [centres.OUTLIER] * count)
+        self.entry_labels = array("i", [centres.OUTLIER] * count)
+        labels = view(self.entry_labels)
         batch = self._batch(count)
         for _ in range(MOST_PASSES if k_means else 1):
             changed = 0
             for at in range(0, count, batch):
                 end = min(at + batch, count)
-                changed += centres.assign(w, first, self._none, labels, at, end, k_means)
+                changed += centres.assign(w, first, NOTHING, labels, NOTHING, at, end)
+                if k_means:
+                    centres.sum_up(w, first, NOTHING, labels, at, end)
                 yield
             if k_means:
                 yield from self.update()
             if not changed:
                 break
 
-    def refine(self, points: array[int], labels: array[int], count: int) -> int:
+    def refine(
+        self, points: array[int], labels: array[int], count: int, hints: array[int] = NOTHING
+    ) -> int:
         """Label points as `label` does, and sum them up for the next `update`."""
-        return self._assign(points, labels, count, True)
+        changed = self.label(points, labels, count, hints)
+        centres.sum_up(self.words, 0, view(points), view(labels), 0, count)
+        return changed
 
     def update(self) -> Iterator[None]:
         """Move each centre to the mean of the points that it has been given since last time."""
@@ -118,12 +124,21 @@ class Clusters:
             yield
             centres.list_neighbours(self.words, at, min(at + batch, self.count))
 
-    def label(self, points: array[int], labels: array[int], count: int) -> int:
+    def label(
+        self, points: array[int], labels: array[int], count: int, hints: array[int] = NOTHING
+    ) -> int:
         """Write each point's cluster to `labels`, -1 for an outlier; return how many changed.
 
         What `labels` held is taken as a guess, which changes the speed and not the result.
+        With `hints`, it must hold places among them, as `centres.assign` says.
         """
-        return self._assign(points, labels, count, False)
+        if not 0 <= count <= min(len(labels), len(points) // self._tree.dims):
+            raise ValueError("there are not %d points and labels" % count)
+        if not self.count:
+            for index in range(count):
+                labels[index] = centres.OUTLIER
+            return 0
+        return centres.assign(self.words, 0, view(points), view(labels), view(hints), 0, count)
 
     def export(self, out: array[int]) -> int:
         """The clusters, as `CFTree.export` writes entries. An empty one weighs 1."""
@@ -134,15 +149,6 @@ class Clusters:
         for label in range(self.count):
             at = feature.describe(w, w[centres.CENTRES] + label * self._size, out, at)
         return self.count
-
-    def _assign(self, points: array[int], labels: array[int], count: int, summing: bool) -> int:
-        if not 0 <= count <= min(len(labels), len(points) // self._tree.dims):
-            raise ValueError("there are not %d points and labels" % count)
-        if not self.count:
-            for index in range(count):
-                labels[index] = centres.OUTLIER
-            return 0
-        return centres.assign(self.words, 0, points, labels, 0, count, summing)
 
     def _agglomerate(
         self, w: array[int], first: int, wanted: int

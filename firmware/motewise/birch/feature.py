@@ -34,7 +34,7 @@ FADE_STEP = const(31379)  # scaling by this 16 times halves a weight
 
 
 def blank(count: int, wide: bool) -> array[int]:
-    return array("q", bytes(8 * count)) if wide else array("i", bytes(4 * count))
+    return array("q", [0]) * count if wide else array("i", bytes(4 * count))
 
 
 @routine

@@ -33,6 +33,14 @@ _RETRY = const(0)
 _ROWS = const(1)
 
 
+def view(words: array[int] | None = None) -> array[int]:
+    """Any buffer of words as the same type, for which numba then compiles a kernel only once."""
+    return memoryview(array("i") if words is None else words)  # type: ignore[return-value]
+
+
+NOTHING = view()
+
+
 @routine
 def move(source: array[int], start: int, target: array[int], to: int, count: int) -> None:
     for index in range(count):
@@ -128,21 +136,19 @@ class OutlierTree(CFTree):
 
     def __init__(self, dims: int, max_entries: int, aside: int = 0, **settings: int) -> None:
         self.aside = array("i")
-        self._nothing = array("i")
         super().__init__(dims, max_entries, **settings)  # type: ignore[arg-type]
         self.aside = feature.blank(_ROWS + aside * self.words[ENTRY_WORDS], self.wide)
 
     def clear(self) -> None:
         super().clear()
-        for at in range(len(self.aside)):
-            self.aside[at] = 0
+        self.aside = feature.blank(len(self.aside), self.wide)
 
     @property
     def busy(self) -> bool:
         return self.words[BUSY] + self.aside[_RETRY] > 0
 
     def step(self, steps: int = 1) -> None:
-        _work(self.words, self.aside, self._nothing, self._nothing, 0, steps)
+        _work(self.words, self.aside, NOTHING, NOTHING, 0, steps)
 
     def settle(self) -> None:
         self.step(-1)
@@ -155,8 +161,7 @@ class OutlierTree(CFTree):
     def learn_many(self, points: array[int], count: int, entries: array[int] | None = None) -> None:
         """`entries` gets the entry that took each point. Later rebuilds outdate some."""
         self._require(points, count)
-        noted = self._nothing if entries is None else entries
-        _work(self.words, self.aside, points, noted, count, -1)
+        _work(self.words, self.aside, view(points), view(entries), count, -1)
 
     def fade(self, keep: int = feature.FADE_STEP) -> None:
         super().fade(keep)
@@ -208,7 +213,7 @@ def condense(tree: CFTree, max_entries: int) -> Iterator[None]:
         review(w)
         while w[BUSY]:
             if tree.wide:
-                _work(w, feature.blank(_ROWS, True), array("i"), array("i"), 0, -1)
+                _work(w, feature.blank(_ROWS, True), NOTHING, NOTHING, 0, -1)
             else:
                 step(w)
             yield

@@ -12,6 +12,8 @@ from motewise.birch.entries import ENTRY_WORDS, PROBE
 from motewise_sim.birch.float_tree import CHUNK, Placed, Summary, flat, rows_of
 from motewise_sim.birch.grid import Features, Floats, Labels, Points
 
+_NO_HINTS = np.empty(0, np.int32)
+
 
 def _finish(steps: Iterator[None]) -> None:
     deque(steps, maxlen=0)
@@ -48,17 +50,18 @@ class Clustering:
         """Phase 4 over the batch that the summary has just learned; return its labels."""
         if placed and placed.grid is self.summary.grid:
             points, off = placed.points, placed.off
-            labels = self._guesses(placed.entries[: len(points)])
+            labels, hints = self._hints(placed.entries[: len(points)])
         else:
             points, off = self.summary.grid.place(rows)
-            labels = np.full(len(points), centres.OUTLIER, np.int32)
+            labels, hints = np.full(len(points), centres.OUTLIER, np.int32), _NO_HINTS
         for number in range(passes):
-            changed = self._assign(points, labels, summing=True)
+            changed = self._assign(points, labels, True, hints)
+            hints = _NO_HINTS
             self._update()
             if number and not changed:
                 break
         else:
-            self._assign(points, labels, summing=False)
+            self._assign(points, labels, False, hints)
         return self._with_strays(rows, labels, off)
 
     def refine(self, batches: Iterable[Floats]) -> None:
@@ -78,20 +81,27 @@ class Clustering:
         _finish(self._core.update())
         self._number()
 
-    def _assign(self, points: Points, labels: Points, summing: bool) -> int:
+    def _assign(
+        self, points: Points, labels: Points, summing: bool, hints: Points = _NO_HINTS
+    ) -> int:
         assign = self._core.refine if summing else self._core.label
         return sum(
-            assign(flat(points[at : at + CHUNK]), flat(labels[at:]), min(CHUNK, len(points) - at))
+            assign(
+                flat(chunk := points[at : at + CHUNK]), flat(labels[at:]), len(chunk), flat(hints)
+            )
             for at in range(0, len(points), CHUNK)
         )
 
-    def _guesses(self, entries: Points) -> Points:
-        """For each point, the label of the entry that took it."""
+    def _hints(self, entries: Points) -> tuple[Points, Points]:
+        """For each point the slot of the entry that took it, and for each slot a label.
+
+        Where a rebuild has since given the slot to another entry, the first point corrects it.
+        """
         used = self.summary.slots()[:, 0] > 0
         by_slot = np.full(len(used), centres.OUTLIER, np.int32)
         by_slot[used] = self._core.entry_labels
         w = self.summary.tree.words
-        return by_slot.take((entries - w[PROBE]) // w[ENTRY_WORDS] - 1)
+        return (entries - (w[PROBE] + w[ENTRY_WORDS])) // w[ENTRY_WORDS], by_slot
 
     def _with_strays(self, rows: Floats, labels: Points, off: NDArray[np.bool_] | None) -> Labels:
         """Put in the labels of the rows off the grid, by the same rule as for the others."""

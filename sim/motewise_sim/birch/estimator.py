@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -29,7 +30,11 @@ _QUEUE_CELLS = 1 << 14
 _FLOAT = np.dtype(np.float64)
 
 
-@Kernel
+# Single rows come by the million. This stands for floats in any layout, writable or not.
+_ANY_ROWS = np.broadcast_to(0.0, (2, 2))
+
+
+@partial(Kernel, like=(_ANY_ROWS, np.zeros((2, 2)), 0))
 def _enqueue(rows: Floats, queue: Floats, at: int) -> int:
     """Copy the rows into the queue, if it has room and they are sound. Return how many."""
     count, dims = rows.shape
@@ -61,7 +66,9 @@ class _Fit:
             self.length = 0
 
     def snapshot(self) -> Summary:
-        """A summary of everything, made on a copy so that asking never changes what is learned."""
+        """A summary of everything until more is learned. Asking never changes what is learned."""
+        if not (self.length or self.summary.off_grid):
+            return self.summary
         summary = self.summary.copy()
         if self.length:
             summary.learn(self.queued())
