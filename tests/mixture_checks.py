@@ -61,6 +61,17 @@ def blobs(rng, dims, count, groups=4):
     return [point(rng.below(groups)) for _ in range(count)]
 
 
+def sheets(rng, dims, count):
+    """Three thin classes that cross, each at an angle to the axes."""
+    points = []
+    for _ in range(count):
+        group = rng.below(3)
+        point = [rng.below(1500) + rng.below(1500) - 1500 for _ in range(dims)]
+        point[group] = point[(group + 1) % dims] // 2 + rng.below(1 + 40 * group)
+        points.append([8000 + x for x in point])
+    return points
+
+
 def corners(rng, dims, count):
     """The largest spreads and gaps that the grid allows, perfectly correlated or not at all."""
     tied = rng.below(2)
@@ -149,7 +160,8 @@ def summarise(dims, model, points=blobs, weight=1, **settings):
 
 def ordinary():
     cases = [(dims, model) for dims in (1, 2, 4, 8) for model in ("gaussian", "kmeans")]
-    return [job(*case) for case in cases for job in (gossip, summarise)]
+    results = [job(*case) for case in cases for job in (gossip, summarise)]
+    return results + [gossip(dims, "gaussian", sheets) for dims in (3, 5)]
 
 
 def worst_cases():
@@ -172,6 +184,7 @@ def a_few_of_each():
     return [
         arithmetic(),
         gossip(2, "kmeans"),
+        gossip(3, "gaussian", sheets),
         gossip(8, "gaussian", corners, (MAX_WEIGHT - 43, 40, 3)),
         gossip(3, "gaussian", corners, (MAX_WEIGHT // 3,) * 3, k=1),
         hostile(2, "gaussian"),

@@ -54,3 +54,15 @@ def test_synthetic_deployments_are_within_a_tenth_of_a_nat(dims):
     k = 2 + dims % 5
     by_mote = deployments.synthetic(dims, k, 30, 200, seed=dims, discrete=dims % 3 == 0)
     assert max(deployments.shortfalls(by_mote, k, [0.03])) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("dims", "motes", "readings", "apart", "most"), [(3, 40, 200, 0.7, 0.1), (8, 30, 300, 0.5, 0.5)]
+)
+def test_classes_that_overlap_heavily_are_near_central_em(dims, motes, readings, apart, most):
+    sites = [deployments.synthetic(dims, 4, motes, readings, seed, apart) for seed in (7, 8, 9)]
+    assert np.median([deployments.shortfalls(site, 4, [0.01]) for site in sites]) < most
+
+
+def test_a_greenhouse_whose_sensors_saturate_is_within_a_tenth_of_a_nat():
+    assert max(deployments.shortfalls(deployments.greenhouse(4, 12, 4000, 0), 5, [0.01])) < 0.1

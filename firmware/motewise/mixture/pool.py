@@ -17,7 +17,7 @@ from motewise.base.overlay import seldom
 from motewise.birch.entries import Entries
 from motewise.birch.feature import blank
 from motewise.mixture.model import Model
-from motewise.mixture.moments import NOTES, SCRATCH, STRIDE
+from motewise.mixture.moments import GAUSSIAN, NOTES, SCRATCH, STRIDE
 from motewise.mixture.packing import MAX_WEIGHT, component_bits, pack, packed_count, unpack, weigh
 from motewise.mixture.rows import admit, apportion, reduce, table, variance_floors
 
@@ -170,6 +170,7 @@ class Pool:
     def classify(self, previous: Model | None) -> Generator[None, None, array[int]]:
         """The rows of at most k classes, whose weights are in any unit."""
         from motewise.mixture.readout.greedy import merge_greedily
+        from motewise.mixture.readout.parting import part_components
         from motewise.mixture.readout.search import improve
 
         end, k = self.end, self.config.classes
@@ -179,6 +180,11 @@ class Pool:
             return start
         yield
         # Under diffuse each mote reads out for itself: a pull towards its own past would keep it
-        # from agreeing with the others.
-        previous = previous if self.config.schedule == "funnel" else None
-        return (yield from improve(words, end, k, start, previous))
+        # from agreeing with the others, and so would the tipping points of parting.
+        funnel = self.config.schedule == "funnel"
+        start = yield from improve(words, end, k, start, previous if funnel else None)
+        # With fewer axes a component is too small a piece of the site to gain by being parted.
+        if funnel and words[GAUSSIAN] and self.config.dims > 2:
+            yield
+            start = yield from part_components(words, end, start)
+        return start

@@ -4,6 +4,9 @@ A component is shared among the classes by its readings' expected log-likelihood
 its spread counts as well as its mean. The shares are merged into one row of sums a class.
 Misfit is minus the log-likelihood of a reading, in BITs and up to a constant; for k-means it is
 the squared distance to the nearest class.
+
+In place of its covariance a class holds the inverse of its Cholesky factor, in 2**-26 a step, so
+that a round divides only once for each class.
 """
 
 from __future__ import annotations
@@ -11,26 +14,49 @@ from __future__ import annotations
 from array import array
 
 from motewise.base.arithmetic import BIAS, halved, log2, ratio, times
-from motewise.base.kernel import const, routine
+from motewise.base.kernel import const, micropython, routine
+from motewise.base.kernel import word_pointer as ptr32
 from motewise.birch.feature import DIMS
-from motewise.mixture.moments import (
-    GAUSSIAN,
-    LIMIT,
-    SCRATCH,
-    STRIDE,
-    distance,
-    factor,
-    less_dot,
-    merge,
-)
+from motewise.mixture.moments import GAUSSIAN, LIMIT, SCRATCH, STRIDE, distance, factor, merge
 from motewise.mixture.rows import COST, copy
 
-# A class's notes: the misfit at its mean; that of the component in hand, and then its odds.
-_BASE = const(3)
+# A class's notes: the misfit at its mean; that of the component in hand, and then its share of it.
+BASE = const(3)
 _ODDS = const(2)
 MISFIT = const(1)  # a component's note
-_HALF_LOG2_E = const(774541002)  # times 4, from a deviation's 14 bits of fraction to BITs
+HALF_LOG2_E = const(774541002)  # times 4, from a deviation's 14 bits of fraction to BITs
 _ALL_WEIGHT = const(30 << 16)
+_STEEPEST = const(1 << 27)  # no deviation is under half a step
+_NO_CHANCE = const(22 << 16)  # `halved` gives 0 from here on
+NO_FIT = const((1 << 30) - 1)
+
+
+@routine
+def make_class(w: array[int], row: int) -> None:
+    """From a row's moments, in place. Sums here take 59 bits, and so allocate on a board."""
+    base = (factor(w, row, row) >> 1) + _ALL_WEIGHT - log2(w[row])
+    first = line = row + 1 + w[DIMS]
+    for i in range(w[DIMS]):
+        pivot = w[line + i] - BIAS
+        j = 0
+        while j < i:
+            total = 0
+            for t in range(j, i):
+                total -= (w[line + t] - BIAS) * (w[first + (t * (t + 1) >> 1) + j] - BIAS)
+            value = total // pivot
+            if -_STEEPEST <= value <= _STEEPEST:
+                j += 1
+                w[SCRATCH + j] = value
+            else:  # rounding has left the class thinner than that, at an angle to the axes
+                base -= log2(pivot)
+                pivot = abs(total) // _STEEPEST + 1
+                base += log2(pivot)
+                j = 0
+        for j in range(i):
+            w[line + j] = BIAS + w[SCRATCH + 1 + j]
+        w[line + i] = BIAS + ratio(_STEEPEST >> 14, pivot)
+        line += i + 1
+    w[row + w[STRIDE] - BASE] = base
 
 
 @routine
@@ -39,40 +65,71 @@ def begin_round(w: array[int], classes: int, sums: int, end: int) -> int:
     while sums < end:
         if w[sums]:
             copy(w, classes, sums)
-            size = factor(w, classes, sums)
+            make_class(w, classes)
             classes += w[STRIDE]
-            w[classes - _BASE] = (size >> 1) + _ALL_WEIGHT - log2(w[sums])
             w[sums] = 0
         sums += w[STRIDE]
         w[sums - COST] = 0  # `reduce` is to take it for a new row
     return classes
 
 
-@routine
-def _deviation(w: array[int], row: int, group: int) -> int:
+@micropython.viper
+def deviation(words: object, row: int, group: int, out: int) -> int:
     """The mean squared Mahalanobis distance of a row's readings from a class, times 2**14.
 
-    The class holds its factor, and the scratch row that of `row`. This whitens the gap between
-    the means, then each column of that factor, into the scratch row's mean.
+    The scratch row holds the row's factor. Each column of that is whitened, and so is the gap
+    between the means. With `out`, they become the columns of that matrix (matrices.py), times
+    2**15. The multiplication is spelt out, as calling `times` would take five times as long.
     """
+    w = ptr32(words)
     dims = w[DIMS]
     total = 0
-    for column in range(-1, dims):
-        start = max(column, 0)  # above it, a column is zero
-        white = SCRATCH + 1 + start
-        line = 1 + dims + (start * (start + 3) >> 1)
-        for i in range(dims - start):
-            if column < 0:
-                value = w[row + 1 + i] - w[group + 1 + i]
-            else:
-                value = (w[SCRATCH + line] - BIAS + 64) >> 7
-            value = ratio(less_dot(w, value, group + line, white, i), w[group + line + i] - BIAS)
-            total += times(value, value)
+    column = dims
+    while column >= 0:  # the gap first: it most often settles the matter
+        start = 0 if column == dims else column  # above it, a column is zero
+        top = (start * (start + 3) >> 1) + dims + 1
+        line = group + top
+        i = start
+        while i < dims:
+            white = 0
+            at = SCRATCH + top
+            j = start
+            while j <= i:
+                j += 1
+                b = (w[row + j] - w[group + j]) << 7 if column == dims else w[at] - BIAS
+                a = w[line] - BIAS
+                low = (a >> 14) * (b & 0x3FFF) + (a & 0x3FFF) * (b >> 14)
+                white += (a >> 14) * (b >> 14) + ((low + 0x3000) >> 14)
+                line += 1
+                at += j
+            if (white ^ (white >> 30)) >> 20:
+                return LIMIT
+            total += (white >> 6) * (white >> 6) + (((white >> 6) * (white & 63) + 16) >> 5)
             if total > LIMIT:
                 return LIMIT
-            w[white + i] = value + BIAS
-            line += start + i + 1
+            if out:
+                w[out + i * (dims + 1) + column] = BIAS + (white << 2)
+            line += start
+            i += 1
+        column -= 1
     return total
+
+
+@routine
+def to_shares(w: array[int], first: int, end: int, stride: int) -> int:
+    """Turn these misfits into shares of ONE. Return the misfit of their mixture."""
+    least = w[first]
+    for at in range(first, end, stride):
+        if w[at] < least:
+            least = w[at]
+    total = 0
+    for at in range(first, end, stride):
+        w[at] = halved(w[at] - least)
+        total += w[at]
+    for at in range(first, end, stride):
+        if w[at]:
+            w[at] = ratio(w[at], total)
+    return least + (22 << 16) - log2(total)
 
 
 @routine
@@ -83,33 +140,36 @@ def share_out(w: array[int], row: int, stop: int, classes: int, end: int, sums: 
     """
     stride = w[STRIDE]
     gaussian = w[GAUSSIAN]
+    sums -= classes  # from a class to its sums
     result = 0
     while row < stop:
-        size = factor(w, SCRATCH, row)
-        least = best = 0
-        for group in range(classes, end, stride):
+        size = factor(w, SCRATCH, row) >> 1 if gaussian else 0
+        least = second = NO_FIT
+        best = group = classes
+        while group < end:
+            notes = group + stride
             if gaussian:
-                misfit = w[group + stride - _BASE] + times(_deviation(w, row, group), _HALF_LOG2_E)
+                misfit = w[notes - BASE] + times(deviation(w, row, group, 0), HALF_LOG2_E)
             else:
                 misfit = distance(w, row, group)
-            w[group + stride - _ODDS] = misfit
-            if misfit < least or not best:
+            w[notes - _ODDS] = misfit
+            if misfit < least:
+                second = least
                 least = misfit
                 best = group
+            elif misfit < second:
+                second = misfit
+            group = notes
         left = w[row]
-        if gaussian:
-            total = 0
-            for odds in range(classes + stride - _ODDS, end, stride):
-                w[odds] = halved(w[odds] - least)
-                total += w[odds]
+        if gaussian and second - least < _NO_CHANCE:
+            least = to_shares(w, classes + stride - _ODDS, end, stride)
             for group in range(classes, end, stride):
-                part = times(w[row], ratio(w[group + stride - _ODDS], total))
+                part = times(w[row], w[group + stride - _ODDS])
                 if group != best and 0 < part < left:
                     left -= part
-                    merge(w, group - classes + sums, group - classes + sums, row, part)
-            least += (22 << 16) - log2(total)
-        merge(w, best - classes + sums, best - classes + sums, row, left)
+                    merge(w, group + sums, group + sums, row, part)
+        merge(w, best + sums, best + sums, row, left)
         result += times(w[row] >> 2, least)
         row += stride
-        w[row - MISFIT] = least - (size >> 1) if gaussian else least
+        w[row - MISFIT] = least - size
     return result

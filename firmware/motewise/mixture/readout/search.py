@@ -1,10 +1,11 @@
 """The search for the k classes that fit a pool's components best.
 
-Greedy merging gives a start and EM refines it. EM cannot move a class across a gap, so the
-worst-fitting components are then each tried as a class in place of another. A trial stands if
-it fits better. Nor can a class shed the strays that it has widened to hold, so each is also tried
-from a narrower start. Last, the previous model is refined too, and stands unless it fits clearly
-worse: on steady data, two nearly equal answers must not take turns.
+Greedy merging gives a start and EM refines it. EM cannot move a class across a gap, so the worst-
+fitting components are then each tried as a class in place of another. A trial stands if it fits
+better, and they end early if no class can be spared. Nor can a class shed the strays that it has
+widened to hold, so each is also tried from a narrower start. Last, the previous model is refined
+too, and stands unless it fits clearly worse: on steady data, two nearly equal answers must not take
+turns.
 
 Likelihood alone would spend a class on one value of a coarse sensor, or on a lone reading, since
 a spike is as likely as the floor is low. So candidates are compared mostly with their classes
@@ -24,13 +25,14 @@ from motewise.birch.feature import DIMS
 from motewise.mixture.model import Model
 from motewise.mixture.moments import GAUSSIAN, LIMIT, NOTES, SCRATCH, STRIDE, merge
 from motewise.mixture.packing import unpack
-from motewise.mixture.readout.em import MISFIT, begin_round, share_out
+from motewise.mixture.readout.em import MISFIT, NO_FIT, begin_round, share_out
 from motewise.mixture.readout.greedy import STEP_WORK
 from motewise.mixture.rows import reduce
 
 Fit: TypeAlias = "tuple[int, array[int]]"  # the misfit, and the classes' rows
 
 _TRIALS = const(16)
+_PATIENCE = const(6)  # hopeless trials in a row, or two for each class
 _NARROWED = const(8)  # classes at most, since a round takes longer with each
 _TRIAL_ROUNDS = const(10)
 _ROUNDS = const(40)
@@ -38,6 +40,7 @@ _ROUNDS = const(40)
 _SETTLED = const(48)
 _BETTER = const(200)
 _WORTH_A_CHANGE = const(2000)
+_HOPELESS = const(32768)
 
 
 @seldom
@@ -53,7 +56,7 @@ def follow(words: array[int], end: int, k: int, start: array[int]) -> Generator[
     """A candidate's misfit, and its rows after one round; those that got no weight are kept."""
     search = Search(words, end, k)
     misfit, _ = yield from search.candidate(start, 1)
-    yield from search._refine(start, 1)
+    yield from search._refine(start, 1, [])
     return misfit, words[search.sums : search.sums + len(start)]
 
 
@@ -69,6 +72,7 @@ class Search:
         self.words = words
         self.weight = sum([words[row] for row in range(self.first, end, stride)])
         self.work = STEP_WORK
+        self.known: list[int] = []  # the misfits that candidates have ended on
         self.blur: list[tuple[int, int]] = []  # a variance's place in a row, and what to add
         words[self.sums] = 0
         for row in range(self.first, end, stride):
@@ -84,20 +88,26 @@ class Search:
 
         tried: list[int] = []
         ranked = self._by_misfit(tried)
+        hope = -1  # the last trial that gained, or showed that a class can be spared
         for trial in range(min(count, _TRIALS)):
+            if trial > hope + max(2 * self.k, _PATIENCE):
+                break
             row = ranked.pop()
             tried.append(row)
             yield
             start = self._one_less(best[1], trial) + words[row : row + stride]
-            fit = yield from self.candidate(start, _TRIAL_ROUNDS)
+            fit = yield from self.candidate(start, _TRIAL_ROUNDS, best[0])
             if fit[0] < best[0] - _BETTER:
                 fit = yield from self.candidate(fit[1], _ROUNDS)
             if fit[0] < best[0] - _BETTER:
-                best = fit
+                best, hope = fit, trial
                 ranked = self._by_misfit(tried)
+            elif not trial & 1 and fit[0] < best[0] + _HOPELESS:
+                hope = trial
 
         for row in range(0, min(self.k, _NARROWED) * stride if words[GAUSSIAN] else 0, stride):
-            fit = yield from self.candidate(self._narrowed(best[1], row), 2 * _TRIAL_ROUNDS)
+            start = self._narrowed(best[1], row)
+            fit = yield from self.candidate(start, 2 * _TRIAL_ROUNDS, best[0])
             if fit[0] < best[0] - _BETTER:
                 best = fit
 
@@ -110,21 +120,30 @@ class Search:
     def rows_of(self, model: Model) -> array[int]:
         return self.words[self.sums : unpack(model.packed, model.data[0], self.words, self.sums)]
 
-    def candidate(self, start: array[int], rounds: int) -> Generator[None, None, Fit]:
-        sharp, classes = yield from self._refine(start, rounds)
+    def candidate(
+        self, start: array[int], rounds: int, rival: int = NO_FIT
+    ) -> Generator[None, None, Fit]:
+        """A trial that cannot beat its `rival` is cut short."""
+        known = self.known if rival < NO_FIT else []
+        sharp, classes = yield from self._refine(start, rounds, known)
+        if sharp in known or sharp > rival + _WORTH_A_CHANGE:
+            return max(sharp, rival), classes
+        self.known.append(sharp)
         blurred = classes[:]
         for row in range(0, len(classes), self.stride):
             for at, blur in self.blur:
                 blurred[row + at] = min(classes[row + at] + blur, BIAS + LIMIT)
-        misfit, _ = yield from self._refine(blurred, 1)
+        misfit, _ = yield from self._refine(blurred, 1, [])
         return (3 * misfit + sharp) >> 2, classes
 
-    def _refine(self, classes: array[int], rounds: int) -> Generator[None, None, Fit]:
+    def _refine(
+        self, classes: array[int], rounds: int, known: list[int]
+    ) -> Generator[None, None, Fit]:
         words, stride, sums = self.words, self.stride, self.sums
         size = len(classes)
         words[sums : sums + size] = classes
         span = max(1, STEP_WORK // size) * stride
-        last = (1 << 30) - 1
+        last = NO_FIT
         for _ in range(rounds):
             end = begin_round(words, self.classes, sums, sums + size)
             size = end - self.classes
@@ -137,7 +156,7 @@ class Search:
             misfit = (misfit << 30) // self.weight
             if not words[GAUSSIAN]:
                 misfit = log2(misfit + 1)
-            if misfit > last - _SETTLED:
+            if misfit > last - _SETTLED or misfit in known:
                 break
             last = misfit
         found = words[:0]
