@@ -1,7 +1,7 @@
 """Where classes that overlap fall short of central EM: in summaries, in transit or at read-out.
 
-At each stage, EM in floats runs over the components from central EM's best classes. What it
-cannot reach from there, no read-out of those components is likely to.
+At the first two stages, EM in floats runs over whole components from central EM's best classes,
+which shows how mixed the components are. The read-out wins most of that back by parting them.
 """
 
 import warnings

@@ -73,7 +73,7 @@ def weigh(packed: bytes, count: int, bits: int) -> int:
 
 
 @routine
-def _mend(w: array[int], row: int) -> None:
+def mend(w: array[int], row: int) -> None:
     """Factor the row into the scratch row, first widening it if rounding has left it indefinite.
 
     That takes a fraction of a step, once; losing correlation hop after hop would add up.
@@ -112,7 +112,7 @@ def _pack(w: array[int], row: int, end: int, halve: int, packed: bytearray) -> i
         if weight:
             w[row] -= weight
             at = _put(packed, at, packed[0], weight)
-            _mend(w, row)
+            mend(w, row)
             line = SCRATCH + 1 + dims
             for i in range(dims):
                 largest = 0x1000

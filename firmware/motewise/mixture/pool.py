@@ -17,7 +17,7 @@ from motewise.base.overlay import seldom
 from motewise.birch.entries import Entries
 from motewise.birch.feature import blank
 from motewise.mixture.model import Model
-from motewise.mixture.moments import GAUSSIAN, NOTES, SCRATCH, STRIDE
+from motewise.mixture.moments import NOTES, SCRATCH, STRIDE
 from motewise.mixture.packing import MAX_WEIGHT, component_bits, pack, packed_count, unpack, weigh
 from motewise.mixture.rows import admit, apportion, reduce, table, variance_floors
 
@@ -181,10 +181,7 @@ class Pool:
         yield
         # Under diffuse each mote reads out for itself: a pull towards its own past would keep it
         # from agreeing with the others, and so would the tipping points of parting.
-        funnel = self.config.schedule == "funnel"
-        start = yield from improve(words, end, k, start, previous if funnel else None)
-        # With fewer axes a component is too small a piece of the site to gain by being parted.
-        if funnel and words[GAUSSIAN] and self.config.dims > 2:
-            yield
-            start = yield from part_components(words, end, start)
-        return start
+        if self.config.schedule == "diffuse":
+            return (yield from improve(words, end, k, start, None))
+        start = yield from improve(words, end, k, start, previous)
+        return (yield from part_components(words, end, start))

@@ -5,15 +5,15 @@ its spread counts as well as its mean. The shares are merged into one row of sum
 Misfit is minus the log-likelihood of a reading, in BITs and up to a constant; for k-means it is
 the squared distance to the nearest class.
 
-In place of its covariance a class holds the inverse of its Cholesky factor, in 2**-26 a step, so
-that a round divides only once for each class.
+In place of its covariance a class holds the inverse of its Cholesky factor, in 2**-26 a step and
+at most 2**27, so that no component needs a division.
 """
 
 from __future__ import annotations
 
 from array import array
 
-from motewise.base.arithmetic import BIAS, halved, log2, ratio, times
+from motewise.base.arithmetic import BIAS, bit_length, halved, log2, ratio, times
 from motewise.base.kernel import const, micropython, routine
 from motewise.base.kernel import word_pointer as ptr32
 from motewise.birch.feature import DIMS
@@ -26,35 +26,34 @@ _ODDS = const(2)
 MISFIT = const(1)  # a component's note
 HALF_LOG2_E = const(774541002)  # times 4, from a deviation's 14 bits of fraction to BITs
 _ALL_WEIGHT = const(30 << 16)
-_STEEPEST = const(1 << 27)  # no deviation is under half a step
 _NO_CHANCE = const(22 << 16)  # `halved` gives 0 from here on
 NO_FIT = const((1 << 30) - 1)
 
 
 @routine
 def make_class(w: array[int], row: int) -> None:
-    """From a row's moments, in place. Sums here take 59 bits, and so allocate on a board."""
+    """From a row's moments, in place. It uses the scratch row's mean."""
     base = (factor(w, row, row) >> 1) + _ALL_WEIGHT - log2(w[row])
     first = line = row + 1 + w[DIMS]
     for i in range(w[DIMS]):
-        pivot = w[line + i] - BIAS
-        j = 0
-        while j < i:
+        largest = 0
+        for at in range(line, line + i + 1):
+            largest |= abs(w[at] - BIAS)
+        shift = max(27 - bit_length(largest), 0)  # or a thin axis would lose its slopes
+        pivot = least = (w[line + i] - BIAS) << shift
+        for j in range(i):
             total = 0
             for t in range(j, i):
-                total -= (w[line + t] - BIAS) * (w[first + (t * (t + 1) >> 1) + j] - BIAS)
-            value = total // pivot
-            if -_STEEPEST <= value <= _STEEPEST:
-                j += 1
-                w[SCRATCH + j] = value
-            else:  # rounding has left the class thinner than that, at an angle to the axes
-                base -= log2(pivot)
-                pivot = abs(total) // _STEEPEST + 1
-                base += log2(pivot)
-                j = 0
+                above = w[first + (t * (t + 1) >> 1) + j] - BIAS
+                total -= times((w[line + t] - BIAS) << shift, above)
+            w[SCRATCH + 1 + j] = total
+            if abs(total) * 2 > pivot:  # rounding has left it thinner than half a step, at an angle
+                pivot = abs(total) * 2
+        if pivot > least:
+            base += log2(pivot) - log2(least)
         for j in range(i):
-            w[line + j] = BIAS + w[SCRATCH + 1 + j]
-        w[line + i] = BIAS + ratio(_STEEPEST >> 14, pivot)
+            w[line + j] = BIAS + ratio(w[SCRATCH + 1 + j], pivot)
+        w[line + i] = BIAS + ratio(1 << 13 << shift, pivot)
         line += i + 1
     w[row + w[STRIDE] - BASE] = base
 

@@ -26,7 +26,18 @@ from motewise.base.grid import GRID_TOP
 from motewise.base.kernel import const, routine
 from motewise.base.overlay import seldom
 from motewise.birch.feature import DIMS, blank
-from motewise.mixture.moments import FLOORS, LIMIT, NOTES, SCRATCH, STRIDE, factor, lowest, merge
+from motewise.mixture.moments import (
+    FLOORS,
+    GAUSSIAN,
+    LIMIT,
+    NOTES,
+    SCRATCH,
+    STRIDE,
+    factor,
+    lowest,
+    merge,
+)
+from motewise.mixture.packing import mend
 from motewise.mixture.readout.em import (
     BASE,
     HALF_LOG2_E,
@@ -67,6 +78,9 @@ def part_components(
 ) -> Generator[None, None, array[int]]:
     """Better classes than the search's, from the components that it leaves in `words`."""
     dims, stride = words[DIMS], words[STRIDE]
+    if dims < 3 or not words[GAUSSIAN]:  # with few axes, components are small and seldom mixed
+        return classes
+    yield
     first = SCRATCH + stride
     area = (dims + 1) * (dims + 1)
     slots = min(len(classes) // stride, _MOST_PARTS)
@@ -80,6 +94,8 @@ def part_components(
         sums = end + len(classes)
         stop = sums + len(classes)
         words[sums:stop] = classes
+        _widen(words, sums, stop)
+        wider = words[sums:stop]
         begin_round(words, end, sums, stop)
         before, bases = bases, [words[row + stride - BASE] for row in range(end, sums, stride)]
         change = 0
@@ -87,8 +103,6 @@ def part_components(
             change += times(abs(base - before[index]), classes[index * stride] >> 2)
         if change < _SETTLED:
             break
-        wider = classes[:]
-        _widen(work, wider)
         parted = False
         for index, row in enumerate(range(first, end, stride)):
             if _part(words, row, wider, sums, work, windows, index * kept):
@@ -111,11 +125,12 @@ def _matrix(m: array[int], number: int) -> int:
 
 
 @routine
-def _widen(m: array[int], classes: array[int]) -> None:
+def _widen(w: array[int], first: int, end: int) -> None:
     """Each window is fitted alone, which slowly shrinks the classes. This holds that back."""
-    for row in range(0, len(classes), m[STRIDE]):
-        for at in range(row + 1 + m[DIMS], row + m[STRIDE] - NOTES):
-            classes[at] += (classes[at] - BIAS + 16) >> 5
+    for row in range(first, end, w[STRIDE]):
+        for at in range(row + 1 + w[DIMS], row + w[STRIDE] - NOTES):
+            w[at] = max(min(w[at] + ((w[at] - BIAS + 16) >> 5), BIAS + LIMIT), BIAS - LIMIT)
+        mend(w, row)  # the parts of an indefinite class would be more so
 
 
 @routine
@@ -245,7 +260,10 @@ def _descend(m: array[int], end: int, windows: array[int], at: int) -> int:
                 break
             add_scaled(m, window, window, pace, way, area)
         elif best < NO_FIT:
-            add_scaled(m, window, window, pace // 3 - pace, way, area)
+            back = pace - pace // 3
+            if attempt == _TRIES - 2:  # the last try is the best window so far
+                back, best = pace, NO_FIT
+            add_scaled(m, window, window, -back, way, area)
             pace //= 3
         else:  # the classes have moved, and one of them is unbounded in this window
             for word in range(window, way - 1, size + 1):

@@ -56,7 +56,7 @@ def follow(words: array[int], end: int, k: int, start: array[int]) -> Generator[
     """A candidate's misfit, and its rows after one round; those that got no weight are kept."""
     search = Search(words, end, k)
     misfit, _ = yield from search.candidate(start, 1)
-    yield from search._refine(start, 1, [])
+    yield from search._refine(start, 1)
     return misfit, words[search.sums : search.sums + len(start)]
 
 
@@ -124,27 +124,26 @@ class Search:
         self, start: array[int], rounds: int, rival: int = NO_FIT
     ) -> Generator[None, None, Fit]:
         """A trial that cannot beat its `rival` is cut short."""
-        known = self.known if rival < NO_FIT else []
-        sharp, classes = yield from self._refine(start, rounds, known)
-        if sharp in known or sharp > rival + _WORTH_A_CHANGE:
+        sharp, classes = yield from self._refine(start, rounds, rival)
+        if rival < NO_FIT and (sharp in self.known or sharp > rival + _WORTH_A_CHANGE):
             return max(sharp, rival), classes
         self.known.append(sharp)
         blurred = classes[:]
         for row in range(0, len(classes), self.stride):
             for at, blur in self.blur:
                 blurred[row + at] = min(classes[row + at] + blur, BIAS + LIMIT)
-        misfit, _ = yield from self._refine(blurred, 1, [])
+        misfit, _ = yield from self._refine(blurred, 1)
         return (3 * misfit + sharp) >> 2, classes
 
     def _refine(
-        self, classes: array[int], rounds: int, known: list[int]
+        self, classes: array[int], rounds: int, rival: int = NO_FIT
     ) -> Generator[None, None, Fit]:
         words, stride, sums = self.words, self.stride, self.sums
         size = len(classes)
         words[sums : sums + size] = classes
         span = max(1, STEP_WORK // size) * stride
         last = NO_FIT
-        for _ in range(rounds):
+        for done in range(1, rounds + 1):
             end = begin_round(words, self.classes, sums, sums + size)
             size = end - self.classes
             misfit = 0
@@ -156,7 +155,10 @@ class Search:
             misfit = (misfit << 30) // self.weight
             if not words[GAUSSIAN]:
                 misfit = log2(misfit + 1)
-            if misfit > last - _SETTLED or misfit in known:
+            if misfit > last - _SETTLED or (rival < NO_FIT and misfit in self.known):
+                break
+            # Twice this round's pace would not bring it near, though EM can linger at first.
+            if done > 2 and misfit - 2 * (last - misfit) * (rounds - done) > rival + _HOPELESS:
                 break
             last = misfit
         found = words[:0]
