@@ -79,12 +79,17 @@ def number(cell: str, mark: str = ".") -> float | None:
     return math.nan if _NO_VALUE.fullmatch(text) else None
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that most cells prove, as 18,42 does and 1,842 does not. None if none does."""
-    lead = 0
-    for shape, count in Counter(cell.translate(_SHAPE) for cell in cells).items():
-        point, comma = (bool(_NUMBERS[mark].fullmatch(_tidy(shape))) for mark in ".,")
-        lead += count * (point - comma)
+def lead(cells: Iterable[str], unit: str) -> int:
+    """How many more cells prove a decimal point than a comma, as 18,42 does and 1,842 does not."""
+    shapes = Counter(cell.removesuffix(unit).translate(_SHAPE) for cell in cells)
+    point, comma = (
+        sum(count for shape, count in shapes.items() if _NUMBERS[mark].fullmatch(_tidy(shape)))
+        for mark in ".,"
+    )
+    return point - comma
+
+
+def decimal_mark(lead: int) -> str | None:
     return None if lead == 0 else "." if lead > 0 else ","
 
 

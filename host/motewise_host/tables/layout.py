@@ -62,17 +62,15 @@ class Layout:
 
     def mark(self, index: int) -> str | None:
         """A column's own cells settle its decimal mark; failing that, the other columns' do."""
-        return self.decimal or self._proven([index]) or self._common_mark
+        return self.decimal or cells.decimal_mark(self._leads[index] or self._common_lead)
 
     @cached_property
-    def _common_mark(self) -> str | None:
-        return self._proven([i for i in range(self.width) if self.is_number(i)])
+    def _leads(self) -> list[int]:
+        return [cells.lead(set(self.column(i)), self.unit(i)) for i in range(self.width)]
 
-    def _proven(self, indexes: list[int]) -> str | None:
-        units = {i: self.unit(i) for i in indexes}
-        return cells.decimal_mark(
-            c.removesuffix(units[i]) for i in units for c in {*self.column(i)}
-        )
+    @cached_property
+    def _common_lead(self) -> int:
+        return sum(lead for i, lead in enumerate(self._leads) if self.is_number(i))
 
     def is_number(self, index: int) -> bool:
         return self.kinds[index].startswith(NUMBER)

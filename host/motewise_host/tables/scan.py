@@ -226,7 +226,7 @@ class Scan:
             rows = np.flatnonzero(odd[:, n])
             texts = column[rows].tolist()
             distinct, unit = set(texts), self.layout.unit(self.roles.features[n])
-            mark = self._marks[n] or cells.decimal_mark(t.removesuffix(unit) for t in distinct)
+            mark = self._marks[n] or cells.decimal_mark(cells.lead(distinct, unit))
             meaning = {text: self._meaning(n, text, mark) for text in distinct}
             values[rows, n] = [meaning[text] for text in texts]  # None becomes NaN
             for row, text in zip(rows.tolist(), texts, strict=True):

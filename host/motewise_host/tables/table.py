@@ -54,7 +54,7 @@ def read_table(
                     scan.names[: -1 if labelled else None], max_features, options, scan.path
                 )
             for rows in scan:
-                spool.write(rows.values.tobytes())
+                spool.write(rows.values.reshape(-1).data)
                 count += len(rows.values)
                 mote_codes.add(rows.motes)
                 sensor_codes.add(rows.sensors)
