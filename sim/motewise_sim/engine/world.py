@@ -205,9 +205,10 @@ class World:
     def _land(self, sender: int, frame: bytes, airtime: int) -> None:
         if self.on_frame:
             self.on_frame(sender, frame)
-        message = self.is_uniform and self._opener.unwrap(frame)
+        is_calm = self.is_uniform and not (self._duplicate or self._delay)
+        message = is_calm and self._opener.unwrap(frame)
         now = self.now
-        if self._duplicate or self._delay or not message:
+        if not message:
             for index in self.air.hearers(sender, now, airtime):
                 self._deliver_roughly(index, frame)
             return
