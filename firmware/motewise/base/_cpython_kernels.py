@@ -18,7 +18,7 @@ from motewise.base._cpython_plain import GaveUp, attempt
 
 _AT_ONCE = os.environ.get("MOTEWISE_COMPILE") == "now"
 _REVIEW_S = 0.008  # about what it takes to load a kernel: one that takes less is best interpreted
-_FIRST_DRAFT_S = 0.8  # about what the first draft takes, with numba's import
+_FIRST_DRAFT_S = 1.5  # about what the first draft takes, with numba's import
 _DRAFT_S = 0.05  # and each further one
 _LONG_JOB = 50_000  # values, for which interpreting is sure to take longer than drafts
 
