@@ -8,6 +8,7 @@ A kernel is a function under `@micropython.viper` that works on integers and fla
 - A kernel calls another through Python objects: pass arrays as `object` and cast them with
   `ptr32()`, wrap the result in `int()`, and keep both below 2**30, from where ints allocate.
 - CPython interprets a kernel until it is compiled, and then nothing wraps: no result may need to.
+- Arguments are positional, with no defaults. There are no closures and no array expressions.
 - A `const` may be imported, by name or by `*`: the build defines it again where it is used.
 
 A `@routine` is integer code that runs too seldom to deserve viper's bulk. It stays bytecode on a
