@@ -94,6 +94,8 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
+    if sys.platform != "win32":
+        os.nice(5)  # on a busy machine, the job comes first
     gc.disable()
     _serve()
     os._exit(0)  # the listener may be in the middle of a read
