@@ -2,7 +2,9 @@
 
 For centroids the cost is Ward's: the growth in variance. For Gaussians it is Runnalls' (2007),
 the growth in log determinant, times the square root of the distance: alone, his cost grows so
-slowly with distance that it joins light components of different classes.
+slowly with distance that it joins light components of different classes. From five axes on,
+a pool adds the spread that both have to the distance: classes that cross there have components of
+unlike shape around one mean, which must not merge for next to nothing.
 
 A row's notes are its log determinant, the near row that is cheapest to merge it with, and the
 logarithm of that cost. When the partner changes, the cost stands as an estimate until it is the
@@ -105,16 +107,21 @@ def copy(w: array[int], into: int, row: int) -> None:
 
 
 @routine
-def merge_cost(w: array[int], row: int, other: int) -> int:
+def merge_cost(w: array[int], row: int, other: int, with_spread: bool) -> int:
     """The logarithm of what it costs to merge two rows whose sizes are noted."""
-    cost = log2(distance(w, row, other) + 1)
+    apart = distance(w, row, other) + 1
     total = log2(w[row] + w[other])
     if not w[GAUSSIAN]:
-        return cost + log2(w[row]) + log2(w[other]) - total + (2 << 16)
+        return log2(apart) + log2(w[row]) + log2(w[other]) - total + (2 << 16)
+    if with_spread:
+        at = w[DIMS]
+        for axis in range(w[DIMS]):
+            at += axis + 1
+            apart += (min(w[row + at], w[other + at]) - BIAS) >> 2
     share = merge(w, SCRATCH, row, other, w[other])
     size = w[row + w[STRIDE] - SIZE]
     size += times(share, w[other + w[STRIDE] - SIZE] - size)
-    return (cost >> 2) + total + log2(max(factor(w, SCRATCH, SCRATCH) - size, 1))
+    return (log2(min(apart, NEVER)) >> 2) + total + log2(max(factor(w, SCRATCH, SCRATCH) - size, 1))
 
 
 @routine
@@ -128,7 +135,7 @@ def _choose_partner(w: array[int], row: int, first: int, end: int) -> None:
         if not key:
             break
         other = key & 0x3FFF
-        cost = merge_cost(w, row, other)
+        cost = merge_cost(w, row, other, w[DIMS] > 4)
         if cost < w[notes - COST]:
             w[notes - COST] = cost
             w[notes - PARTNER] = other

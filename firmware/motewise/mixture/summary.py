@@ -182,7 +182,7 @@ def _choose_partner(w: array[int], work: array[int], entry: int) -> None:
         _load(w, other, work, row + work[STRIDE])
         # The more axes, the less a few readings tell of a shape, so the more distance counts.
         cost = log2(gap | 1) * w[DIMS] >> 4
-        cost = ((cost + merge_cost(work, row, row + work[STRIDE])) | 1) + 1
+        cost = ((cost + merge_cost(work, row, row + work[STRIDE], False)) | 1) + 1
         if cost < w[notes - COST]:
             w[notes - COST] = cost
             w[notes - PARTNER] = other
