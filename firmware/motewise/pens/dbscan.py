@@ -60,9 +60,21 @@ def _find_cores(
     return 0
 
 
+@routine
+def _visit_cores(tree: array[int], leaf: int, last: int) -> int:
+    """As `visit`, but only leaves up to `last` that have a core row."""
+    visit(tree, leaf)
+    count = 0
+    for near in range(tree[NEAR_COUNT]):
+        other = tree[NEAR + count] = tree[NEAR + near]
+        count += int(other <= last and tree[tree[BONDS] + other] != NONE)
+    tree[NEAR_COUNT] = count
+    return 0
+
+
 @micropython.viper
-def _link(tree: object, rows: object, parents: object, point: int, leaf: int) -> int:
-    """Join a core row to those near it in its own leaf and earlier ones.
+def _link(tree: object, rows: object, parents: object, point: int) -> int:
+    """Join a core row to those near it.
 
     Leaves of its own cluster are passed over, so dense data does not cost its density squared.
     """
@@ -74,7 +86,7 @@ def _link(tree: object, rows: object, parents: object, point: int, leaf: int) ->
     for near in range(index[NEAR_COUNT]):
         other = index[NEAR + near]
         bond = index[index[BONDS] + other]
-        if other > leaf or bond == NONE or (bond != _MIXED and int(root_of(parents, bond)) == ours):
+        if bond != _MIXED and int(root_of(parents, bond)) == ours:
             continue
         for hit in range(int(within(tree, rows, point, other))):
             theirs = parent[index[HITS + hit]]
@@ -96,11 +108,13 @@ def _link_cores(
     """Link the leaves, and note each one's *bond*: a row of its one cluster, or NONE, or MIXED."""
     starts = tree[STARTS]
     for leaf in range(first, end):
-        visit(tree, leaf)
         tree[tree[BONDS] + leaf] = _MIXED
+        tree[NEAR_COUNT] = 0
         for point in range(tree[starts + leaf], tree[starts + leaf + 1]):
             if parents[point] != NONE:
-                _link(tree, rows, parents, point, leaf)
+                if not tree[NEAR_COUNT]:
+                    _visit_cores(tree, leaf, leaf)  # later leaves will link to this one
+                _link(tree, rows, parents, point)
         bond = NONE
         for point in range(tree[starts + leaf], tree[starts + leaf + 1]):
             if parents[point] != NONE:
@@ -226,10 +240,7 @@ def _nearest_core(tree: object, rows: object, parents: object, point: int) -> in
     nearest = NONE
     least = least_id = 0
     for near in range(index[NEAR_COUNT]):
-        leaf = index[NEAR + near]
-        if index[index[BONDS] + leaf] == NONE:
-            continue
-        for hit in range(int(within(tree, rows, point, leaf))):
+        for hit in range(int(within(tree, rows, point, index[NEAR + near]))):
             core = index[HITS + hit]
             if parent[core] == NONE:
                 continue
@@ -263,7 +274,7 @@ def _label(
                 labels[point] = labels[parents[point]]
             elif levels[point] == tree[DEPTH]:
                 if not visited:
-                    visit(tree, leaf)
+                    _visit_cores(tree, leaf, NONE)
                     visited = True
                 core = _nearest_core(tree, rows, parents, point)
                 if core != NONE:
