@@ -10,7 +10,7 @@ Windows are found by gradient descent, a few steps in each round, in coordinates
 component round. A component whose window is not found is shared out by EM. A class is blurred by
 1/128 of the component's covariance, which bounds every number, and its part is sharpened again.
 
-The work has a table of its own, with matrices (matrices.py) over a reading's axes and a constant 1:
+The work is at the table's start, with matrices (matrices.py) over the axes and a constant 1:
 
     | scratch row | component | class | window | way | excess | white | slot | slot | ...
     slot:  a near class's quadratic form | that with the window's, swept | class, base, share
@@ -82,12 +82,15 @@ def part_components(
         return classes
     yield
     first = SCRATCH + stride
-    area = (dims + 1) * (dims + 1)
+    rows = range(first, end, stride)
+    # A tight heap has only small blocks left, so the work takes the place of the first rows.
     slots = min(len(classes) // stride, _MOST_PARTS)
-    work = blank(SCRATCH + 3 * stride + _SLOTS * area + slots * (2 * area + _CLASS), False)
-    work[:SCRATCH] = words[:SCRATCH]
-    kept = (dims + 1) * (dims + 2) // 2
-    windows = array("h", bytes(2 * kept * (end - first) // stride))
+    room = _matrix(words, _SLOTS + 2 * slots) + slots * _CLASS
+    displaced = [words[row : row + stride] for row in range(first, min(room, end), stride)]
+    windows = [array("h", bytes((dims + 1) * (dims + 2))) for _ in rows]
+    end = max(end, room)
+    if len(words) < end + 2 * len(classes):
+        words = words + blank(end + 2 * len(classes) - len(words), False)
     bases = [NO_FIT >> 1] * (len(classes) // stride)
     # The more axes, the more of a class is hidden in others, and the slower it comes out.
     for _ in range(dims * dims // 3 + 1):
@@ -104,8 +107,10 @@ def part_components(
         if change < _SETTLED:
             break
         parted = False
-        for index, row in enumerate(range(first, end, stride)):
-            if _part(words, row, wider, sums, work, windows, index * kept):
+        for index, row in enumerate(rows):
+            component = displaced[index] if row < room else words[row : row + stride]
+            words[first : first + stride] = component
+            if _part(words, wider, sums, windows[index]):
                 parted = True
                 yield
             elif not index & 7:
@@ -120,8 +125,8 @@ def part_components(
 
 
 @routine
-def _matrix(m: array[int], number: int) -> int:
-    return SCRATCH + 3 * m[STRIDE] + number * (m[DIMS] + 1) * (m[DIMS] + 1)
+def _matrix(w: array[int], number: int) -> int:
+    return SCRATCH + 3 * w[STRIDE] + number * (w[DIMS] + 1) * (w[DIMS] + 1)
 
 
 @routine
@@ -134,57 +139,49 @@ def _widen(w: array[int], first: int, end: int) -> None:
 
 
 @routine
-def _part(
-    w: array[int],
-    row: int,
-    classes: array[int],
-    sums: int,
-    m: array[int],
-    windows: array[int],
-    at: int,
-) -> bool:
+def _part(w: array[int], classes: array[int], sums: int, kept: array[int]) -> bool:
     """Add the component to the sums, in parts or by EM. True if it is near several classes."""
+    row = SCRATCH + w[STRIDE]
     weight = w[row]
-    end = _gather(w, row, classes, m)
+    end = _gather(w, row, classes)
     if end:
-        error = _descend(m, end, windows, at)
+        error = _descend(w, end, kept)
         # Trust fades gradually, or rounds would swing between parting and not.
         trusted = times(weight, ratio(max(_LOST - error, 0), _LOST * 3 // 4))
-        slot = _matrix(m, _SLOTS)
+        slot = _matrix(w, _SLOTS)
         while slot < end:
-            notes = slot + 2 * (m[DIMS] + 1) * (m[DIMS] + 1) + _CLASS
-            part = min(times(trusted, m[notes - _SHARE]), w[row])
+            notes = slot + 2 * (w[DIMS] + 1) * (w[DIMS] + 1) + _CLASS
+            part = min(times(trusted, w[notes - _SHARE]), w[row])
             if part > weight >> 12:
-                group = m[notes - _CLASS]
-                _sharpen(m, slot, classes, group, w)
-                merge(w, sums + group, sums + group, SCRATCH, part)
+                group = w[notes - _CLASS]
+                _sharpen(w, slot, classes, group)
+                merge(w, sums + group, sums + group, row + w[STRIDE], part)
                 w[row] -= part
             slot = notes
     if w[row] > weight >> 9:  # less is rounding, and could thicken a flat class
         share_out(w, row, row + 1, sums - len(classes), sums, sums)
-    w[row] = weight
     return end > 0
 
 
 @routine
-def _look_at(m: array[int], classes: array[int], group: int) -> int:
+def _look_at(w: array[int], classes: array[int], group: int) -> int:
     """The component's deviation from a class, to which a little of its covariance is added."""
-    row = SCRATCH + m[STRIDE]
-    view = row + m[STRIDE]
-    for at in range(m[STRIDE] - NOTES):
+    row = SCRATCH + w[STRIDE]
+    view = row + w[STRIDE]
+    for at in range(w[STRIDE] - NOTES):
         value = classes[group + at]
-        if at > m[DIMS]:
-            value += (m[row + at] - BIAS + (1 << _BLUR >> 1)) >> _BLUR
+        if at > w[DIMS]:
+            value += (w[row + at] - BIAS + (1 << _BLUR >> 1)) >> _BLUR
             value = max(min(value, BIAS + LIMIT), BIAS - LIMIT)
-        m[view + at] = value
-    make_class(m, view)
-    return deviation(m, row, view, _matrix(m, _WHITE))
+        w[view + at] = value
+    make_class(w, view)
+    return deviation(w, row, view, _matrix(w, _WHITE))
 
 
 @routine
-def _gather(w: array[int], row: int, classes: array[int], m: array[int]) -> int:
+def _gather(w: array[int], row: int, classes: array[int]) -> int:
     """Fill a slot for each class that may have a part, nearest first. Return their end, or 0."""
-    dims, stride = m[DIMS], m[STRIDE]
+    dims, stride = w[DIMS], w[STRIDE]
     near = 0  # by the axes, within 5.6 joint deviations
     for group in range(0, len(classes), stride):
         misfit = 0
@@ -202,142 +199,142 @@ def _gather(w: array[int], row: int, classes: array[int], m: array[int]) -> int:
     if near < 2:
         return 0
 
-    for at in range(stride):
-        m[SCRATCH + stride + at] = w[row + at]
-    factor(m, SCRATCH, SCRATCH + stride)
-    white = _matrix(m, _WHITE)
-    add_scaled(m, white, 0, 0, SCRATCH, dims * (dims + 1))  # zeros
-    end = _matrix(m, _SLOTS)
+    factor(w, SCRATCH, row)
+    white = _matrix(w, _WHITE)
+    add_scaled(w, white, 0, 0, SCRATCH, dims * (dims + 1))  # zeros
+    end = _matrix(w, _SLOTS)
     near = 0
-    while end < len(m):
+    while near < _MOST_PARTS:
         notes = lowest(classes, stride - MISFIT, len(classes), stride)
         if classes[notes] == NO_FIT:
             break
         classes[notes] = NO_FIT
-        if _look_at(m, classes, notes + MISFIT - stride) < _FARTHEST:
-            product(m, end, 0, white, white, dims + 1, dims, dims + 1, 14)
+        if _look_at(w, classes, notes + MISFIT - stride) < _FARTHEST:
+            product(w, end, 0, white, white, dims + 1, dims, dims + 1, 14)
             end += 2 * (dims + 1) * (dims + 1) + _CLASS
-            m[end - _CLASS] = notes + MISFIT - stride
-            m[end - _BASE] = m[SCRATCH + 3 * stride - BASE]
+            w[end - _CLASS] = notes + MISFIT - stride
+            w[end - _BASE] = w[SCRATCH + 3 * stride - BASE]
             near += 1
     return end if near > 1 else 0
 
 
 @routine
-def _descend(m: array[int], end: int, windows: array[int], at: int) -> int:
-    """Improve the window that is kept at `at`. Return its error, with its parts in the slots.
+def _descend(w: array[int], end: int, kept: array[int]) -> int:
+    """Improve the `kept` window. Return its error, with its parts in the slots.
 
     Its lower triangle is kept in 1/1024s. The corner would only scale it, and has the last pace.
     """
-    size = m[DIMS] + 1
+    size = w[DIMS] + 1
     area = size * size
-    window, way, excess = _matrix(m, _WINDOW), _matrix(m, _WAY), _matrix(m, _EXCESS)
-    corner = at + (size * (size + 1) >> 1) - 1
-    pace = max(windows[corner] << 6, BIT >> 4) if windows[corner] else BIT >> 1
-    word = at
+    window, way, excess = _matrix(w, _WINDOW), _matrix(w, _WAY), _matrix(w, _EXCESS)
+    corner = len(kept) - 1
+    pace = max(kept[corner] << 6, BIT >> 4) if kept[corner] else BIT >> 1
+    word = 0
     for i in range(size):
         for j in range(i + 1):
-            value = windows[word] << 6 if windows[corner] else BIT * (i == j)
-            m[window + i * size + j] = m[window + j * size + i] = BIAS + value
+            value = kept[word] << 6 if kept[corner] else BIT * (i == j)
+            w[window + i * size + j] = w[window + j * size + i] = BIAS + value
             word += 1
-    m[way - 1] = BIAS
+    w[way - 1] = BIAS
 
     best = NO_FIT
     error = _LOST
     for attempt in range(_TRIES):
-        loss = _see_through(m, end)
+        loss = _see_through(w, end)
         if loss < best:
             if best < NO_FIT:
                 pace = min(pace * 3 >> 1, 2 * BIT)
             best = loss
             squares = 0
             for word in range(area):
-                value = m[way + word] = m[excess + word]
+                value = w[way + word] = w[excess + word]
                 value = min(abs(value - BIAS) >> 8, 2048)
                 squares += value * value
             if squares < _FOUND or attempt >= _STEPS:
                 error = squares
                 break
-            add_scaled(m, window, window, pace, way, area)
+            add_scaled(w, window, window, pace, way, area)
         elif best < NO_FIT:
             back = pace - pace // 3
             if attempt == _TRIES - 2:  # the last try is the best window so far
                 back, best = pace, NO_FIT
-            add_scaled(m, window, window, -back, way, area)
+            add_scaled(w, window, window, -back, way, area)
             pace //= 3
         else:  # the classes have moved, and one of them is unbounded in this window
             for word in range(window, way - 1, size + 1):
-                m[word] += BIT >> 5 << attempt
+                w[word] += BIT >> 5 << attempt
 
+    word = 0
     for i in range(size):
         for j in range(i + 1):
-            windows[at] = max(min((m[window + i * size + j] - BIAS + 32) >> 6, 32767), -32767)
-            at += 1
-    windows[corner] = (pace >> 6) + 1
+            kept[word] = max(min((w[window + i * size + j] - BIAS + 32) >> 6, 32767), -32767)
+            word += 1
+    kept[corner] = (pace >> 6) + 1
     return error
 
 
 @routine
-def _see_through(m: array[int], end: int) -> int:
+def _see_through(w: array[int], end: int) -> int:
     """The parts and their excess. Return the convex loss whose slope that is, or NO_FIT."""
-    dims = m[DIMS]
+    dims = w[DIMS]
     size = dims + 1
     area = size * size
     span = 2 * area + _CLASS
-    window, excess, first = _matrix(m, _WINDOW), _matrix(m, _EXCESS), _matrix(m, _SLOTS)
+    window, excess, first = _matrix(w, _WINDOW), _matrix(w, _EXCESS), _matrix(w, _SLOTS)
     spare = first - size
     for slot in range(first, end, span):
-        add_scaled(m, slot + area, slot, BIT, window, area)
-        determinant = sweep(m, slot + area, spare)
+        add_scaled(w, slot + area, slot, BIT, window, area)
+        determinant = sweep(w, slot + area, spare)
         corner = slot + 2 * area - 1
-        if not determinant or m[corner] < BIAS - _FARTHEST:
+        if not determinant or w[corner] < BIAS - _FARTHEST:
             return NO_FIT
-        misfit = m[slot + span - _BASE] + times((m[corner] - BIAS) >> 2, HALF_LOG2_E)
-        m[slot + span - _SHARE] = misfit + (determinant >> 1)
-        m[corner] = BIAS - BIT
-    loss = -to_shares(m, first + span - _SHARE, end, span)
+        misfit = w[slot + span - _BASE] + times((w[corner] - BIAS) >> 2, HALF_LOG2_E)
+        w[slot + span - _SHARE] = misfit + (determinant >> 1)
+        w[corner] = BIAS - BIT
+    loss = -to_shares(w, first + span - _SHARE, end, span)
 
     # A swept slot is minus [[covariance, mean], [mean, 1]].
     for slot in range(first, end, span):
-        share = (m[slot + span - _SHARE] + 2048) >> 12
+        share = (w[slot + span - _SHARE] + 2048) >> 12
         mean = slot + 2 * area - size
-        add_scaled(m, excess, excess if slot > first else 0, -share, slot + area, area)
-        add_scaled(m, spare, 0, share, mean, dims)
-        product(m, excess, excess, spare, mean, dims, 1, dims, 16)
+        add_scaled(w, excess, excess if slot > first else 0, -share, slot + area, area)
+        add_scaled(w, spare, 0, share, mean, dims)
+        product(w, excess, excess, spare, mean, dims, 1, dims, 16)
     trace = 0
     for word in range(0, area - 1, size + 1):
-        m[excess + word] -= min(BIT, m[excess + word])
-        trace += (m[window + word] - BIAS) >> 4
-    m[excess + area - 1] = BIAS
+        w[excess + word] -= min(BIT, w[excess + word])
+        trace += (w[window + word] - BIAS) >> 4
+    w[excess + area - 1] = BIAS
     return loss + (times(trace >> 1, HALF_LOG2_E) << 3)
 
 
 @routine
-def _sharpen(m: array[int], slot: int, classes: array[int], group: int, w: array[int]) -> None:
-    """Write a slot's part, on the grid and without the blur, into the scratch row of `w`.
+def _sharpen(w: array[int], slot: int, classes: array[int], group: int) -> None:
+    """Write a slot's part, on the grid and without the blur, into the class's row.
 
     The class's `gain` is its covariance with its blurred and whitened self, and its `reach` the
     regression on the component's coordinates. Both are in 1/512 steps.
     """
-    dims = m[DIMS]
+    dims = w[DIMS]
     size = dims + 1
     swept = slot + size * size
-    reach, other, gain = _matrix(m, _WINDOW), _matrix(m, _WAY), _matrix(m, _EXCESS)
-    _look_at(m, classes, group)
-    unfold(m, reach, m, SCRATCH + 2 * m[STRIDE] + size, 0)
-    unfold(m, other, classes, group + size, 1)
-    product(m, gain, 0, reach, other, dims, dims, dims, 19)
-    product(m, reach, 0, _matrix(m, _WHITE), gain, size, dims, dims, 15)
-    product(m, other, 0, swept, reach, dims, dims, dims, 16)
+    reach, other, gain = _matrix(w, _WINDOW), _matrix(w, _WAY), _matrix(w, _EXCESS)
+    view = SCRATCH + 2 * w[STRIDE]
+    _look_at(w, classes, group)
+    unfold(w, reach, w, view + size, 0)
+    unfold(w, other, classes, group + size, 1)
+    product(w, gain, 0, reach, other, dims, dims, dims, 19)
+    product(w, reach, 0, _matrix(w, _WHITE), gain, size, dims, dims, 15)
+    product(w, other, 0, swept, reach, dims, dims, dims, 16)
     # The slot's quadratic form makes way for what the class's moments exceed the part's by.
-    product(m, slot, 0, gain, gain, dims, dims, dims, 16)
-    product(m, slot, slot, reach, other, dims, dims, dims, 16)
-    product(m, slot + dims * size, 0, swept + dims, reach, 1, size, dims, 17)
+    product(w, slot, 0, gain, gain, dims, dims, dims, 16)
+    product(w, slot, slot, reach, other, dims, dims, dims, 16)
+    product(w, slot + dims * size, 0, swept + dims, reach, 1, size, dims, 17)
     word = size
     for i in range(dims):
-        mean = classes[group + 1 + i] - (m[slot + dims * size + i] - BIAS)
-        w[SCRATCH + 1 + i] = max(min(mean, GRID_TOP << 8), 0)
+        mean = classes[group + 1 + i] - (w[slot + dims * size + i] - BIAS)
+        w[view + 1 + i] = max(min(mean, GRID_TOP << 8), 0)
         for j in range(i + 1):
-            value = classes[group + word] - m[slot + i * size + j]
-            w[SCRATCH + word] = BIAS + max(min(value, LIMIT), w[FLOORS + i] if i == j else -LIMIT)
+            value = classes[group + word] - w[slot + i * size + j]
+            w[view + word] = BIAS + max(min(value, LIMIT), w[FLOORS + i] if i == j else -LIMIT)
             word += 1
