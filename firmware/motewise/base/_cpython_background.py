@@ -1,9 +1,11 @@
 """A second process that compiles kernels into numba's cache, while a job interprets them.
 
 It takes first the kernel that has cost the job most. It finishes what it has been asked for even
-if the job ends, so that the next run finds it, and exits as soon as it has nothing to do.
+if the job ends, so that the next run finds it, and exits as soon as it has nothing to do. Those of
+several jobs take turns: each needs some 200 MB, and a sweep's workers all want the same kernels.
 """
 
+import atexit
 import contextlib
 import functools
 import gc
@@ -17,6 +19,7 @@ from array import array
 from typing import Any
 
 _IDLE_S = 2
+_TURN_S = 15  # after waiting so long it leaves, and a job that still needs it starts another
 _process: "subprocess.Popen[bytes] | None" = None
 
 
@@ -28,6 +31,7 @@ def request(kernel: Any, arguments: tuple[Any, ...]) -> bool:
     try:
         message = pickle.dumps((kernel.spent, pickle.dumps((kernel, _emptied(arguments)), 5)))
         if _process is None or _process.poll() == 0:
+            _let_go()
             _process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__],
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
@@ -42,6 +46,15 @@ def request(kernel: Any, arguments: tuple[Any, ...]) -> bool:
     except (OSError, pickle.PicklingError):
         return False
     return not _process.returncode
+
+
+@atexit.register
+def _let_go() -> None:
+    """Or Python would warn of an open pipe, and of a child that is still running."""
+    global _process
+    if _process and _process.stdin:
+        _process.stdin.close()
+        _process.returncode, _process = 0, None
 
 
 def _emptied(value: Any) -> Any:
@@ -60,6 +73,9 @@ def _view(form: Any, is_readonly: bool) -> memoryview:
 
 
 def _serve() -> None:
+    from filelock import FileLock, Timeout
+    from platformdirs import user_cache_dir
+
     arrivals: queue.SimpleQueue[tuple[float, bytes] | None] = queue.SimpleQueue()
 
     def listen() -> None:
@@ -70,6 +86,13 @@ def _serve() -> None:
             arrivals.put(None)
 
     threading.Thread(target=listen, daemon=True).start()
+    folder = os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("motewise")
+    turn = FileLock(os.path.join(folder, "compiling.lock"))
+    with contextlib.suppress(OSError):  # a home that cannot be written to is no reason to stop
+        try:
+            turn.acquire(_TURN_S)
+        except Timeout:
+            return
     import motewise.base._cpython_numba  # noqa: F401  (the first requests gather meanwhile)
 
     wanted: dict[bytes, float] = {}
@@ -97,5 +120,9 @@ if __name__ == "__main__":
     if sys.platform != "win32":
         os.nice(5)  # on a busy machine, the job comes first
     gc.disable()
-    _serve()
-    os._exit(0)  # the listener may be in the middle of a read
+    # The listener may be in the middle of a read, at which Python's own exit would dump core.
+    try:
+        _serve()
+        os._exit(0)
+    finally:
+        os._exit(1)

@@ -112,6 +112,47 @@ print(w[0] == 1000 * calls, sum(count.dispatcher.stats.cache_hits.values()))
     assert run(HEAD + program) == b"True\nTrue 1\n"
 
 
+ASK = """
+import signal, time
+from motewise.base import _cpython_background as background
+def ask():
+    background.request(count, (w, 1))
+    return background._process
+"""
+
+
+def test_the_other_process_waits_for_that_of_another_job(run, tmp_path):
+    program = """
+from filelock import FileLock
+with FileLock('kept/compiling.lock'):
+    process = ask()
+    time.sleep(3)
+    print(process.poll(), count._may_be_cached())
+"""
+    assert run(HEAD + ASK + program) == b"None False\n"
+    assert list((tmp_path / "kept").rglob("*.count-*.nbi"))
+
+
+def test_ctrl_c_ends_the_other_process_without_a_core_dump(run):
+    program = """
+import os
+signal.signal(signal.SIGINT, signal.default_int_handler)
+process = ask()
+while not os.path.exists('kept/compiling.lock'):
+    time.sleep(0.01)
+while process.poll() is None:  # it is lost if it lands in an import's clean-up
+    process.send_signal(signal.SIGINT)
+    time.sleep(0.5)
+print(process.returncode)
+"""
+    assert run(HEAD + ASK + program) == b"1\n"
+
+
+def test_leaving_the_other_process_behind_raises_no_warning(run):
+    warn = "import warnings; warnings.simplefilter('error'); sys.stderr = sys.stdout\n"
+    assert run(HEAD + ASK + warn + "ask()") == b""
+
+
 def test_what_python_refuses_is_done_once_as_machine_code_does_it(run):
     assert run(HEAD + "data = bytearray(1); print(overfill(w, data), w[0], data[0])") == b"0 1 52\n"
 
