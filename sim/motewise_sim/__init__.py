@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-# Loaded on first use, so that the command line starts without numba.
+# Loaded on first use, so that the command line starts without NumPy.
 _HOMES = {
     "simulate": "simulation",
     "replay": "replaying",

@@ -9,7 +9,6 @@ from motewise.device.catalog import OUTPUTS, REQUIRED
 from motewise_host.boards.shipped import shipped
 from motewise_sim.errors import InputError
 
-MAX_FEATURES = 8  # as in the core's config, which cannot be imported without numba
 _LEAST_PSRAM_KB = 2000  # modules have 2 MB or more
 
 

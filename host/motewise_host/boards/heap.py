@@ -75,7 +75,6 @@ def state_bytes(settings: dict[str, Any]) -> int:
     config = Config(settings)
     pool = Pool(Config(settings | {"power": "mains"}))  # a battery mote's is as large at its peak
     pool_bytes, row_bytes = 4 * len(pool.words), 4 * pool.stride
-    # Making a summary to weigh it would take seconds, to compile its kernels.
     summary_bytes = 4 * (config.entries + 2) * (config.dims * (config.dims + 3) + 5)
     total = summary_bytes + pool_bytes + 4 * len(pool.spare) + config.dims * _FEATURE_BYTES
     total += 4 * config.classes * row_bytes  # the model, as it is sent and as it is judged by

@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Any
 
+from motewise.base.config import MAX_FEATURES
 from motewise_host import boards
 from motewise_host.config.layers import Choice, Layers, all_layers
 from motewise_host.config.mistakes import Mistake, known_board, known_kind
@@ -70,10 +71,10 @@ class Features:
                 raise Mistake("model_features", f"no feature {name!r}; {suggestion(name, names)}")
         chosen = chosen or self.of(Layers(self._file)) or names[:1]
         model = [name for name in names if name in chosen]
-        if len(model) > boards.MAX_FEATURES:
+        if len(model) > MAX_FEATURES:
             raise Mistake(
                 "model_features",
-                f"the site's model takes up to {boards.MAX_FEATURES} features, not {len(model)}; "
+                f"the site's model takes up to {MAX_FEATURES} features, not {len(model)}; "
                 f"list some of {', '.join(model)}",
             )
         return model

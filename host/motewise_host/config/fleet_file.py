@@ -14,6 +14,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from motewise.base.config import MAX_FLEET_FEATURES
 from motewise.device.identity import mote_id
 from motewise_host.config import FLEET_FILE, mistakes, plugins
 from motewise_host.config.features import Features
@@ -21,7 +22,6 @@ from motewise_host.config.layers import LIMITS, Layers, all_layers
 from motewise_host.config.mistakes import Mistake, refuse_unknown
 from motewise_host.config.schema import (
     FLEET_VERSION,
-    MAX_FLEET_FEATURES,
     MOTE_NAME,
     MOTE_NAME_RULE,
     FleetFile,
@@ -123,7 +123,7 @@ def checked(fleet: Fleet) -> Fleet:
         with fleet.blamed():
             try:
                 config = Config(settings)
-                # Each part checks its settings as it is made. A tree would need compiled kernels.
+                # Each part checks its settings as it is made.
                 Pool(config)
                 Judge(config, None)  # type: ignore[arg-type]
                 if config.mode == "pens" or fleet.file.pens:

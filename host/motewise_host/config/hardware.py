@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from motewise.base.config import MAX_FEATURES
 from motewise.device.catalog import REQUIRED
 from motewise_host import boards
 from motewise_host.boards import Board, Setup
@@ -140,10 +141,10 @@ class _Resolver:
                 f"{self.name or 'a new mote'} would have none of the fleet's features, since these "
                 f"give {given}; give it a group or sensors under [motes.{self.name or 'NAME'}]",
             )
-        if len(has) > boards.MAX_FEATURES:
+        if len(has) > MAX_FEATURES:
             raise Mistake(
                 key,
-                f"give {len(has)} features, and a mote takes up to {boards.MAX_FEATURES}; "
+                f"give {len(has)} features, and a mote takes up to {MAX_FEATURES}; "
                 "choose a sensor's with features = [...]",
             )
 

@@ -8,7 +8,6 @@ from motewise_host.text import units
 
 FLEET_VERSION = 1
 MAX_MOTES = 2000
-MAX_FLEET_FEATURES = 16  # as in the core's config, which cannot be imported without numba
 MOTE_NAME = r"^\w[\w.-]{0,31}$"
 MOTE_NAME_RULE = "a name is up to 32 letters, digits, dots and dashes"
 

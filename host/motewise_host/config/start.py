@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from motewise_host.boards import MAX_FEATURES, Board, Sensor
+from motewise.base.config import MAX_FEATURES
+from motewise_host.boards import Board, Sensor
 from motewise_host.config import FLEET_FILE, key, template
 from motewise_host.text import writing
 from motewise_host.text.wording import suggestion

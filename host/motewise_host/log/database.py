@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from motewise_host.boards import MAX_FEATURES
+from motewise.base.config import MAX_FEATURES
 from motewise_sim.errors import InputError, JobError
 
 LOG_VERSION = 3

@@ -10,8 +10,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from motewise.field.record import MAX_CAUSES
 from motewise_host.monitor.state import Alarm, Incident, Mote, shared_id
-from motewise_host.serial.lines import MAX_RECORD_CAUSES, Cause, Change, Reading, Status
+from motewise_host.serial.lines import Cause, Change, Reading, Status
 from motewise_host.text.alarms import in_words, site_in_words, verdict_in_words
 from motewise_host.text.sorting import natural
 from motewise_host.text.wording import counted
@@ -77,7 +78,7 @@ class Alarms:
         if causes is None:  # none is on, or this firmware does not say which
             causes = [Cause()] * reading.alarm
         on = {cause.key for cause in causes}
-        is_cut_short = isinstance(reading, Status) and len(causes) == MAX_RECORD_CAUSES
+        is_cut_short = isinstance(reading, Status) and len(causes) == MAX_CAUSES
         for key, alarm in list(mote.causes.items()):
             if key in on:
                 continue

@@ -8,17 +8,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from motewise_host.boards import MAX_FEATURES
+from motewise.base.config import MAX_FEATURES
+from motewise.notes import COMMANDS
+from motewise.verdict.causes import REASONS
 from motewise_host.text.alarms import shortest
 
 LINE_FORMAT = 1
 MAX_LINE_BYTES = 65536
-# As in the core, which cannot be imported without numba
-COMMANDS = ("identify", "relearn", "accept", "snooze")
-MAX_SNOOZE_S = 7 * 86400
-MAX_RECORD_CAUSES = 13
 LEARNED = ("neighbours", "history", "step", "noisy")
-REASONS = ("below_limit", "above_limit", "out_of_range", "frozen", "missing", *LEARNED, "site")
 
 MoteId = Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")]
 ChangeId = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any
 
+from motewise.base.grid import GRID_TOP
 from motewise_host.text.wording import counted, first_few
 
 _LIMITS = {"below_limit": ("below", "above"), "above_limit": ("above", "below")}
@@ -17,8 +18,6 @@ _FAULTS = {  # as it begins, and as it ends
 
 def in_units(coordinate: int, feature: Mapping[str, Any]) -> float | None:
     """The shortest decimal at a place on the grid, so that a limit of 2 comes back as 2."""
-    from motewise.base.grid import GRID_TOP  # it brings numba, which the monitor does without
-
     if coordinate > GRID_TOP:
         return None
     step = (feature["high"] - feature["low"]) / GRID_TOP

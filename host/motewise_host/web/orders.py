@@ -4,7 +4,7 @@ import sqlite3
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from motewise_host.serial.lines import MAX_SNOOZE_S
+from motewise.notes import MAX_SNOOZE_S
 
 COMMANDS = ("identify", "accept", "snooze")
 SHOWN_S = 30  # once confirmed

@@ -6,11 +6,8 @@ from array import array
 import pytest
 
 from fleets import FEATURES, Fleet
-from motewise import notes
-from motewise.field import record
 from motewise.verdict.causes import REASONS
 from motewise.wire.frames import MAX_MESSAGE
-from motewise_host.serial import lines
 
 LIMITED = [FEATURES[0] | {"alarm_below": 2}, FEATURES[1] | {"alarm_above": 90}]
 MILD, WET, WET_AND_COLD = (5000, 5000), (5000, 16000), (150, 16000)
@@ -147,8 +144,3 @@ def test_a_snooze_comes_by_radio_outlasts_a_reboot_and_says_when_it_ends(leaves)
 def test_only_a_snooze_takes_seconds_and_at_most_a_week(command):
     with pytest.raises(ValueError, match="1 to 604800 seconds"):
         order(Fleet(3), *command)
-
-
-def test_the_host_has_the_cores_names_and_limits():
-    assert (lines.REASONS, lines.COMMANDS) == (REASONS, notes.COMMANDS)
-    assert (lines.MAX_SNOOZE_S, lines.MAX_RECORD_CAUSES) == (notes.MAX_SNOOZE_S, record.MAX_CAUSES)

@@ -78,7 +78,7 @@ def init(
 
 
 def _from_log(source: Source, ranges: dict[str, tuple[float, float]]) -> list[dict[str, Any]]:
-    from motewise_host.boards import MAX_FEATURES
+    from motewise.base.config import MAX_FEATURES
     from motewise_host.tables.table import read_table
     from motewise_sim.classes import choose_ranges
     from motewise_sim.strays import outside_ranges

@@ -52,7 +52,7 @@ def snooze(
 ) -> None:
     """Send no notifications of a mote's learned alarms for a while. Limits and sensor faults still
     tell, and so does an alarm that is still on at the end."""
-    from motewise_host.serial.lines import MAX_SNOOZE_S
+    from motewise.notes import MAX_SNOOZE_S
 
     if length > MAX_SNOOZE_S:
         raise InputError("--for can be at most 7d; for a lasting change, use `motewise accept`")

@@ -10,13 +10,13 @@ from collections import deque
 from paho.mqtt.client import MQTTv5, MQTTv311
 from paho.mqtt.enums import MQTTProtocolVersion
 
+from motewise.notes import MAX_SNOOZE_S
 from motewise_host.deliver.destination import Destination, Undelivered
 from motewise_host.deliver.mqtt.address import Address
 from motewise_host.deliver.mqtt.connection import Connection, Misunderstood
 from motewise_host.deliver.mqtt.mirror import Mirror
 from motewise_host.deliver.mqtt.topics import HOME_ASSISTANT_STATUS, Topics
 from motewise_host.monitor.outlet import Event, Picture
-from motewise_host.serial.lines import MAX_SNOOZE_S
 from motewise_host.text import units
 from motewise_sim.errors import InputError
 
