@@ -159,7 +159,7 @@ def test_no_part_of_the_firmware_is_found_by_a_string():
         "motewise.device.plugins",
         "motewise.base.overlay",
     }
-    allowed |= {"motewise.device.update.guard", "motewise.device.update.updater"}
+    allowed |= {"motewise.device.update.guard", "motewise.device.update.obeying"}
     hiding = {name for name in modules_in("firmware") if b"__import__" in FILES[name].read_bytes()}
     assert hiding <= allowed
 
