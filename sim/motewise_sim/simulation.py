@@ -27,6 +27,7 @@ from motewise_sim.topology import Link, Network, Positions, to_words
 
 _DIFFUSE_ROUNDS = 20_000
 _MOST_RUNS = 4  # each leaves out the strays that took a class in the one before
+_MOST_STRAYS = 0.25  # of the rows: more are what the site is like, as when `k` is large
 
 Progress = Callable[[int, float], object]  # the round, and how far along the run is, 0 to 1
 
@@ -153,7 +154,7 @@ def simulate(
         # What a class means under a rule or summary of the user's own is not known here.
         may_rerun = reruns_left and not own.decides_classes
         gone = usurpers(figures["classes"] if may_rerun else [], rows, owners)
-        if not gone.any():
+        if not gone.any() or strays.sum() + gone.sum() > _MOST_STRAYS * (strays.sum() + len(rows)):
             break
         strays += np.bincount(owners[gone], minlength=network.size)
         rows, points, owners = rows[~gone], points[~gone], owners[~gone]

@@ -146,3 +146,10 @@ def test_the_order_of_a_logs_rows_does_not_sway_its_ranges():
     rows, motes, times = values.reshape(-1, 2), np.repeat([0, 1, 2], 600), np.tile(np.r_[:600], 3)
     order = np.random.default_rng(4).permutation(len(rows))
     assert replay(rows[order], motes=motes[order], times=times[order]).outside == []
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_site_of_many_rare_states_is_not_all_strays(seed):
+    switches = np.random.default_rng(seed).integers(2, size=(6, 40, 8))
+    result = simulate(switches, k=32, max_rounds=60)
+    assert result.converged and len(result.classes) > 8 and result.skipped <= 60
