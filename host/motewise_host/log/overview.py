@@ -102,7 +102,8 @@ def _add_readings(overview: Overview, readings: Readings) -> None:
     values = [readings.value(feature) for feature in overview.features]
     totals = "".join(f", total({value}), count({value})" for value in values)
     columns = f"mote, {span}, verdict, class, sum(alarm), count(*){totals}"
-    for rows in readings.slices(columns, "GROUP BY 1, 2, 3, 4", "Reading the log"):
+    query = f"SELECT {columns} FROM slice GROUP BY 1, 2, 3, 4"
+    for rows in readings.slices(query, "Reading the log"):
         for mote, at, verdict, class_id, alarms, count, *measured in rows:
             if not (history := overview.motes.get(readings.names.get(mote, mote))):
                 continue

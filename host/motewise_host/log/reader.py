@@ -2,14 +2,17 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from motewise_host.log.database import VALUE_COLUMNS
+from motewise_host.log.database import VALUE_COLUMNS, opened
 from motewise_host.text import terminal
 from motewise_host.text.wording import suggestion
 from motewise_sim.errors import InputError
 
 SLICE_LINES = 50_000
+_AT_ONCE = 4
 
 
 class Readings:
@@ -43,16 +46,30 @@ class Readings:
             return next(iter(columns.values()))
         return f"CASE feature_set {' '.join(f'WHEN {n} THEN {c}' for n, c in columns.items())} END"
 
-    def slices(self, columns: str, tail: str, label: str) -> Iterator[list[tuple]]:
-        """The rows of `SELECT columns FROM readings ... tail`, one slice of the log at a time."""
+    def slices(
+        self, query: str, label: str, *functions: Callable[..., str], **given: str
+    ) -> Iterator[list[tuple]]:
+        """The rows that `query` gives for each `slice` of the readings, in the log's order.
+
+        SQLite works outside Python's lock, so several slices are under way at once.
+        """
         only = "AND mote IN (SELECT value FROM json_each(:only))" if self.only else ""
-        query = f"SELECT {columns} FROM readings WHERE line BETWEEN :low AND :high {only} {tail}"
-        with terminal.progress(label, self.last_line - self.first_line + 1) as update:
-            for low in range(self.first_line, self.last_line + 1, SLICE_LINES):
-                high = min(low + SLICE_LINES - 1, self.last_line)
-                given = {"low": low, "high": high, "only": json.dumps(self.only)}
-                yield self.db.execute(query, given).fetchall()
-                update(high - self.first_line + 1)
+        part = f"SELECT * FROM readings WHERE line BETWEEN :low AND :high {only}"
+        path = Path(self.db.execute("PRAGMA database_list").fetchone()[2])
+        given["only"] = json.dumps(self.only)
+
+        def rows_from(low: int) -> list[tuple]:
+            lines = {"low": low, "high": min(low + SLICE_LINES - 1, self.last_line)}
+            with opened(path) as db:
+                for function in functions:
+                    db.create_function(function.__name__, -1, function)
+                return db.execute(f"WITH slice AS ({part}) {query}", given | lines).fetchall()
+
+        starts = range(self.first_line, self.last_line + 1, SLICE_LINES)
+        with ThreadPoolExecutor(_AT_ONCE) as pool, terminal.progress(label, len(starts)) as update:
+            for done in range(0, len(starts), _AT_ONCE):
+                update(done)
+                yield from pool.map(rows_from, starts[done : done + _AT_ONCE])
 
     def _one(self, query: str, *given: object) -> tuple[int, float]:
         return self.db.execute(query, given).fetchone() or (0, 0.0)
