@@ -1,6 +1,7 @@
 """The owner's side of what is sealed under one board's secret: orders to it, and its reports."""
 
 import hashlib
+import secrets
 import struct
 import zlib
 from dataclasses import dataclass
@@ -117,7 +118,7 @@ class Channel:
         self._give(boot, bytes([messages.REST]))
 
     def _give(self, boot: bytes, order: bytes) -> int:
-        at = self._stream.end
-        nonce = messages.order_nonce(self._stream.name, at)
-        self._stream.add(self._mote, self._cipher.encrypt(nonce, order, boot))
+        at, salt = self._stream.end, secrets.token_bytes(messages.SALT_BYTES)
+        nonce = messages.order_nonce(self._stream.name, at, salt)
+        self._stream.add(self._mote, salt + self._cipher.encrypt(nonce, order, boot))
         return at

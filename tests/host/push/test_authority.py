@@ -156,3 +156,13 @@ def test_another_owners_push_fails(bench):
     site = bench(1)
     assert site.push(owner="77" * 32)["failed"] == ["m0"]
     assert "lacks its secret" in site.owner.why("m0")
+
+
+def test_a_stream_that_comes_back_from_a_backup_uses_no_nonce_again():
+    sealed = set()
+    for _ in range(2):
+        stream = Stream(bytes(8))
+        Channel(stream, b"mote", bytes(16)).keep(b"boot")
+        stream.publish()
+        sealed.add(stream.chunk(0)[messages.ENTRY_HEADER + messages.SALT_BYTES :])
+    assert len(sealed) == 2

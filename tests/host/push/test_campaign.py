@@ -212,7 +212,7 @@ def test_a_mote_with_a_small_heap_steps_out_of_a_push_for_its_tick(bench, monkey
 
 def test_an_update_that_cannot_fit_is_refused_before_it_is_sent(bench):
     site = bench(1)
-    site.boards[0].flash.size = 110_000
+    site.boards[0].flash.size = 85_000
     add_table(site.owner)
     assert site.push()["failed"] == ["m0"] and "no room" in site.owner.why("m0")
     assert site.owner.campaign.stream.end < 100

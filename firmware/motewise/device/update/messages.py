@@ -41,6 +41,7 @@ LEAF = const(254)  # hops, from one that serves nobody
 LOST = const(255)
 
 # Orders. Each is sealed for one boot of one mote, at one place in one stream.
+SALT_BYTES = const(4)  # come before it
 STAGE = const(0)  # counter[4], the spans' hash[16], spans, each one's offset and size[6], records
 SWITCH = const(1)
 SWITCH_FORMAT = ">BIHI"  # the offset of the order that staged it, rounds to wait, trial in ms
@@ -80,8 +81,9 @@ def file_mark(path: str, digest: str) -> bytes:
     return checksum((path + digest).encode())
 
 
-def order_nonce(name: bytes, offset: int) -> bytes:
-    return name + offset.to_bytes(4, "big") + b"O"
+def order_nonce(name: bytes, offset: int, sealed: bytes) -> bytes:
+    """The salt is for a host whose stream comes back from a backup, and uses an offset again."""
+    return sealed[:SALT_BYTES] + name[4:] + offset.to_bytes(4, "big") + b"O"
 
 
 def report_nonce(name: bytes, head: bytes) -> bytes:

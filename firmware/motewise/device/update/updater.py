@@ -24,6 +24,7 @@ from motewise.device.update.messages import (
     PROGRESS_CHUNKS,
     PUSH_BYTES,
     PUSH_FORMAT,
+    SALT_BYTES,
     STATE_FORMAT,
     from_cable,
     order_nonce,
@@ -156,10 +157,11 @@ class Updater:
             self._uplink.carry(bytes((len(report),)) + report)
 
     def _obey(self, at: int, sealed: bytes) -> Iterator[int]:
-        if len(sealed) <= TAG_BYTES:
+        if len(sealed) <= SALT_BYTES + TAG_BYTES:
             self._owes_report = True
             return
-        order = self._cipher.open(order_nonce(self._name, at), self._station.address, sealed)
+        nonce = order_nonce(self._name, at, sealed)
+        order = self._cipher.open(nonce, self._station.address, sealed[SALT_BYTES:])
         if not order:
             return
         outcome = yield from obey(self._node, self._spreader, order, self._state, self._order_at)
