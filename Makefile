@@ -32,7 +32,7 @@ lint: .venv/.dev
 # `make bench ONLY=birch` runs tests/bench/bench_birch.py alone.
 ONLY ?= *
 bench: .venv/.dev browser
-	@set -e; for script in tests/bench/bench_$(ONLY).py; do PYTHONPATH=tests $(BIN)/python $$script; done
+	@set -e; for script in tests/bench/bench_$(ONLY).py; do MOTEWISE_COMPILE=now PYTHONPATH=tests $(BIN)/python $$script; done
 
 # The three papers' examples and claims, run again. `make papers SMALL=1` is the quick form.
 papers: .venv/.product
