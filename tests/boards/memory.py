@@ -82,7 +82,7 @@ def live(arch, files, heap_bytes, seconds, busy=False):
 def smallest_heap(arch, files, busy=False):
     """To the kB, by halving. Fragmentation makes it a ragged edge, a kB or two wide."""
     too_little = max(live(arch, files, 250 * KB, TWO_EPOCHS, busy).heap) // KB
-    enough = too_little + 32
+    enough = too_little + 40
     while enough - too_little > 1:
         middle = (enough + too_little) // 2
         if live(arch, files, middle * KB, TWO_EPOCHS, busy).survived:
