@@ -63,7 +63,7 @@ class Stream:
         return self._data.index(piece)
 
     def publish(self) -> None:
-        """Saved first: motes keep the stream, so an offset must never come to mean something else."""
+        """Saved first: motes keep the stream, so an offset must never come to mean another thing."""
         if self.end % CHUNK_BYTES:
             self.add(EVERYONE, bytes(-(self.end + ENTRY_HEADER) % CHUNK_BYTES))
         if self._path:
