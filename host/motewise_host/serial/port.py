@@ -74,8 +74,8 @@ class Port:
 
 
 def canonical(name: str) -> str:
-    """One spelling for a port and the symbolic links to it."""
-    return os.path.realpath(name) if os.path.lexists(name) else name
+    """One spelling for a port and the symbolic links to it, also while it is unplugged."""
+    return name if "://" in name or os.name == "nt" else os.path.realpath(name)
 
 
 def why_not_open(name: str, error: Exception) -> str:

@@ -99,9 +99,10 @@ def test_memory_does_not_grow_with_the_table():
         def write(self, text):
             self.count += text.count("\n")
 
-    def peak(batches):
+    def peak(batches, traced=True):
         rng, lines = np.random.default_rng(0), Lines()
-        tracemalloc.start()
+        if traced:
+            tracemalloc.start()
         cluster_stream(
             Birch(4, max_entries=50), (rng.random((50_000, 8)) for _ in range(batches)), lines
         )
@@ -110,5 +111,5 @@ def test_memory_does_not_grow_with_the_table():
         assert lines.count == 50_000 * batches
         return most
 
-    peak(1)
+    peak(40, traced=False)  # compiling takes memory, and some kernels are first called late
     assert peak(40) < 1.1 * peak(12)
