@@ -63,7 +63,7 @@ class Stream:
         return self._data.index(piece)
 
     def publish(self) -> None:
-        """Saved first: motes keep the stream, so an offset must never come to mean another thing."""
+        """Saved first: motes keep the stream, so an offset must never change its meaning."""
         if self.end % CHUNK_BYTES:
             self.add(EVERYONE, bytes(-(self.end + ENTRY_HEADER) % CHUNK_BYTES))
         if self._path:
