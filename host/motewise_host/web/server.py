@@ -111,8 +111,9 @@ class Server:
             raise web.HTTPServiceUnavailable(text=f"{MAX_VIEWERS} pages are open already.")
         socket = web.WebSocketResponse(heartbeat=PING_S, max_msg_size=MAX_BODY_BYTES)
         await socket.prepare(request)
-        self._viewers[socket] = asyncio.Event()
-        telling = asyncio.create_task(self._tell(socket, self._viewers[socket]))
+        self._viewers[socket] = has_news = asyncio.Event()
+        has_news.set()  # or the page would stay empty until the next picture
+        telling = asyncio.create_task(self._tell(socket, has_news))
         try:
             async for _ in socket:  # until it closes
                 pass
