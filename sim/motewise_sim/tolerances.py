@@ -19,7 +19,7 @@ LEAST_PERCENT, MOST_PERCENT = 25, 1000
 # A long log is tried on its beginning, if that is under half of it: so many rows and days.
 MOST_ROWS = 200_000
 LEAST_DAYS = 28
-_FEW_ROWS = 10_000  # which take less time than starting a process
+_FEW_ROWS = 50_000  # which take less time than starting a process
 
 
 @dataclass(frozen=True)
