@@ -30,7 +30,14 @@ _CLOCK = rf"(?P<H>\d{{1,5}}): ?(?P<M>\d\d?)(?:: ?(?P<S>\d\d?){_END}"
 _LOOSE_CLOCK = rf"(?P<H>\d\d)(?:h|[-._](?=\d\d[-._]))?(?P<M>\d\d)(?:[-._]?(?P<S>\d\d){_END}"
 _WEEKDAY = r"(?:(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}),? )?"
 _SHORT_DATE = r"(?P<a>\d\d)(?P<b>\d\d)(?P<c>\d\d)"
+_YEARLESS = (
+    rf"(?P<a>{_MONTH})\.?[-/ ] ?(?P<b>\d\d?)",
+    rf"(?P<a>\d\d?)\.?[-/ ]?(?P<b>{_MONTH})",
+    r"(?P<a>\d\d?)[-/.](?P<b>\d\d?)",
+)
 _SPELLINGS = [
+    # First, or the hour in `Jan 01 13:00:00` would pass for the year.
+    *(rf"{_WEEKDAY}{date}\.?,? +{_CLOCK}" for date in _YEARLESS),
     *(rf"{_WEEKDAY}{date}(?:(?:,?\s+|[t_:,-]| - | at ){_CLOCK})?" for date in _DATES),
     *(rf"{_CLOCK},?\s+{date}" for date in _DATES[:4]),
     *(rf"{date}[t _-]?{_LOOSE_CLOCK}" for date in _DATES[::4]),
@@ -65,6 +72,11 @@ def has_date(text: str) -> bool:
     return bool((found := fields(text)) and "a" in found.groupdict())
 
 
+def lacks_year(text: str) -> bool:
+    groups = found.groupdict() if (found := fields(text)) else {}
+    return "a" in groups and "c" not in groups
+
+
 def has_clock(text: str) -> bool:
     """Other than the midnight that a spreadsheet adds to a date."""
     seen = found.groupdict() if (found := fields(text)) else {}
@@ -76,7 +88,7 @@ def patterns(text: str) -> dict[str, tuple[str, float]]:
 
     %P stands for `p` or `p.m.`, which strptime lacks.
     """
-    if not (found := fields(text)):
+    if not (found := fields(text)) or lacks_year(text):
         return {}
     seen = {name: value for name, value in found.groupdict().items() if value}
     codes = {name: f"%{name}" for name in "HMSnpPzZ" if name in seen}

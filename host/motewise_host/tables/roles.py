@@ -75,6 +75,7 @@ _PERHAPS_A_COUNTER = (
     r"(.* )?(count|number|num|no|nr|index|idx)|reading|sample|step|packet|frame|ticks?"
     r"|iteration|n|i|column1"
 )
+_ROLL_CALLS = 8
 _PLACE = r"lat|latitude|lon|lng|long|longitude|altitude|elevation"
 _HAS_NUMBER = re.compile(r"(?<![\w-])-?\d|\d[.,]\d|^(?i:err|fail|fault|true$|false$)")
 
@@ -156,6 +157,28 @@ def _motes(
         in_turn = i in places and 2 * sum(a != b for a, b in pairwise(names[:50])) > 50
         if (told_apart or in_turn) and 2 * len(set(names)) <= len(names):
             yield i
+    if layout.named and _tells_minutes(layout, time):
+        counters = _called(layout, _PERHAPS_A_COUNTER)
+        unknown = sorted(_readings(layout, None, time)[0] - {*counters})
+        yield from (i for i in unknown if len(unknown) > 1 and _is_roll_call(layout, i, moments))
+
+
+def _tells_minutes(layout: Layout, time: dict[str, int]) -> bool:
+    """Else a column that tells apart the rows of one moment may be the rest of the time."""
+    if "date" not in time or "clock" in time:
+        return "clock" in time or "minute" in time
+    stamps = layout.column(time["date"])
+    return _is_unix_time(layout, time["date"]) or any(map(dates.has_clock, stamps))
+
+
+def _is_roll_call(layout: Layout, column: int, moments: list[tuple[str, ...]]) -> bool:
+    """Whether the first moments each have nearly all of a few whole numbers once, as no sensor
+    would. The sample's later rows are scattered, and show nothing."""
+    first = set(list(dict.fromkeys(moments))[:_ROLL_CALLS])
+    calls = [each for each in zip(layout.column(column), moments, strict=True) if each[1] in first]
+    names = {name for name, _ in calls}
+    is_full = len(set(calls)) == len(calls) > 0.75 * len(names) * _ROLL_CALLS
+    return is_full and len(names) > 1 and all(map(str.isdecimal, names))
 
 
 def _is_unix_time(layout: Layout, column: int) -> bool:

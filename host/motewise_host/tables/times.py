@@ -129,6 +129,9 @@ class TimeReader:
                 if is_bare:
                     continue
                 shown = " ".join(parts)[:40]
+                if dates.lacks_year(text) and "%" not in self.format:
+                    advice = "give its pattern, like --time-format '%b %d %H:%M:%S'"
+                    return row, f"{shown!r} in {self.name} has no year; {advice}"
                 return row, f"cannot read {shown!r} in {self.name} as a time; see --time-format"
         fitting = {
             expression: np.where(own, result, np.nan)[data]
@@ -215,7 +218,11 @@ def seconds_of(readers: list[TimeReader]) -> Seconds:
     if None not in zones and len(set(zones)) > 1:
         readers[0].notes.append(f"The files' times are moved to the zone of {readers[0].name}.")
         seconds = [s + (zones[0] or 0) - (z or 0) for s, z in zip(seconds, zones, strict=True)]
-    return np.concatenate(seconds)
+    joined = np.concatenate(seconds)
+    if re.fullmatch("[^yY]*%[bBmj][^yY]*", readers[0].format):  # January follows December
+        known = ~np.isnan(joined)
+        joined[known] = np.unwrap(joined[known], period=365 * DAY)
+    return joined
 
 
 def _concatenated(parts: list[dict[str, Seconds]]) -> dict[str, Seconds]:

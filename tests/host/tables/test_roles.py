@@ -155,3 +155,20 @@ def test_unlike_quantities_are_not_pooled_as_motes(read):
         read(rooms(["sensor.a_humidity", "sensor.a_temperature"]), mote_column="entity_id")
     alike = read(rooms(["sensor.a_temperature", "sensor.b_temperature"]), mote_column="entity_id")
     assert len(alike.mote_names) == 2
+
+
+def test_whole_numbers_that_each_moment_has_once_are_the_motes(read):
+    rows = [f"{t},{kit},{20 + n % 3}" for n, t in enumerate(TIMES) for kit in (3, 7, 12)]
+    table = read("time,kit,warmth\n" + "\n".join(rows))
+    assert lists(table) == {kit: [[20 + n % 3] for n in range(12)] for kit in ("3", "7", "12")}
+
+
+def test_whole_readings_under_a_coarse_clock_stay_readings(read):
+    light = np.random.default_rng(0).permutation(36)
+    rows = [f"{TIMES[n // 3]},{light[n]},{n % 2}.5" for n in range(36)]
+    assert read("time,light,warmth\n" + "\n".join(rows)).values[:, 0].tolist() == light.tolist()
+
+
+def test_the_hours_of_a_day_under_an_unknown_name_are_no_motes(read):
+    rows = [f"2025-03-{day},{hour},20.5" for day in range(10, 20) for hour in range(6)]
+    assert len(read("date,godzina,warmth\n" + "\n".join(rows)).by_mote()) == 1

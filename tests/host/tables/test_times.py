@@ -291,3 +291,12 @@ def test_replay_raises_the_same_alarm_across_a_restart(tmp_path, motewise):
         alarms.append((tmp_path / f"{period}.csv").read_text())
     assert alarms[0] == alarms[1]
     assert ",step,temperature," in alarms[0]
+
+
+@pytest.mark.parametrize("pattern", ["%b %d %H:%M:%S", "%d %b %H:%M:%S", "%m/%d %H:%M"])
+def test_dates_without_a_year_need_a_pattern_and_run_on_through_new_year(read, pattern):
+    hours = [datetime(2026, 12, 30) + timedelta(hours=n) for n in range(96)]
+    text = "time,t\n" + "".join(f"{hour:{pattern}},20.5\n" for hour in hours)
+    with pytest.raises(InputError, match="has no year"):
+        read(text)
+    assert set(np.diff(read(text, time_format=pattern).seconds)) == {3600}
