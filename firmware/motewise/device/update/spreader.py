@@ -32,7 +32,7 @@ _PACE_MS = const(30)  # between chunks
 _BUSY = const(12)  # half of what makes an alarm wait, so that the stream gives way; adverts sooner
 _PATIENCE = const(6)  # unanswered requests, before another neighbour is awaited
 _FAR_AHEAD = const(4 * PAGE_CHUNKS)
-_REPEAT_COST = const(2)  # in new chunks
+_REPEAT_COST = const(2)  # in new chunks, for the mote on the cable; for others, one
 _SLOWEST = const(8 * ROUND)
 
 
@@ -160,7 +160,7 @@ class Spreader:
             chunk = self._loose.get(number)
             if number < self.held:
                 chunk = read_spool(number * CHUNK_BYTES, CHUNK_BYTES)
-            if chunk and (self._source or self._can_afford(number)):
+            if chunk and self._can_afford(number):
                 station.send(
                     EVERYONE, pack(WANT_FORMAT[:-1], CHUNK, self._name[4:], number) + chunk
                 )
@@ -168,14 +168,14 @@ class Spreader:
             self._sending.after(self._pace)
 
     def _can_afford(self, number: int) -> bool:
-        """The mote on the cable has everything first, and would mend every gap around it.
+        """The mote on the cable, or on a bridge to a crowd, would mend every gap around it.
 
         It rations that while some neighbour is getting on, and so has the chunks to give.
         """
         now = self._station.clock.now
         if number >= self._newest:
             self._newest, self._led_at = number + 1, now
-            self._credit += 1
+            self._credit += _REPEAT_COST if self._source else 1
         elif self._credit >= _REPEAT_COST:
             self._credit -= _REPEAT_COST
         else:
