@@ -5,6 +5,7 @@ usage: bench_others.py [fleet] [log] [tables] [boards]
 
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from bench_commands import call, command, write_table
@@ -36,6 +37,10 @@ y = ["rounds"]
 
 def run(folder, line, **options):
     return measure(MOTEWISE, *line.split(), cwd=folder, **options)
+
+
+def edit(file, old, new):
+    file.write_text(file.read_text().replace(old, new, 1))
 
 
 def names(count):
@@ -70,15 +75,18 @@ def tables(folder, times):
 
 
 def boards(folder, times):
-    """2 virtual boards"""
+    """2 virtual boards, with rounds of 250 ms"""
     run(folder, "init . --board unix")
+    file = folder / "fleet.toml"
+    edit(file, 'epoch = "5s"', 'epoch = "1m"')  # 20 boards would fill the air
+    edit(file, 'round = "100ms"', 'round = "250ms"')
     with virtual_boards(folder / "rack", 2 * times) as rack:
         ports = " ".join(rack.ports)
         yield "flash", run(folder, f"flash --port {ports}")
         yield "devices", run(folder, f"devices --port {ports}")
+        time.sleep(20)  # for all to be in one epoch
         yield "identify", run(folder, f"identify mote-2 --port {rack.ports[0]}")
-        file = folder / "fleet.toml"
-        file.write_text(file.read_text().replace("high = 50 }", "high = 50, alarm_below = 2 }", 1))
+        edit(file, "high = 50 }", "high = 50, alarm_below = 2 }")
         yield "push", run(folder, f"push --port {rack.ports[0]}")
         yield "rekey", run(folder, f"rekey --yes --port {rack.ports[0]}")
         yield "selftest", run(folder, f"selftest --port {ports}")

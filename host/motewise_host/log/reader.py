@@ -12,7 +12,7 @@ from motewise_host.text.wording import suggestion
 from motewise_sim.errors import InputError
 
 SLICE_LINES = 50_000
-_AT_ONCE = 4
+_AT_ONCE = 2  # more only wait for the lock on SQLite's memory
 
 
 class Readings:
