@@ -56,7 +56,7 @@ def modules(arch: str) -> dict[str, bytes]:
     """What the pack holds, by the path at which the loader is asked for it."""
     units = linked.package(linked.bundle_id())
     return {
-        path.replace(units, "_").removeprefix("lib/motewise").removeprefix("lib"): code
+        "/" + path.replace(units, "_").removeprefix("motewise/"): code
         for path, code in _compile_all(linked.sources(), arch).items()
     }
 
@@ -74,7 +74,8 @@ def guard(arch: str) -> dict[str, bytes]:
 
 def build_plain(arch: str) -> dict[str, bytes]:
     """Not linked: a file for each module, for tests that import them by name."""
-    return _compile_all(linked.ported(), arch) | _main()
+    compiled = _compile_all(linked.ported(), arch)
+    return {f"lib/{path}": code for path, code in compiled.items()} | _main()
 
 
 def _main() -> dict[str, bytes]:
@@ -84,7 +85,7 @@ def _main() -> dict[str, bytes]:
 def _compile_all(sources: dict[str, str], arch: str) -> dict[str, bytes]:
     with ThreadPoolExecutor() as pool:
         compiled = pool.map(partial(compile_module, arch=arch), sources, sources.values())
-    return {f"lib/{name[:-3]}.mpy": code for name, code in zip(sources, compiled, strict=True)}
+    return {f"{name[:-3]}.mpy": code for name, code in zip(sources, compiled, strict=True)}
 
 
 def write(files: dict[str, bytes], folder: Path) -> None:
