@@ -5,7 +5,7 @@ import io
 import json
 from typing import IO
 
-from motewise_host.log.reader import Readings
+from motewise_host.log.reader import SLICE, Readings
 from motewise_host.text.terminal import spreadsheet_text
 
 FIXED_COLUMNS = ["time", "mote", "class", "verdict", "score", "alarm"]
@@ -28,9 +28,10 @@ def write_csv(readings: Readings, file: IO[str]) -> int:
         "iif(why != '', cell(why), '')",
     ]
     line = f"printf('{','.join(['%s'] * len(columns))}\n', {', '.join(columns)})"
-    query = f""", labels (id, label) AS MATERIALIZED (SELECT key, value FROM json_each(:labels))
+    query = f"""
+        WITH labels (id, label) AS MATERIALIZED (SELECT key, value FROM json_each(:labels))
         SELECT count(*), group_concat(text, '') FROM
-            (SELECT {line} AS text FROM slice LEFT JOIN labels ON id = mote ORDER BY line)"""
+            (SELECT {line} AS text FROM {SLICE} LEFT JOIN labels ON id = mote ORDER BY line)"""
     labels = json.dumps({mote: cell(name) for mote, name in readings.names.items()})
     total = 0
     for ((count, text),) in readings.slices(query, "Exporting", cell, labels=labels):

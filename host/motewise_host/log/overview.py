@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motewise_host.log import spells
-from motewise_host.log.reader import Readings
+from motewise_host.log.reader import SLICE, Readings
 from motewise_host.serial.lines import Model, parse
 from motewise_host.text.sorting import natural
 
@@ -102,7 +102,7 @@ def _add_readings(overview: Overview, readings: Readings) -> None:
     values = [readings.value(feature) for feature in overview.features]
     totals = "".join(f", total({value}), count({value})" for value in values)
     columns = f"mote, {span}, verdict, class, sum(alarm), count(*){totals}"
-    query = f"SELECT {columns} FROM slice GROUP BY 1, 2, 3, 4"
+    query = f"SELECT {columns} FROM {SLICE} GROUP BY 1, 2, 3, 4"
     for rows in readings.slices(query, "Reading the log"):
         for mote, at, verdict, class_id, alarms, count, *measured in rows:
             if not (history := overview.motes.get(readings.names.get(mote, mote))):

@@ -12,6 +12,8 @@ from motewise_host.text.wording import suggestion
 from motewise_sim.errors import InputError
 
 SLICE_LINES = 50_000
+SLICE = """(SELECT * FROM readings WHERE line BETWEEN :low AND :high
+    AND (:only = 'null' OR mote IN (SELECT value FROM json_each(:only))))"""
 _AT_ONCE = 2  # more only wait for the lock on SQLite's memory
 
 
@@ -49,12 +51,10 @@ class Readings:
     def slices(
         self, query: str, label: str, *functions: Callable[..., str], **given: str
     ) -> Iterator[list[tuple]]:
-        """The rows that `query` gives for each `slice` of the readings, in the log's order.
+        """The rows that `query` gives for each SLICE of the readings, in the log's order.
 
         SQLite works outside Python's lock, so several slices are under way at once.
         """
-        only = "AND mote IN (SELECT value FROM json_each(:only))" if self.only else ""
-        part = f"SELECT * FROM readings WHERE line BETWEEN :low AND :high {only}"
         path = Path(self.db.execute("PRAGMA database_list").fetchone()[2])
         given["only"] = json.dumps(self.only)
 
@@ -63,7 +63,7 @@ class Readings:
             with opened(path) as db:
                 for function in functions:
                     db.create_function(function.__name__, -1, function)
-                return db.execute(f"WITH slice AS ({part}) {query}", given | lines).fetchall()
+                return db.execute(query, given | lines).fetchall()
 
         starts = range(self.first_line, self.last_line + 1, SLICE_LINES)
         with ThreadPoolExecutor(_AT_ONCE) as pool, terminal.progress(label, len(starts)) as update:
