@@ -27,7 +27,7 @@ LAYERS = {
         device
     """,
     "sim/motewise_sim": """
-        errors porting alarms bulk collector
+        errors porting alarms bulk
         engine unix_port features
         topology classes fire greenhouse arguments
         plugins

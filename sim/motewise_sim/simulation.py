@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from motewise.base._cpython_collector import no_collections
 from motewise.base._cpython_kernels import expect
 from motewise.base.config import MAX_CLASSES, MAX_EPOCH_MS, MAX_FLEET_FEATURES, Config
 from motewise.base.grid import GRID_TOP, MISSING
@@ -16,7 +17,6 @@ from motewise_sim import arguments, fire, plugins, unix_port
 from motewise_sim import topology as topologies
 from motewise_sim.choosing import best_of
 from motewise_sim.classes import Class, choose_ranges, to_grid
-from motewise_sim.collector import no_collections
 from motewise_sim.engine.scenario import SETTLED_MS, Scenario
 from motewise_sim.errors import InputError, expecting, flag, refusal, whole
 from motewise_sim.faults import Faults

@@ -7,7 +7,6 @@ as long, and later runs up to a second longer.
 
 import contextlib
 import functools
-import gc
 import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -24,6 +23,7 @@ from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 
 from motewise.base import _cpython_places, _cpython_words
+from motewise.base._cpython_collector import no_collections
 from motewise.base._cpython_plain import codes, is_ours, used_by
 
 # Kernels never allocate, so they can do without numba's reference counting.
@@ -113,10 +113,7 @@ class _Pipeline(compiler.Compiler):
 
     def compile_extra(self, function: Any) -> Any:
         """Collections would take a tenth of the time, and find next to nothing."""
-        with contextlib.ExitStack() as stack:
-            if gc.isenabled():
-                gc.disable()
-                stack.callback(gc.enable)
+        with no_collections():
             return super().compile_extra(function)
 
     def define_pipelines(self) -> Any:

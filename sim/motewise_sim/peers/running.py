@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from motewise.base._cpython_collector import no_collections
 from motewise.base._cpython_kernels import expect
 from motewise.pens.space import ID, MAX_WEIGHT, NONE, WEIGHT
 from motewise_sim import unix_port
-from motewise_sim.collector import no_collections
 from motewise_sim.engine.air import CERTAIN
 from motewise_sim.engine.pens import PHASES, Run
 from motewise_sim.errors import (

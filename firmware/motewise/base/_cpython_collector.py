@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def no_collections() -> Iterator[None]:
-    """A run makes no garbage cycles to speak of, and each pass would visit every simulated node."""
+    """For work that makes many objects and hardly any garbage cycles: a run, or compiling."""
     collecting = gc.isenabled()
     gc.disable()
     try:
